@@ -1,0 +1,94 @@
+"""Contract-first state machines, and a plan executor generated from one."""
+
+# Names load on first use: the command line starts quickly, and the generator runs even when the
+# code that it generated is broken.
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from planpact.actions.context import StepContext
+    from planpact.actions.errors import StepError
+    from planpact.actions.registry import Actions
+    from planpact.documents.problems import Problem
+    from planpact.driver.listeners import Event
+    from planpact.exceptions import (
+        DuplicateExecution,
+        InvalidDocument,
+        InvalidPlan,
+        PlanpactError,
+        StoreError,
+        UsageError,
+    )
+    from planpact.executor import PlanExecutor
+    from planpact.generated.errors import ErrorCode
+    from planpact.generated.models import ErrorSeverity, ExecutionError, Plan, PlanStep, RetryPolicy
+    from planpact.plans.context import ExecutionContext
+    from planpact.plans.limits import Limits
+    from planpact.plans.loading import load_plan
+    from planpact.plans.result import PlanResult, StepResult
+    from planpact.plans.validator import PlanValidator
+
+__all__ = [
+    "Actions",
+    "DuplicateExecution",
+    "ErrorCode",
+    "ErrorSeverity",
+    "Event",
+    "ExecutionContext",
+    "ExecutionError",
+    "InvalidDocument",
+    "InvalidPlan",
+    "Limits",
+    "Plan",
+    "PlanExecutor",
+    "PlanResult",
+    "PlanStep",
+    "PlanValidator",
+    "PlanpactError",
+    "Problem",
+    "RetryPolicy",
+    "StepContext",
+    "StepError",
+    "StepResult",
+    "StoreError",
+    "UsageError",
+    "load_plan",
+]
+
+_HOMES = {
+    "Actions": "actions.registry",
+    "DuplicateExecution": "exceptions",
+    "ErrorCode": "generated.errors",
+    "ErrorSeverity": "generated.models",
+    "Event": "driver.listeners",
+    "ExecutionContext": "plans.context",
+    "ExecutionError": "generated.models",
+    "InvalidDocument": "exceptions",
+    "InvalidPlan": "exceptions",
+    "Limits": "plans.limits",
+    "Plan": "generated.models",
+    "PlanExecutor": "executor",
+    "PlanResult": "plans.result",
+    "PlanStep": "generated.models",
+    "PlanValidator": "plans.validator",
+    "PlanpactError": "exceptions",
+    "Problem": "documents.problems",
+    "RetryPolicy": "generated.models",
+    "StepContext": "actions.context",
+    "StepError": "actions.errors",
+    "StepResult": "plans.result",
+    "StoreError": "exceptions",
+    "UsageError": "exceptions",
+    "load_plan": "plans.loading",
+}
+
+if not TYPE_CHECKING:  # Type checkers should refuse a misspelt name, not accept it as Any.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'planpact' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"planpact.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return list(__all__)

@@ -1,0 +1,1 @@
+"""Reading JSON and YAML, and checking JSON values against schemas."""

@@ -1,0 +1,66 @@
+"""Reading JSON text."""
+
+import json
+import re
+from typing import Any
+
+from planpact.documents.problems import quote
+from planpact.documents.syntax import BadSyntax, Place
+from planpact.documents.values import MAX_DEPTH
+
+_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[{}\[\],\n]|[^\s{}\[\],:"]+')
+
+
+class _RepeatedKey(Exception):
+    pass
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_members)
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise BadSyntax(f"not valid JSON: {reason} at column {error.colno}", error.lineno) from None
+    except (_RepeatedKey, RecursionError):
+        json_places(text)  # The fast parser cannot say where; this raises with the line.
+        raise
+    except ValueError:
+        raise BadSyntax("a number has too many digits; write it as a string", None) from None
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise _RepeatedKey
+    return members
+
+
+def json_places(text: str) -> Place:
+    """Where each value of well-formed JSON text starts."""
+    line = 1
+    top = Place(line)
+    open_containers = [("[", top)]
+    member: Place | None = None
+    for match in _TOKEN.finditer(text):
+        token = match.group()
+        bracket, parent = open_containers[-1]
+        if token == "\n":
+            line += 1
+        elif token == ",":
+            member = None
+        elif token in "]}":
+            open_containers.pop()
+        elif bracket == "{" and member is None:
+            key = json.loads(token)
+            if key in parent.children:
+                first = parent.children[key].line
+                raise BadSyntax(f"{quote(key)} appears twice; it is also on line {first}", line)
+            member = parent.children[key] = Place(line)
+        else:
+            place = member or parent.children.setdefault(str(len(parent.children)), Place(line))
+            member = None
+            if token in "[{":
+                if len(open_containers) > MAX_DEPTH:
+                    raise BadSyntax(f"nested more than {MAX_DEPTH} levels deep", line)
+                open_containers.append((token, place))
+    return top.children["0"]

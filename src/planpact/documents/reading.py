@@ -1,0 +1,96 @@
+"""Turning a JSON or YAML file into a checked value that can say on which line each part stands."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, BinaryIO
+
+from attrs import evolve, frozen
+
+from planpact.documents.json_text import json_places, parse_json
+from planpact.documents.problems import Problem, pointer_parts
+from planpact.documents.syntax import BadSyntax, Place
+from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, describe_size
+from planpact.exceptions import InvalidDocument
+
+UNREADABLE = "UNREADABLE"
+
+
+@frozen
+class Document:
+    name: str
+    value: Any
+    _places: Callable[[], Place]
+
+    def line_of(self, path: str) -> int:
+        """The line of the value at a JSON pointer, or of the nearest one that holds it."""
+        place = self._places()
+        for part in pointer_parts(path):
+            if part not in place.children:
+                break
+            place = place.children[part]
+        return place.line
+
+    def locate(self, problems: Iterable[Problem]) -> list[Problem]:
+        return [evolve(each, file=self.name, line=self.line_of(each.path)) for each in problems]
+
+
+def read_file(path: str | os.PathLike[str]) -> Document:
+    """Raises InvalidDocument if the file cannot be read, is past a limit, or is not JSON data."""
+    name = os.fspath(path)
+    try:
+        with open(name, "rb") as stream:
+            return read_stream(stream, name)
+    except OSError as error:
+        raise _unreadable(name, f"cannot be read: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> Document:
+    data = stream.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise _unreadable(name, f"is larger than the limit of {describe_size(MAX_DOCUMENT_BYTES)}")
+    try:
+        document = _parse(_decode(data), name)
+    except BadSyntax as error:
+        raise _unreadable(name, error.reason, error.line, error.suggestion) from None
+    try:
+        return evolve(document, value=Snapshot(document.value).value)
+    except NotJson as error:
+        problem = Problem(UNREADABLE, error.path, error.reason)
+        raise InvalidDocument(document.locate([problem])) from None
+
+
+def _decode(data: bytes) -> str:
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadSyntax(
+            f"is not {error.encoding.upper()} text", line, "Save it as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse(text: str, name: str) -> Document:
+    if not text.strip():
+        raise BadSyntax("is empty", None)
+    named_json = name.lower().endswith(".json")
+    if named_json or text.lstrip().startswith("{"):
+        try:
+            return Document(name, parse_json(text), cache(lambda: json_places(text)))
+        except BadSyntax:
+            if named_json:
+                raise
+            # A YAML flow mapping starts with a brace too.
+
+    from planpact.documents.yaml_text import parse_yaml
+
+    value, places = parse_yaml(text)
+    return Document(name, value, lambda: places)
+
+
+def _unreadable(
+    name: str, reason: str, line: int | None = None, suggestion: str | None = None
+) -> InvalidDocument:
+    return InvalidDocument([Problem(UNREADABLE, "", reason, "error", suggestion, name, line)])

@@ -1,0 +1,201 @@
+"""JSON values: taking a checked, bounded, read-only copy of a Python object, and copying back."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import Any, NoReturn
+
+from planpact.documents.problems import pointer
+
+MAX_DEPTH = 64
+MAX_DOCUMENT_BYTES = 16 * 2**20
+# What signed and unsigned 64-bit readers hold exactly.
+MIN_INTEGER, MAX_INTEGER = -(2**63), 2**64 - 1
+
+compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+"""The one text form that is stored and hashed: no spaces, ASCII only, members in given order."""
+
+Lower = Callable[[object], object]
+"""Turns an object that is not JSON into one that is closer, or returns NotImplemented."""
+
+
+class NotJson(Exception):
+    """A value that JSON cannot hold exactly."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.inner_first: list[str | int] = []
+
+    @property
+    def path(self) -> str:
+        return pointer(reversed(self.inner_first))
+
+
+class TooLarge(NotJson):
+    """A value past the size allowed."""
+
+
+def _refuse_change(self: object, *args: object, **kwargs: object) -> NoReturn:
+    raise TypeError("this value is read-only; change a copy of it")
+
+
+class FrozenDict(dict[str, Any]):
+    """A dict that refuses change. Its copies are ordinary dicts."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+    clear = pop = popitem = setdefault = update = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class FrozenList(list[Any]):
+    """A list that refuses change. Its copies are ordinary lists."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def describe_size(size_bytes: int) -> str:
+    return f"{size_bytes // 2**20} MiB" if size_bytes % 2**20 == 0 else f"{size_bytes} bytes"
+
+
+class Snapshot:
+    """A deep read-only copy of `source` in `value`, and about how large it is as UTF-8 JSON.
+
+    Raises NotJson, with the path, rather than round or drop anything. Shared parts count each time
+    that they appear, so the work is bounded by `max_bytes` however `source` was built.
+    """
+
+    __slots__ = ("_left", "_lower", "_max_bytes", "size_bytes", "value")
+
+    def __init__(
+        self,
+        source: object,
+        max_bytes: int = MAX_DOCUMENT_BYTES,
+        lower: Lower | None = None,
+        max_depth: int = MAX_DEPTH,
+    ) -> None:
+        self._left = self._max_bytes = max_bytes
+        self._lower = lower
+        self.value = self._copy(source, max_depth)
+        self.size_bytes = max_bytes - self._left
+
+    def _copy(self, value: Any, depth_left: int) -> Any:
+        kind = type(value)
+        if kind is str:
+            self._left -= 2 + (len(value) if value.isascii() else _utf8_length(value))
+        elif kind is int:
+            if not MIN_INTEGER <= value <= MAX_INTEGER:
+                raise NotJson("the integer does not fit in 64 bits; write it as a string")
+            self._left -= len(str(value))
+        elif kind is dict or kind is FrozenDict:
+            value = self._copy_members(value, depth_left)
+        elif kind is list or kind is FrozenList or kind is tuple:
+            value = self._copy_items(value, depth_left)
+        elif value is None or kind is bool:
+            self._left -= 4
+        elif kind is float:
+            if not math.isfinite(value):
+                raise NotJson(f"{value} is not a JSON number")
+            self._left -= len(repr(value))
+        else:
+            return self._copy(self._plain(value), depth_left)
+        if self._left < 0:
+            raise TooLarge(f"the limit of {describe_size(self._max_bytes)} is passed")
+        return value
+
+    def _copy_members(self, members: Mapping[Any, Any], depth_left: int) -> FrozenDict:
+        _check_depth(depth_left)
+        self._left -= 2 + 2 * len(members)
+        copy = {}
+        for key, member in members.items():
+            if not isinstance(key, str):
+                raise NotJson(f"a key must be a string, not {type(key).__name__}")
+            key = self._copy(key, depth_left)
+            try:
+                copy[key] = self._copy(member, depth_left - 1)
+            except NotJson as error:
+                error.inner_first.append(key)
+                raise
+        return FrozenDict(copy)
+
+    def _copy_items(self, items: Any, depth_left: int) -> FrozenList:
+        _check_depth(depth_left)
+        self._left -= 2 + len(items)
+        copy: list[Any] = []
+        try:
+            for item in items:
+                copy.append(self._copy(item, depth_left - 1))
+        except NotJson as error:
+            error.inner_first.append(len(copy))
+            raise
+        return FrozenList(copy)
+
+    def _plain(self, value: Any) -> object:
+        if isinstance(value, Enum):
+            return value.value
+        if isinstance(value, str):
+            return str.__str__(value)
+        if isinstance(value, int):
+            return int.__int__(value)
+        if isinstance(value, float):
+            return float.__float__(value)
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, list | tuple):
+            return list(value)
+        lowered = self._lower(value) if self._lower else NotImplemented
+        if lowered is NotImplemented:
+            raise NotJson(f"a value of type {type(value).__name__} is not JSON")
+        return lowered
+
+
+def _check_depth(depth_left: int) -> None:
+    if depth_left <= 0:
+        raise NotJson(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _utf8_length(text: str) -> int:
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError:
+        raise NotJson("the text is not valid Unicode: it holds a lone surrogate") from None
+
+
+def freeze(value: Any) -> Any:
+    """A read-only copy of a value known to be JSON. Read-only parts are shared."""
+    kind = type(value)
+    if kind is dict:
+        return FrozenDict({key: freeze(member) for key, member in value.items()})
+    return FrozenList(map(freeze, value)) if kind is list else value
+
+
+def thaw(value: Any) -> Any:
+    """A deep copy of a JSON value, in ordinary dicts, lists and strings."""
+    if isinstance(value, dict):
+        return {key: thaw(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [thaw(item) for item in value]
+    return value.value if isinstance(value, Enum) else value
+
+
+def same_value(left: Any, right: Any) -> bool:
+    """Equality as JSON has it: 1 is 1.0, but never true."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_value(left[k], right[k]) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_value, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def valid_text(text: str) -> str:
+    """`text` with any lone surrogate spelt out, so that it can be stored and printed."""
+    return text.encode(errors="backslashreplace").decode()

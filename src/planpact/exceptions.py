@@ -1,0 +1,58 @@
+"""The exceptions that planpact raises."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class PlanpactError(Exception):
+    """The base of every exception that planpact raises."""
+
+
+class UsageError(PlanpactError, ValueError):
+    """The calling program asked for something that cannot be done."""
+
+
+class InvalidDocument(PlanpactError, ValueError):
+    """A document cannot be read or breaks its schema. `problems` holds each `Problem` found."""
+
+    def __init__(self, problems: Iterable[Any]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class InvalidPlan(InvalidDocument):
+    """A plan cannot be read or breaks the contract."""
+
+
+class InvalidContract(InvalidDocument):
+    """A contract folder cannot be read, or has defects."""
+
+
+class DuplicateExecution(PlanpactError):
+    """The store already holds this execution id. The first run is untouched."""
+
+    def __init__(self, execution_id: str) -> None:
+        super().__init__(execution_id)
+        self.execution_id = execution_id
+
+    def __str__(self) -> str:
+        return f"execution {self.execution_id} is already in the store; a new run needs a new id"
+
+
+class StoreError(PlanpactError):
+    """The store cannot be read or written.
+
+    When that interrupts a run, the attributes say what is known of it: `steps` maps each step that
+    had started or ended to its `StepResult`, `outputs` holds what succeeded, and `result` is set
+    only if the result had already been committed.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.execution_id: str | None = None
+        self.steps: Mapping[str, Any] = {}
+        self.outputs: Mapping[str, Any] = {}
+        self.result: Any = None
