@@ -1,0 +1,15 @@
+name: plan-execution
+version: 1
+description: >-
+  How a plan is admitted and run, and how each run ends in success, partial or failure.
+schemas:
+  values: schemas/values.schema.json
+  plan: schemas/plan.schema.json
+  context: schemas/context.schema.json
+  error: schemas/error.schema.json
+  result: schemas/result.schema.json
+  record: schemas/record.schema.json
+errors: errors.yaml
+machines:
+  - machines/execution.yaml
+  - machines/step.yaml

@@ -1,0 +1,1 @@
+"""From a contract to a typed Python package. Text from a contract only ever becomes a literal."""

@@ -1,0 +1,172 @@
+"""Loading a contract folder: its manifest, schemas, error registry and machines."""
+
+import ast
+import json
+import os
+import posixpath
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from planpact.contracts.bundling import Bundle
+from planpact.contracts.machine_file import read_machine
+from planpact.contracts.model import Contract, ErrorRule, Machine, Origin
+from planpact.documents.problems import Problem, quote
+from planpact.documents.reading import UNREADABLE, Document, read_file
+from planpact.documents.schemas import Schema
+from planpact.documents.subschemas import digest, without_prose
+from planpact.exceptions import InvalidContract, InvalidDocument
+
+MANIFESTS = ("contract.yaml", "contract.yml", "contract.json")
+
+
+def load_contract(folder: str | os.PathLike[str]) -> Contract:
+    """Reads a contract folder. Raises InvalidContract with every problem of shape or reference."""
+    return _Loader(Path(folder)).contract()
+
+
+@cache
+def _meta_schema(name: str) -> Schema:
+    source = files("planpact.contracts").joinpath("meta", f"{name}.schema.json")
+    return Schema(json.loads(source.read_bytes()))
+
+
+class _Loader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: list[str] = []
+        self._problems: list[Problem] = []
+        self._bundle = Bundle(self._problems)
+
+    def contract(self) -> Contract:
+        manifest = self._manifest()
+        source, top = manifest.value, Origin(manifest)
+        for key, listed in source.get("schemas", {}).items():
+            if document := self._read(listed, top / "schemas" / key):
+                self._bundle.add(key, document.value, self._files[-1], Origin(document))
+        errors = self._errors(source["errors"], top / "errors") if "errors" in source else {}
+        machines: dict[str, Machine] = {}
+        for index, listed in enumerate(source["machines"]):
+            if document := self._read(listed, top / "machines" / index, "machine"):
+                self._add_machine(document, machines)
+        definitions = self._bundle.link()
+        if self._problems:
+            raise InvalidContract(dict.fromkeys(self._problems))
+        meaning = {
+            "name": source["name"],
+            "version": source["version"],
+            "schemas": {key: without_prose(schema) for key, schema in definitions.items()},
+            "errors": {
+                code: [rule.severity, rule.severity_if_listed, rule.retryable]
+                for code, rule in errors.items()
+            },
+            "machines": {name: _meaning(machine) for name, machine in machines.items()},
+        }
+        return Contract(
+            name=source["name"],
+            version=int(source["version"]),
+            digest=digest(meaning),
+            description=source.get("description", ""),
+            folder=self._folder,
+            files=tuple(dict.fromkeys(self._files)),
+            definitions=definitions,
+            definition_origins=self._bundle.origins,
+            errors=errors,
+            machines=machines,
+        )
+
+    def _manifest(self) -> Document:
+        found = [name for name in MANIFESTS if (self._folder / name).is_file()]
+        if len(found) != 1:
+            message = f"holds both {' and '.join(found)}" if found else f"holds no {MANIFESTS[0]}"
+            message = message if self._folder.is_dir() else "is not a folder"
+            raise InvalidContract([Problem(UNREADABLE, "", message, file=str(self._folder))])
+        document = self._document(found[0], "manifest")
+        if document is None:
+            raise InvalidContract(self._problems)
+        return document
+
+    def _read(self, listed: str, origin: Origin, meta: str | None = None) -> Document | None:
+        file = posixpath.normpath(listed.replace("\\", "/"))
+        if file.split("/")[0] in ("", "..") or "\0" in file:
+            message = f"{quote(listed)} is not a path inside the contract's folder"
+        elif not os.path.isfile(self._folder / file):
+            message = f"there is no file {quote(listed)}"
+        else:
+            return self._document(file, meta)
+        self._problems.append(origin.problem("INVALID_CONTRACT", message))
+        return None
+
+    def _document(self, file: str, meta: str | None) -> Document | None:
+        self._files.append(file)
+        try:
+            document = read_file(self._folder / file)
+        except InvalidDocument as error:
+            self._problems += error.problems
+            return None
+        problems = _meta_schema(meta).problems(document.value, "INVALID_CONTRACT") if meta else []
+        self._problems += document.locate(problems)
+        return None if problems else document
+
+    def _errors(self, listed: str, origin: Origin) -> dict[str, ErrorRule]:
+        document = self._read(listed, origin, "errors")
+        return {
+            code: ErrorRule(
+                code,
+                entry["severity"],
+                entry.get("severity_if_listed", entry["severity"]),
+                entry.get("retryable", True),
+                entry.get("description", ""),
+            )
+            for code, entry in (document.value if document else {}).items()
+        }
+
+    def _add_machine(self, document: Document, machines: dict[str, Machine]) -> None:
+        machine = read_machine(document, self._problems)
+        if machine.name in machines:
+            message = f"another machine is named {quote(machine.name)}"
+            self._problems.append((machine.origin / "name").problem("NAME_CLASH", message))
+        machines[machine.name] = machine
+        for event in machine.events.values():
+            if event.payload:
+                schema = document.value["events"][event.name]["payload"]
+                self._bundle.add(event.payload, schema, self._files[-1], event.origin / "payload")
+
+
+def _meaning(machine: Machine) -> dict[str, Any]:
+    """What a machine does, without its prose, its shorthands or the order of its declarations."""
+    return {
+        "initial": machine.initial,
+        "states": {name: state.outcome for name, state in machine.states.items()},
+        "events": {
+            name: {fact: sorted(values) for fact, values in event.facts.items()}
+            for name, event in machine.events.items()
+        },
+        "counters": {
+            name: [counter.minimum, counter.maximum, counter.initial]
+            for name, counter in machine.counters.items()
+        },
+        "transitions": {
+            each.id: {
+                "from": sorted(each.sources),
+                "on": each.event,
+                "when": each.guard and _tree(each.guard.tree),
+                "set": {name: _tree(update.tree) for name, update in each.updates.items()},
+                "do": each.effects,
+                "to": each.target,
+            }
+            for each in machine.transitions
+        },
+        "ignored": sorted(machine.ignored),
+    }
+
+
+def _tree(node: ast.AST) -> list[Any]:
+    """An expression without its spelling. `ast.dump` would differ between Python versions."""
+    if isinstance(node, ast.Constant):
+        return ["Constant", node.value]
+    if isinstance(node, ast.Name):
+        return ["Name", node.id]
+    parts = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.Load))
+    return [type(node).__name__, *map(_tree, parts)]

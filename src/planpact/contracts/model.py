@@ -1,0 +1,134 @@
+"""A contract as loaded: checked for shape and references, with every shorthand spelt out."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote as url_quote
+
+from attrs import field, frozen
+
+from planpact.documents.problems import Problem, pointer, pointer_parts
+from planpact.documents.reading import Document
+from planpact.documents.schemas import Schema
+from planpact.expressions.parsing import Expression
+
+Fact = bool | str
+
+
+@frozen
+class Origin:
+    """Where in which file something is declared."""
+
+    document: Document = field(repr=False)
+    path: str = ""
+
+    def __truediv__(self, part: str | int) -> "Origin":
+        return Origin(self.document, self.path + pointer([part]))
+
+    def problem(self, code: str, message: str, suggestion: str | None = None) -> Problem:
+        return self.document.locate([Problem(code, self.path, message, suggestion=suggestion)])[0]
+
+
+@frozen
+class State:
+    name: str
+    outcome: str | None
+    description: str
+    origin: Origin
+
+
+@frozen
+class Event:
+    name: str
+    facts: Mapping[str, tuple[Fact, ...]]
+    payload: str | None
+    """The key of its payload's schema in the contract's definitions."""
+    description: str
+    origin: Origin
+
+    def fact_combinations(self) -> Iterator[dict[str, Fact]]:
+        for values in itertools.product(*self.facts.values()):
+            yield dict(zip(self.facts, values, strict=True))
+
+
+@frozen
+class Counter:
+    name: str
+    minimum: int
+    maximum: int
+    initial: int
+    description: str
+    origin: Origin
+
+
+@frozen
+class Transition:
+    id: str
+    sources: tuple[str, ...]
+    event: str
+    guard: Expression | None
+    updates: Mapping[str, Expression]
+    effects: tuple[str, ...]
+    target: str
+    description: str
+    origin: Origin
+
+
+@frozen
+class Machine:
+    name: str
+    initial: str
+    states: Mapping[str, State]
+    events: Mapping[str, Event]
+    counters: Mapping[str, Counter]
+    effects: Mapping[str, str]
+    """Name to description."""
+    transitions: tuple[Transition, ...]
+    ignored: Mapping[tuple[str, str], Origin]
+    """Keyed by state and event."""
+    description: str
+    origin: Origin
+
+
+@frozen
+class ErrorRule:
+    code: str
+    severity: str
+    severity_if_listed: str
+    retryable: bool
+    description: str
+
+
+@frozen
+class Contract:
+    name: str
+    version: int
+    digest: str
+    """SHA-256 of everything but the prose and the layout."""
+    description: str
+    folder: Path
+    files: tuple[str, ...]
+    """Every file of the contract, relative to its folder."""
+    definitions: Mapping[str, Any]
+    """Every schema by key. Each `$ref` in them reads `#/$defs/KEY...`."""
+    definition_origins: Mapping[str, Origin]
+    errors: Mapping[str, ErrorRule]
+    machines: Mapping[str, Machine]
+
+    def schema(self, key: str) -> dict[str, Any]:
+        """One self-contained JSON Schema, for a key of the manifest's `schemas`."""
+        return {"$ref": f"#/$defs/{key}", "$defs": dict(self.definitions)}
+
+    def accepts(self, reference: str, value: Any) -> bool:
+        """Whether the subschema at `#/$defs/KEY...` accepts `value`."""
+        address = url_quote(reference, safe="#/$:")
+        return Schema({"$ref": address, "$defs": dict(self.definitions)}).accepts(value)
+
+    def origin_of(self, reference: str) -> Origin:
+        """Where the subschema at `#/$defs/KEY...` is declared."""
+        _, key, *parts = pointer_parts(reference)
+        origin = self.definition_origins[key]
+        for part in parts:
+            origin /= part
+        return origin

@@ -1,0 +1,141 @@
+name: execution
+description: One run of a plan, from submission to its outcome.
+initial: created
+
+states:
+  created: {description: "Submitted, and not yet admitted or refused."}
+  queued: {description: "Valid, and waiting for one of the host's slots."}
+  running: {description: "Admitted: the plan's timeout is counting."}
+  success: {outcome: success, description: Every step succeeded.}
+  partial: {outcome: partial, description: "Some steps succeeded, and the rest were tolerated."}
+  failure: {outcome: failure, description: Anything else.}
+
+events:
+  refused:
+    description: Admission found a problem.
+    payload: &error
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        error: {$ref: ../schemas/error.schema.json}
+  queued:
+    description: Every slot is taken, and the admission queue has room.
+  admitted:
+    description: The run has a slot.
+  steps_ended:
+    description: Every step has ended, and none of them stopped the run.
+    facts:
+      succeeded: [none, some, all]
+  step_failed:
+    description: A step ended with an error that is not tolerated.
+    payload: *error
+  limit_reached:
+    description: The plan's timeout or the context's deadline has come.
+    payload: *error
+  cancelled:
+    description: The host cancelled the task that awaits the run.
+    payload: *error
+  faulted:
+    description: One of the executor's own checks failed before the result was committed.
+    payload: *error
+
+effects:
+  start_timeout: Start counting the plan's timeout.
+  release_steps: Let the steps with no dependency start.
+  validate_completion: Check that every step succeeded and has an output.
+  classify_failure: Sort the steps into those that succeeded and those that were tolerated.
+  aggregate_errors: Make the result's error from those of the tolerated steps, in plan order.
+  validate_partial_progress: Check that every step ended, one succeeded and the rest were tolerated.
+  preserve_output: Keep the outputs of the steps that succeeded.
+  identify_cause: Find the error that ended the run.
+  classify_severity: Keep a fatal cause as it is, and wrap any other in EXECUTION_HALTED.
+  halt_execution: Cancel every step that has not ended, and wait until its attempt is stopped.
+  capture_failure_context: Note the time, the counts, and which steps were cut short.
+  truncate_result: Drop the steps that did not succeed from the result's outputs.
+  validate_consistency: Check that nothing still runs, and that outputs and counts agree.
+  set_error: Put the fatal error in the result.
+  capture_metadata: Note the time and the counts.
+  set_success_status: Set the result's status to success.
+  set_partial_status: Set the result's status to partial.
+  set_failure_status: Set the result's status to failure.
+  persist_result: Check the result against its schema and commit it. This decides the run.
+  emit_event: Hand the outcome's event to the listeners.
+  update_plan_state: Mark the plan completed in the store.
+  mark_incomplete: Mark the plan incomplete in the store, naming the steps that remain.
+  release_resources: Give back the run's slot and its timers.
+  notify_error_handler: Hand the result to the host's error handler.
+  return_result: Return the result to the caller once the journal is sealed.
+
+sequences:
+  success:
+    - validate_completion
+    - capture_metadata
+    - set_success_status
+    - persist_result
+    - emit_event
+    - update_plan_state
+    - release_resources
+    - return_result
+  partial:
+    - classify_failure
+    - aggregate_errors
+    - validate_partial_progress
+    - preserve_output
+    - capture_metadata
+    - set_partial_status
+    - persist_result
+    - emit_event
+    - mark_incomplete
+    - return_result
+  failure:
+    - identify_cause
+    - classify_severity
+    - halt_execution
+    - capture_failure_context
+    - truncate_result
+    - validate_consistency
+    - set_error
+    - set_failure_status
+    - persist_result
+    - emit_event
+    - release_resources
+    - notify_error_handler
+    - return_result
+
+transitions:
+  - {id: refuse, from: created, on: refused, do: failure, to: failure}
+  - {id: enqueue, from: created, on: queued, to: queued}
+  - id: admit
+    from: [created, queued]
+    on: admitted
+    do: [start_timeout, release_steps]
+    to: running
+
+  - id: succeed
+    from: running
+    on: steps_ended
+    when: succeeded == 'all'
+    do: success
+    to: success
+  - id: succeed_in_part
+    from: running
+    on: steps_ended
+    when: succeeded == 'some'
+    do: partial
+    to: partial
+  - id: fail_without_progress
+    from: running
+    on: steps_ended
+    when: succeeded == 'none'
+    do: failure
+    to: failure
+
+  - {id: fail_on_step, from: running, on: step_failed, do: failure, to: failure}
+  - {id: fail_on_limit, from: [queued, running], on: limit_reached, do: failure, to: failure}
+  - {id: fail_on_cancel, from: [queued, running], on: cancelled, do: failure, to: failure}
+  - {id: fail_on_fault, from: running, on: faulted, do: failure, to: failure}
+
+ignored:
+  - in: [success, partial, failure]
+    on: [admitted, cancelled, limit_reached]

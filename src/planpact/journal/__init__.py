@@ -1,0 +1,1 @@
+"""Journals: hash-chained records of what a machine did."""
