@@ -1,0 +1,1 @@
+"""Step types: the registry, and how a handler is called."""

@@ -1,0 +1,41 @@
+"""How a handler fails with a code of its own."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from planpact.exceptions import PlanpactError, UsageError
+from planpact.generated.models import ErrorSeverity
+
+
+class StepError(PlanpactError):
+    """Fails the attempt with `code`, which a retry policy can list.
+
+    A `warn` is tolerated whatever the step's policy, and a `fatal` always ends the run. A retry
+    waits at least `retry_after_ms`. `context` is JSON data, and is stored.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        severity: str = "error",
+        retry_after_ms: float | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(code, str) or not 1 <= len(code) <= 50 or not code.isprintable():
+            raise UsageError(f"an error code is 1 to 50 printable characters, not {code!r}")
+        if severity not in tuple(ErrorSeverity):
+            raise UsageError(f'a severity is "warn", "error" or "fatal", not {severity!r}')
+        if retry_after_ms is not None and not 0 <= retry_after_ms < math.inf:
+            raise UsageError(f"retry_after_ms is a number from 0, not {retry_after_ms!r}")
+        super().__init__(code, message)
+        self.code = str.__str__(code)
+        self.message = str(message)
+        self.severity = ErrorSeverity(severity)
+        self.retry_after_ms = retry_after_ms
+        self.context = dict(context or {})
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"

@@ -1,0 +1,75 @@
+"""How an attempt ends: with an output, or with a failure of some class."""
+
+import traceback
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from planpact.actions.errors import StepError
+from planpact.documents.problems import shorten
+from planpact.documents.values import FrozenDict, NotJson, Snapshot, valid_text
+from planpact.generated.errors import ErrorCode
+
+MAX_CONTEXT_BYTES = 64 * 2**10
+_MAX_FRAMES = 10
+_MAX_CAUSES = 5
+
+
+class Output(NamedTuple):
+    value: Any
+    size_bytes: int
+
+
+class Failure(NamedTuple):
+    code: str
+    message: str
+    severity: str | None = None
+    """None is the error registry's for the code."""
+    context: Mapping[str, Any] = FrozenDict()
+    retry_after_ms: float | None = None
+
+
+def classify(error: BaseException) -> Failure:
+    """The failure that an exception from a handler stands for."""
+    # A task group wraps even a lone exception.
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    # A subclass that skipped StepError's constructor has no code.
+    if isinstance(error, StepError) and hasattr(error, "context"):
+        return Failure(
+            error.code, error.message, error.severity, _context(error), error.retry_after_ms
+        )
+    frames = [
+        valid_text(f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}")
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith("planpact.driver")
+    ]
+    context = {"exception": type(error).__name__, "frames": frames[-_MAX_FRAMES:]}
+    if causes := _causes(error):
+        context["causes"] = causes
+    code = ErrorCode.RESOURCE_EXHAUSTED if isinstance(error, MemoryError) else ErrorCode.STEP_FAILED
+    return Failure(code, describe(error), context=context)
+
+
+def describe(error: BaseException) -> str:
+    try:
+        text = str(error)
+    except Exception:
+        text = "(its message cannot be printed)"
+    return shorten(valid_text(f"{type(error).__name__}: {text}".removesuffix(": ")), 1000)
+
+
+def _causes(error: BaseException) -> list[str]:
+    causes = list(error.exceptions) if isinstance(error, BaseExceptionGroup) else []
+    cause: BaseException | None = error
+    while cause is not None and len(causes) < _MAX_CAUSES:
+        cause = cause.__cause__ if cause.__suppress_context__ else cause.__context__
+        causes += [] if cause is None else [cause]
+    return [describe(each) for each in causes[:_MAX_CAUSES]]
+
+
+def _context(error: StepError) -> Mapping[str, Any]:
+    try:
+        context: Mapping[str, Any] = Snapshot(error.context, MAX_CONTEXT_BYTES).value
+    except NotJson as problem:
+        return {"context_dropped": f"{problem.path}: {problem.reason}"}
+    return context

@@ -1,0 +1,1 @@
+"""The asyncio driver: it carries out what the scheduler decides."""

@@ -1,0 +1,55 @@
+"""Running a coroutine for a caller that has no event loop.
+
+`asyncio.run` would wait, after the result is known, for every task and executor thread to end. A
+hung listener or an abandoned attempt would then hold the caller for ever.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_WIND_DOWN_S = 5.0
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """Serves `asyncio.to_thread` with threads that neither shutdown nor interpreter exit joins."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def work() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(fn(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=work, name="planpact-to-thread", daemon=True).start()
+        return future
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended."""
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    loop.set_default_executor(_DaemonThreads())
+    try:
+        return runner.run(coroutine)
+    finally:
+        if asyncio.all_tasks(loop):
+            threading.Thread(
+                target=_wind_down, args=(runner,), name="planpact-loop", daemon=True
+            ).start()
+        else:
+            runner.close()
+
+
+def _wind_down(runner: asyncio.Runner) -> None:
+    """Lets async listeners finish, out of the caller's way."""
+    loop = runner.get_loop()
+    loop.run_until_complete(asyncio.wait(asyncio.all_tasks(loop), timeout=_WIND_DOWN_S))
+    runner.close()

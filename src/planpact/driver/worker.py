@@ -1,0 +1,99 @@
+"""The main loop of a worker process."""
+
+import importlib.util
+import inspect
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import Any
+
+from planpact.actions.context import Expiry, StepContext
+from planpact.actions.handler import Handler
+from planpact.actions.outcomes import Failure, Output, classify, describe
+from planpact.driver import wire
+from planpact.generated.errors import ErrorCode
+
+
+def serve(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    # A forked child that held the socket would hide this process's death, and could answer for it.
+    os.register_at_fork(after_in_child=lambda: _disconnect(descriptor))
+    if sys.platform != "linux":
+        threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
+    handlers: dict[str, Handler] = {}
+    with socket.socket(fileno=descriptor) as channel, channel.makefile("rb") as stream:
+        while header := stream.read(wire.LENGTH.size):
+            request = pickle.loads(stream.read(*wire.LENGTH.unpack(header)))
+            if isinstance(request, wire.Load):
+                answer: Output | Failure | None = _load(request, handlers)
+            else:
+                answer = _call(request, handlers[request.action])
+            for printed in sys.stdout, sys.stderr:
+                with suppress(OSError, ValueError, AttributeError):
+                    printed.flush()
+            channel.sendall(wire.frame(answer))
+
+
+def _disconnect(descriptor: int) -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, descriptor, inheritable=False)
+    os.close(nothing)
+
+
+def _die_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _load(request: wire.Load, handlers: dict[str, Handler]) -> Failure | None:
+    sys.path[:] = request.search_path
+    try:
+        if request.module:
+            _import(*request.module)
+        handlers[request.action] = pickle.loads(request.handler)
+    except BaseException as error:
+        message = f"the handler could not be loaded in its worker process: {describe(error)}"
+        return Failure(ErrorCode.STEP_FAILED, message)
+    return None
+
+
+def _import(name: str, file: str) -> None:
+    try:
+        found = importlib.util.find_spec(name)
+    except ImportError:
+        found = None
+    if (
+        found is None
+        and (spec := importlib.util.spec_from_file_location(name, file))
+        and spec.loader
+    ):
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+
+
+def _call(request: wire.Call, handler: Handler) -> Output | Failure:
+    expiry = Expiry(time.monotonic() + request.time_left_ms / 1000)
+    context = StepContext(
+        request.execution_id, request.step_id, request.attempt, request.environment, expiry
+    )
+    try:
+        os.chdir(request.folder)
+        returned = handler.bind(request.payload, context)()
+        if inspect.isawaitable(returned):
+            import asyncio
+
+            returned = asyncio.run(_awaited(returned))
+        return handler.output(returned, request.max_output_bytes)
+    except BaseException as error:
+        return classify(error)
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable

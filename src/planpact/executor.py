@@ -1,0 +1,165 @@
+"""The executor that an orchestrator embeds."""
+
+import asyncio
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from attrs import fields_dict
+
+from planpact.actions.registry import Actions, registered
+from planpact.documents.problems import Problem
+from planpact.driver.blocking import run_blocking
+from planpact.driver.clock import Clock
+from planpact.driver.execution import Host, drive
+from planpact.driver.gate import Gate
+from planpact.driver.listeners import Event, Listeners
+from planpact.driver.pool import Pool
+from planpact.exceptions import UsageError
+from planpact.generated import models
+from planpact.plans.admission import admit
+from planpact.plans.checks import validate
+from planpact.plans.context import ExecutionContext, field_of
+from planpact.plans.limits import Limits
+from planpact.plans.result import PlanResult
+from planpact.stores.memory import MemoryStore
+from planpact.stores.protocol import Store
+
+_CLOSE_WAIT_S = 0.5
+
+AnyPlan = models.Plan | Mapping[str, Any]
+AnyContext = models.ExecutionContext | Mapping[str, Any]
+
+
+class PlanExecutor:
+    """Runs plans over the actions that it is given, from any thread or event loop.
+
+    `store` is the path of a SQLite file; without one, the latest journals are kept in memory.
+    `synchronous="NORMAL"` makes its commits faster, but a power cut can then lose the last ones.
+    `on_error` is called with the result of each failure. `orchestrator` is kept, and never used.
+
+    Its threads, workers and connection are released by `close`, or once nothing refers to it.
+    """
+
+    def __init__(
+        self,
+        orchestrator: Any = None,
+        *,
+        actions: Actions | None = None,
+        store: str | os.PathLike[str] | None = None,
+        listeners: Iterable[Callable[[Event], object]] | None = None,
+        on_error: Callable[[PlanResult], object] | None = None,
+        limits: Limits | Mapping[str, int] | None = None,
+        synchronous: Literal["FULL", "NORMAL"] = "FULL",
+    ) -> None:
+        if not isinstance(actions, Actions | None):
+            raise UsageError(f"actions is an Actions registry, not {type(actions).__name__}")
+        if callable(listeners):
+            raise UsageError("listeners is a list of callables, even for one")
+        self.orchestrator = orchestrator
+        self._actions = registered(Actions() if actions is None else actions)
+        bounds = _limits(limits)
+        self._host = host = Host(
+            _open_store(store, synchronous),
+            Gate(bounds),
+            Pool(),
+            Listeners(listeners or (), on_error),
+            bounds,
+        )
+        self._release = weakref.finalize(self, _release, host.store, host.pool, os.getpid())
+
+    async def execute(self, plan: AnyPlan, ctx: AnyContext) -> PlanResult:
+        """Runs a plan to its end. A plan that is refused gives a `failure` result.
+
+        Raises DuplicateExecution or StoreError. If the awaiting task is cancelled, the run is
+        stopped and recorded as a failure before the cancellation goes on.
+        """
+        if not self._release.alive:
+            raise UsageError("this executor has been closed")
+        clock = Clock()
+        submission = admit(plan, ctx, self._actions, self._host.limits, clock.now())
+        return await drive(submission, self._host, clock)
+
+    async def execute_plan(self, ctx: AnyContext) -> PlanResult:
+        """`execute`, on the context's own plan."""
+        return await self.execute(field_of(ctx, "plan"), ctx)
+
+    async def run_plan(self, plan: AnyPlan, execution_ctx: AnyContext) -> PlanResult:
+        """The same as `execute`."""
+        return await self.execute(plan, execution_ctx)
+
+    def run(
+        self,
+        plan: AnyPlan,
+        *,
+        environment: Mapping[str, Any] | None = None,
+        user_id: str | None = None,
+    ) -> PlanResult:
+        """`execute` with a new context, blocking until the run ends."""
+        if asyncio._get_running_loop() is not None:
+            raise UsageError("run() would block this event loop; use `await executor.execute(...)`")
+        context = ExecutionContext.new(plan, environment=environment, user_id=user_id)
+        return run_blocking(self.execute(plan, context))
+
+    def validate(self, plan: AnyPlan) -> list[Problem]:
+        """Every problem that can be found without a context. Any `error` would refuse the plan."""
+        return validate(plan, self._actions, self._host.limits)
+
+    async def journal(self, execution_id: str) -> list[dict[str, Any]]:
+        """An execution's records so far. Empty if the store does not hold it."""
+        return [record.to_dict() for record in await self._host.store.read(execution_id)]
+
+    @property
+    def dropped_events(self) -> int:
+        """Events lost because a listener raised, fell too far behind, or was cut off by closing."""
+        return self._host.listeners.dropped
+
+    def close(self) -> None:
+        """Gives listeners up to half a second to finish, kills the workers and closes the store."""
+        self._host.listeners.close(_CLOSE_WAIT_S)
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            await self._host.listeners.close_async(_CLOSE_WAIT_S)
+        finally:
+            self._release()
+
+
+def _limits(given: Limits | Mapping[str, int] | None) -> Limits:
+    if isinstance(given, Limits):
+        return given
+    known = fields_dict(Limits)
+    if unknown := [name for name in given or () if name not in known]:
+        raise UsageError(f"there is no limit {unknown[0]!r}; the limits are {', '.join(known)}")
+    return Limits(**given or {})
+
+
+def _open_store(location: str | os.PathLike[str] | None, synchronous: str) -> Store:
+    if synchronous not in ("FULL", "NORMAL"):
+        raise UsageError(f'synchronous is "FULL" or "NORMAL", not {synchronous!r}')
+    if location is None or location == ":memory:":
+        return MemoryStore()
+    if "://" in os.fspath(location):  # Not echoed: a URL may hold a password.
+        raise UsageError("a store is the path of a SQLite file, not a URL")
+
+    from planpact.stores.sqlite import SqliteStore
+
+    return SqliteStore(Path(location), "FULL" if synchronous == "FULL" else "NORMAL")
+
+
+def _release(store: Store, pool: Pool, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must not kill its parent's workers.
+        pool.close()
+        store.close()

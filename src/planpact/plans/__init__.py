@@ -1,0 +1,1 @@
+"""Plans and their documents: loading, admission, errors and results."""

@@ -1,0 +1,76 @@
+"""Problems in how a plan's steps depend on each other. The plan may also break its schema."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from planpact.documents.problems import Problem, did_you_mean, quote
+from planpact.generated.errors import ErrorCode
+
+Steps = Mapping[int, Mapping[str, Any]]
+"""The steps that are objects, by position in the plan."""
+
+_MAX_SUGGESTIONS = 10
+_MAX_CYCLE_SHOWN = 20
+
+
+def repeated_ids(steps: Steps) -> Iterator[Problem]:
+    positions = _positions(steps)
+    for index, step in steps.items():
+        if isinstance(step.get("id"), str) and (first := positions[step["id"]]) != index:
+            message = f"the id {quote(step['id'])} is already that of /steps/{first}"
+            yield Problem(ErrorCode.INVALID_PAYLOAD, f"/steps/{index}/id", message)
+
+
+def unresolved_dependencies(steps: Steps) -> Iterator[Problem]:
+    positions = _positions(steps)
+    needs: dict[int, list[int]] = {}
+    unknown = 0
+    for index, step in steps.items():
+        needs[index] = []
+        listed = step.get("depends_on")
+        for place, name in enumerate(listed if isinstance(listed, list) else ()):
+            if not isinstance(name, str):
+                continue
+            path = f"/steps/{index}/depends_on/{place}"
+            if name not in positions:
+                unknown += 1
+                advice = did_you_mean(name, positions) if unknown <= _MAX_SUGGESTIONS else None
+                message = f"no step has the id {quote(name)}"
+                yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message, suggestion=advice)
+            elif positions[name] == index:
+                message = f"step {quote(name)} depends on itself"
+                yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message)
+            else:
+                needs[index].append(positions[name])
+    for cycle in _cycles(needs):
+        names = [str(steps[index]["id"]) for index in cycle]
+        if len(names) > _MAX_CYCLE_SHOWN:
+            names[_MAX_CYCLE_SHOWN:] = [f"({len(names) - _MAX_CYCLE_SHOWN} more)"]
+        message = f"dependency cycle: {' -> '.join([*names, names[0]])}"
+        yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, f"/steps/{cycle[0]}/depends_on", message)
+
+
+def _positions(steps: Steps) -> dict[str, int]:
+    named = ((step.get("id"), index) for index, step in reversed(list(steps.items())))
+    return {name: index for name, index in named if isinstance(name, str)}
+
+
+def _cycles(needs: Mapping[int, list[int]]) -> Iterator[list[int]]:
+    """At least one cycle if there is any; those given share no step."""
+    done: set[int] = set()
+    for root in needs:
+        if root in done:
+            continue
+        trail = {root: iter(needs[root])}
+        while trail:
+            following = next(trail[next(reversed(trail))], None)
+            if following is None:
+                done.add(trail.popitem()[0])
+            elif following in trail:
+                cycle = [trail.popitem()[0]]
+                while cycle[-1] != following:
+                    cycle.append(trail.popitem()[0])
+                done.update(cycle)
+                yield cycle[::-1]
+            elif following not in done:
+                trail[following] = iter(needs[following])

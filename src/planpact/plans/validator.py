@@ -1,0 +1,67 @@
+"""Checking documents one at a time, with no executor."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from planpact.contracts.runtime import members
+from planpact.documents.problems import Problem
+from planpact.documents.values import MAX_DEPTH, NotJson, Snapshot
+from planpact.exceptions import InvalidDocument, InvalidPlan
+from planpact.generated.contract import CONTRACT
+from planpact.generated.errors import ErrorCode
+from planpact.plans.admission import CONTEXT, ContextCheck
+from planpact.plans.checks import PlanCheck
+from planpact.plans.context import field_of
+
+
+class PlanValidator:
+    """Each method takes a model or a mapping, and raises InvalidDocument if it is bad."""
+
+    def validate_plan(self, plan: object) -> None:
+        if problems := PlanCheck(plan).own_problems():
+            raise InvalidPlan(problems)
+
+    def validate_execution_context(self, context: object) -> None:
+        """Includes its plan, the keys that it requires, and whether its timeout fits."""
+        held, check = ContextCheck(context), PlanCheck(field_of(context, "plan"))
+        in_context = [*held.shape(), *held.too_little_time(check, now_ms=0)]
+        in_plan = [*check.own_problems(), *held.missing_keys(check)]
+        if in_context or in_plan:
+            raise InvalidDocument(
+                [evolve(each, path=each.path.removeprefix(CONTEXT)) for each in in_context]
+                + [evolve(each, path=f"/plan{each.path}") for each in in_plan]
+            )
+
+    def validate_plan_result(self, result: object) -> None:
+        try:
+            # A result wraps outputs and errors that may each be as deep as any document.
+            document = Snapshot(result, sys.maxsize, members, 2 * MAX_DEPTH).value
+        except NotJson as error:
+            raise InvalidDocument([_invalid(error.path, error.reason)]) from None
+        if problems := result_problems(document):
+            raise InvalidDocument(problems)
+
+
+def result_problems(document: Any) -> list[Problem]:
+    problems = CONTRACT.schema("result").problems(document, ErrorCode.INVALID_PAYLOAD)
+    return problems or list(_miscounts(document))
+
+
+def _miscounts(result: Mapping[str, Any]) -> Iterator[Problem]:
+    executed, total = result["steps_executed"], result["steps_total"]
+    counts = f"{executed} of {total} steps succeeded"
+    if executed > total:
+        yield _invalid("/steps_executed", counts)
+    elif result["status"] == ("partial" if executed == total else "success"):
+        yield _invalid("/status", f"is {result['status']}, but {counts}")
+    if len(result["result_payload"]) > executed:
+        yield _invalid(
+            "/result_payload", f"has {len(result['result_payload'])} outputs, but {counts}"
+        )
+
+
+def _invalid(path: str, message: str) -> Problem:
+    return Problem(ErrorCode.INVALID_PAYLOAD, path, message)

@@ -1,0 +1,1 @@
+"""The pure core: inputs in, commands out. It has no clock, no randomness and no I/O."""

@@ -1,0 +1,229 @@
+"""The actions that begin and end a run. `contracts/machines/execution.yaml` orders them.
+
+Each builds on what those before it left, and returns the facts that its record holds.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import evolve
+
+from planpact.contracts.runtime import to_document
+from planpact.documents.values import FrozenDict, freeze
+from planpact.exceptions import PlanpactError
+from planpact.generated.errors import ErrorCode
+from planpact.generated.execution import Event
+from planpact.generated.models import ErrorSeverity, ExecutionError, Outcome
+from planpact.generated.step import RunEnded, State
+from planpact.plans.admission import Submission
+from planpact.plans.errors import make_error
+from planpact.plans.result import PlanResult
+from planpact.plans.validator import result_problems
+from planpact.scheduler.board import Board
+from planpact.scheduler.messages import Emit, MarkPlan, NotifyError, Release
+from planpact.scheduler.step_run import NO_OUTPUT, StepRun
+
+Facts = dict[str, Any]
+
+
+class ExecutorFault(PlanpactError):
+    """The executor contradicts itself."""
+
+
+def _require(holds: object, claim: str) -> None:
+    if not holds:
+        raise ExecutorFault(f"it is not true that {claim}")
+
+
+class Lifecycle:
+    """The effects of one transition of the execution."""
+
+    def __init__(self, submission: Submission, steps: Sequence[StepRun], board: Board) -> None:
+        self.result: PlanResult | None = None
+        """Set by persist_result."""
+        self.returning = False
+        self.halting: list[StepRun] = []
+        """The steps that halt_execution found in flight. The next action waits for them."""
+        self._submission = submission
+        self._steps = steps
+        self._board = board
+        self._outbox = board.outbox
+        self._outputs = {each.step.id: each.output for each in steps}
+        self._tolerated: list[StepRun] = []
+        self._cause: ExecutionError | None = None
+        self._draft: Facts = {}
+
+    def _succeeded(self) -> list[str]:
+        return [each.step.id for each in self._steps if each.succeeded]
+
+    def _persisted(self) -> PlanResult:
+        if self.result is None:
+            raise ExecutorFault("the result is needed before it is persisted")
+        return self.result
+
+    # Admission.
+
+    def start_timeout(self, event: Event, /) -> None:
+        board = self._board
+        timeout_at = self._outbox.now + board.timeout_ms
+        board.timeout_comes_first = int(timeout_at) <= board.limit_at
+        board.limit_at = min(board.limit_at, timeout_at)
+
+    def release_steps(self, event: Event, /) -> None:
+        self._board.release_roots()
+
+    # Success.
+
+    def validate_completion(self, event: Event, /) -> None:
+        _require(all(each.succeeded for each in self._steps), "every step succeeded")
+        _require(
+            all(each is not NO_OUTPUT for each in self._outputs.values()), "each has an output"
+        )
+
+    def capture_metadata(self, event: Event, /) -> Facts:
+        metadata = {
+            "completed_at": int(self._outbox.now),
+            "duration_ms": int(self._outbox.now - self._board.submitted_at),
+            "steps_executed": len(self._succeeded()),
+            "steps_total": self._submission.steps_total,
+        }
+        self._draft |= metadata
+        return metadata
+
+    def set_success_status(self, event: Event, /) -> None:
+        self._draft["status"] = Outcome.SUCCESS
+
+    def update_plan_state(self, event: Event, /) -> None:
+        self._outbox.send(MarkPlan("completed"))
+
+    # Partial.
+
+    def classify_failure(self, event: Event, /) -> Facts:
+        self._tolerated = [each for each in self._steps if each.tolerated]
+        return {"tolerated": {each.step.id: each.state for each in self._tolerated}}
+
+    def aggregate_errors(self, event: Event, /) -> Facts:
+        errors = [each.error for each in self._tolerated if each.error]
+        _require(errors, "a tolerated step has an error")
+        context = freeze({**errors[0].context, "errors": to_document(errors)})
+        self._draft["error"] = evolve(errors[0], context=context)
+        return {"error_codes": [error.error_code for error in errors]}
+
+    def validate_partial_progress(self, event: Event, /) -> None:
+        succeeded = len(self._succeeded())
+        _require(succeeded, "a step succeeded")
+        _require(succeeded + len(self._tolerated) == len(self._steps), "the rest were tolerated")
+        _require(all(each.ended and each.error for each in self._tolerated), "each has an error")
+
+    def preserve_output(self, event: Event, /) -> Facts:
+        self._outputs = {name: self._outputs[name] for name in self._succeeded()}
+        return {"outputs": len(self._outputs)}
+
+    def set_partial_status(self, event: Event, /) -> None:
+        self._draft["status"] = Outcome.PARTIAL
+
+    def mark_incomplete(self, event: Event, /) -> Facts:
+        self._outbox.send(MarkPlan("incomplete"))
+        return {"remaining": [each.step.id for each in self._tolerated]}
+
+    # Failure.
+
+    def identify_cause(self, event: Event, /) -> Facts:
+        step_errors = (each.error for each in self._steps if each.error and not each.succeeded)
+        self._cause = getattr(event, "error", None) or next(step_errors, None)
+        cause = self._known_cause()
+        return {"error_code": cause.error_code, "step_id": cause.step_id}
+
+    def _known_cause(self) -> ExecutionError:
+        if self._cause is None:
+            raise ExecutorFault("the run is failing with no cause")
+        return self._cause
+
+    def classify_severity(self, event: Event, /) -> Facts:
+        cause = self._known_cause()
+        if cause.severity is not ErrorSeverity.FATAL:
+            none_succeeded = all(each.tolerated for each in self._steps)
+            why = "no step succeeded" if none_succeeded else "the run halted"
+            self._cause = make_error(
+                ErrorCode.EXECUTION_HALTED,
+                f"{why}: step {cause.step_id} ended with {cause.error_code}: {cause.message}",
+                step_id=cause.step_id,
+                severity=ErrorSeverity.FATAL,
+                cause=cause,
+            )
+        return {"severity_of_cause": cause.severity}
+
+    def halt_execution(self, event: Event, /) -> Facts:
+        unfinished = [each for each in self._steps if not each.ended]
+        for each in unfinished:
+            each.fire(RunEnded())
+        self.halting = [each for each in unfinished if not each.ended]
+        return {"cancelled": len(unfinished)}
+
+    def capture_failure_context(self, event: Event, /) -> Facts:
+        cut_short = [
+            each for each in self._steps if each.attempts and each.state is State.CANCELLED
+        ]
+        return {
+            **self.capture_metadata(event),
+            "cut_short": [each.step.id for each in cut_short],
+            "still_running": [each.step.id for each in self._steps if each.in_flight],
+        }
+
+    def truncate_result(self, event: Event, /) -> Facts:
+        unfinished = [name for name, output in self._outputs.items() if output is NO_OUTPUT]
+        for name in unfinished:
+            del self._outputs[name]
+        return {"dropped": len(unfinished)}
+
+    def validate_consistency(self, event: Event, /) -> None:
+        """The run is already failing, so a fault here takes the place of its cause."""
+        try:
+            _require(all(each.ended for each in self._steps), "every step has ended")
+            _require(list(self._outputs) == self._succeeded(), "the outputs are of what succeeded")
+            _require(self._draft.get("steps_executed") == len(self._outputs), "the counts agree")
+        except ExecutorFault as fault:
+            message = f"a fault of the executor: {fault}"
+            self._cause = make_error(ErrorCode.UNKNOWN_ERROR, message, cause=self._cause)
+
+    def set_error(self, event: Event, /) -> Facts:
+        error = self._draft["error"] = self._known_cause()
+        return {"error_code": error.error_code}
+
+    def set_failure_status(self, event: Event, /) -> None:
+        self._draft["status"] = Outcome.FAILURE
+
+    def notify_error_handler(self, event: Event, /) -> None:
+        self._outbox.send(NotifyError(self._persisted()))
+
+    # Shared.
+
+    def persist_result(self, event: Event, /) -> None:
+        _require(self.result is None, "the result is persisted once")
+        _require(all(each is not NO_OUTPUT for each in self._outputs.values()), "outputs are whole")
+        result = PlanResult(
+            plan_id=self._submission.plan_id,
+            execution_id=self._submission.execution_id,
+            result_payload=FrozenDict(self._outputs),
+            steps=FrozenDict({each.step.id: each.result() for each in self._steps}),
+            **self._draft,
+        )
+        document = to_document(result)
+        if problems := result_problems(document):
+            raise ExecutorFault(f"the result is invalid: {problems[0]}")
+        self._outbox.record("result", {"status": result.status}, {"result": document})
+        self._outbox.commit(result)
+        self.result = result
+
+    def emit_event(self, event: Event, /) -> Facts:
+        result, now = self._persisted(), int(self._outbox.now)
+        name = f"plan_execution_{result.status}"
+        self._outbox.send(Emit(name, now, error=result.error, result=result))
+        return {"event": name}
+
+    def release_resources(self, event: Event, /) -> None:
+        self._outbox.send(Release())
+
+    def return_result(self, event: Event, /) -> None:
+        self._persisted()
+        self.returning = True

@@ -1,0 +1,137 @@
+"""What a driver tells the scheduler, and what it is told to do.
+
+Times are Unix milliseconds on a clock that never goes back. A step is its position in the plan.
+"""
+
+from typing import Literal, NamedTuple
+
+from planpact.actions.outcomes import Failure, Output
+from planpact.generated.models import ExecutionError
+from planpact.journal.chain import Entry
+from planpact.plans.result import PlanResult
+
+
+class Submitted(NamedTuple):
+    """Always the first input."""
+
+    at: float
+    has_slot: bool
+
+
+class SlotGranted(NamedTuple):
+    at: float
+
+
+class AttemptBegan(NamedTuple):
+    """The handler is about to be called. The step's timeout counts from here."""
+
+    at: float
+    step: int
+    attempt: int
+
+
+class AttemptEnded(NamedTuple):
+    """Nothing of the attempt runs any more. It ended at `ended_at`, which may be before `at`."""
+
+    at: float
+    step: int
+    attempt: int
+    outcome: Output | Failure
+    ended_at: float
+
+
+class AttemptAbandoned(NamedTuple):
+    """The attempt was told to stop, and still runs. AttemptEnded may yet follow."""
+
+    at: float
+    step: int
+    attempt: int
+
+
+class TimerFired(NamedTuple):
+    at: float
+
+
+class HostCancelled(NamedTuple):
+    at: float
+
+
+Input = (
+    Submitted
+    | SlotGranted
+    | AttemptBegan
+    | AttemptEnded
+    | AttemptAbandoned
+    | TimerFired
+    | HostCancelled
+)
+
+
+class Commit(NamedTuple):
+    """Store these durably. Every later command waits for that, but StopAttempt and SetTimer."""
+
+    entries: list[Entry]
+    result: PlanResult | None = None
+
+
+class StartAttempt(NamedTuple):
+    step: int
+    attempt: int
+    timeout_ms: int
+    run_limit_at: float
+
+
+class StopAttempt(NamedTuple):
+    """Answered by AttemptEnded or AttemptAbandoned, in bounded time."""
+
+    step: int
+    attempt: int
+
+
+class SetTimer(NamedTuple):
+    """Replaces the run's one timer."""
+
+    at: float
+
+
+class Emit(NamedTuple):
+    name: str
+    at: int
+    step: int | None = None
+    attempt: int | None = None
+    error: ExecutionError | None = None
+    wait_ms: int | None = None
+    result: PlanResult | None = None
+
+
+class MarkPlan(NamedTuple):
+    """Takes effect in the store with the next Commit."""
+
+    state: Literal["completed", "incomplete"]
+
+
+class Release(NamedTuple):
+    """Give back the run's slot and timer."""
+
+
+class NotifyError(NamedTuple):
+    result: PlanResult
+
+
+class Finish(NamedTuple):
+    """Always the last command. Whatever the run still holds is released."""
+
+    result: PlanResult
+
+
+Command = (
+    Commit
+    | StartAttempt
+    | StopAttempt
+    | SetTimer
+    | Emit
+    | MarkPlan
+    | Release
+    | NotifyError
+    | Finish
+)

@@ -1,0 +1,110 @@
+"""Journals in a SQLite file, written by one thread so that the event loop never waits on the disk.
+
+Whatever is submitted while a commit is under way shares the next one.
+"""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from planpact.exceptions import StoreError
+from planpact.journal.chain import Record
+from planpact.stores.database import Database, Synchronous
+from planpact.stores.protocol import Summary
+
+
+class _Job(NamedTuple):
+    future: asyncio.Future[Any]
+    request: tuple[Summary, Sequence[Record]] | str
+    """Records to append, or the id of a journal to read."""
+
+
+class SqliteStore:
+    """The file is opened on first use."""
+
+    def __init__(self, path: Path, synchronous: Synchronous) -> None:
+        self._path = path.absolute()
+        self._synchronous: Synchronous = synchronous
+        self._lock = threading.RLock()
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    def append(self, summary: Summary, records: Sequence[Record]) -> asyncio.Future[None]:
+        return self._submit((summary, records))
+
+    async def read(self, execution_id: str) -> list[Record]:
+        records: list[Record] = await self._submit(execution_id)
+        return records
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._jobs.put(None)
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _submit(self, request: tuple[Summary, Sequence[Record]] | str) -> asyncio.Future[Any]:
+        future = asyncio.get_running_loop().create_future()
+        with self._lock:
+            if self._closed:
+                raise StoreError(f"{self._path}: the store has been closed")
+            if self._thread is None or not self._thread.is_alive():  # First use, or after a fork.
+                self._jobs = SimpleQueue()
+                self._thread = threading.Thread(
+                    target=self._serve, name="planpact-store", daemon=True
+                )
+                self._thread.start()
+            self._jobs.put(_Job(future, request))
+        return future
+
+    def _serve(self) -> None:
+        database = None
+        closing = False
+        while not closing:
+            taken = [self._jobs.get()]
+            taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
+            jobs = [job for job in taken if job is not None]
+            closing = len(jobs) < len(taken)
+            if jobs:
+                database = self._perform(database, jobs)
+            del taken, jobs  # While idle, hold nothing that could keep the executor alive.
+        if database:
+            database.close()
+
+    def _perform(self, database: Database | None, jobs: list[_Job]) -> Database | None:
+        appends = [job for job in jobs if not isinstance(job.request, str)]
+        try:
+            database = database or Database(self._path, write=self._synchronous)
+            batches = [job.request for job in jobs if not isinstance(job.request, str)]
+            for job, refusal in zip(
+                appends, database.append(batches) if batches else (), strict=True
+            ):
+                _answer(job.future, refusal)
+            for job in jobs:
+                if isinstance(job.request, str):
+                    _answer(job.future, list(database.records(job.request)))
+        except Exception as error:
+            message = str(error) if isinstance(error, StoreError) else f"{self._path}: {error!r}"
+            for job in jobs:  # One each, as each run adds what it knows.
+                _answer(job.future, StoreError(message))
+        return database
+
+
+def _answer(future: asyncio.Future[Any], answer: object) -> None:
+    """The first answer stands."""
+
+    def deliver() -> None:
+        if future.done():
+            return
+        if isinstance(answer, Exception):
+            future.set_exception(answer)
+        else:
+            future.set_result(answer)
+
+    with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
+        future.get_loop().call_soon_threadsafe(deliver)
