@@ -1,0 +1,3 @@
+from planpact.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The `planpact` command. Each subcommand is imported only when it is asked for."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from planpact.cli.output import EXIT_USAGE, print_json, warn
+from planpact.exceptions import InvalidDocument, PlanpactError
+
+_COMMANDS = {
+    "run": "Run a plan.",
+    "validate": "Report every problem in plans, and run nothing.",
+    "runs": "Look at stored runs.",
+    "contract": "Work on a contract folder.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"planpact.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # As in `planpact runs export ID | head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (PlanpactError, OSError) as error:
+            problems = error.problems if isinstance(error, InvalidDocument) else []
+            if ctx.meta.get("json"):
+                print_json({"error": str(error), "problems": [each.to_dict() for each in problems]})
+            for line in problems or [f"planpact: {error}"]:
+                warn(line)
+        ctx.exit(EXIT_USAGE)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="planpact")
+def _planpact() -> None:
+    """Run plans on an executor generated from its contract.
+
+    Exit status: 0 success, 1 failure or findings, 2 wrong usage or unreadable input, 3 partial.
+    """
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    _planpact(prog_name="planpact")

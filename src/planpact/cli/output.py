@@ -1,0 +1,83 @@
+"""Printing. Users' text stays text: it cannot move the cursor, or pass for a line of ours."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+EXIT_FINDINGS, EXIT_USAGE = 1, 2
+EXIT_BY_OUTCOME = {"success": 0, "failure": 1, "partial": 3}
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = {
+    **dict.fromkeys(("success", "succeeded"), "green"),
+    **dict.fromkeys(("failure", "failed"), "red"),
+    **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "unfinished"), "yellow"),
+}
+
+
+def safe(text: object) -> str:
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(text: object = "") -> None:
+    click.echo(safe(text))
+
+
+def warn(text: object) -> None:
+    click.echo(safe(text), err=True)
+
+
+def coloured(status: str, width: int = 0) -> str:
+    """`click.echo` takes the colour off again anywhere but on a terminal."""
+    colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(status)
+    text = safe(status).ljust(width)
+    return click.style(text, fg=colour) if colour else text
+
+
+def table(rows: Sequence[Sequence[object]], status_column: int) -> list[str]:
+    """Lines ready for `click.echo`."""
+    cells = [[safe(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            coloured(cell, width) if column == status_column else cell.ljust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
+
+
+def json_option(command: F) -> F:
+    def remember(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
+        ctx.meta["json"] = value
+        return value
+
+    text = "Print one JSON document, and nothing else on standard output."
+    return click.option("--json", "as_json", is_flag=True, callback=remember, help=text)(command)
+
+
+def reserve_stdout() -> None:
+    """Sends what handlers and their children print to standard error, for good.
+
+    An abandoned thread may still print after the run.
+    """
+    sys.stdout.flush()
+    click.get_current_context().meta["stdout"] = os.dup(1)
+    os.dup2(2, 1)
+
+
+def print_json(document: object) -> None:
+    descriptor = click.get_current_context().meta.get("stdout", 1)
+    with open(descriptor, "w", closefd=False) as stream:
+        print(json.dumps(document, indent=2), file=stream)

@@ -1,0 +1,66 @@
+"""Settings: an option wins, then `planpact.toml`, then `[tool.planpact]` in `pyproject.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import click
+from attrs import evolve
+
+from planpact.documents.schemas import Schema
+from planpact.documents.values import NotJson, Snapshot
+from planpact.exceptions import InvalidDocument, UsageError
+
+FILES = ("pyproject.toml", "planpact.toml")
+
+_DEFAULTS: dict[str, Any] = {
+    "store": ".planpact/runs.db",
+    "workspace": ".",
+    "actions": [],
+    "allow_command": [],
+    "contract": "contracts",
+    "generated": "",
+}
+_SCHEMA = {
+    "additionalProperties": False,
+    "type": "object",
+    "properties": {
+        name: {"type": "string"}
+        if isinstance(default, str)
+        else {"type": "array", "items": {"type": "string"}}
+        for name, default in _DEFAULTS.items()
+    },
+}
+
+store_option = click.option(
+    "--store", metavar="FILE", help=f"The SQLite file of runs. [default: {_DEFAULTS['store']}]"
+)
+
+
+def setting(name: str, given: Any = None) -> Any:
+    """`given`, an option's value, if there is one. The files are those of the current folder."""
+    if given:
+        return given
+    value = _DEFAULTS[name]
+    for file in FILES:
+        value = _read(Path(file)).get(name, value)
+    return value
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        values: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    at = ""
+    if path.name == "pyproject.toml":
+        values, at = values.get("tool", {}).get("planpact", {}), "/tool/planpact"
+    try:
+        values = Snapshot(values).value
+    except NotJson as error:
+        raise UsageError(f"{path}: {at}{error.path}: {error.reason}") from None
+    if problems := Schema(_SCHEMA).problems(values, "INVALID_SETTING", at):
+        raise InvalidDocument(evolve(each, file=str(path)) for each in problems)
+    return dict(values)

@@ -1,0 +1,167 @@
+"""The `file.*` actions, confined to a workspace."""
+
+import codecs
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from planpact import Actions, StepContext, StepError
+from planpact.steps import _disk as disk
+from planpact.steps import _file_documents as documents
+from planpact.steps._workspace import Workspace, tree
+
+__all__ = ["file_actions"]
+
+MAX_READ_BYTES = 8 * 2**20
+MAX_ENTRIES = 50_000
+
+
+def file_actions(
+    workspace: str | os.PathLike[str] = ".", *, protected: Iterable[str | os.PathLike[str]] = ()
+) -> Actions:
+    """`file.read`, `write`, `list`, `copy`, `move`, `remove`, `mkdir` and `hash`.
+
+    They cannot change `protected` files and folders, `.git`, `.planpact` or the settings. A
+    protected SQLite file is protected with its `-wal`, `-shm` and `-journal` files.
+    """
+    paths = [name for each in protected for name in (os.fspath(each), os.path.realpath(each))]
+    suffixes = ("", "-wal", "-shm", "-journal")
+    files = _Files(Workspace(workspace, [path + suffix for path in paths for suffix in suffixes]))
+    actions = Actions()
+    for name in ("read", "write", "list", "copy", "move", "remove", "mkdir", "hash"):
+        # Each of the others can find, the second time, what it did the first, and fail on it.
+        idempotent = name in ("read", "list", "mkdir", "hash")
+        actions.register(f"file.{name}", idempotent=idempotent)(getattr(files, name))
+    return actions
+
+
+class _Files:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def read(self, payload: documents.Read) -> documents.Content:
+        with (
+            disk.explained(payload.path),
+            disk.open_file(self._workspace.resolve(payload.path)) as file,
+        ):
+            data = file.read(MAX_READ_BYTES + 1)
+        if len(data) > MAX_READ_BYTES:
+            message = f"{payload.path!r} is larger than the limit of {MAX_READ_BYTES // 2**20} MiB"
+            raise StepError("FILE_TOO_LARGE", message)
+        marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        encoding = payload.encoding or ("utf-16" if marked else "utf-8")
+        try:
+            content = data.decode("utf-8-sig" if encoding == "utf-8" else encoding)
+        except UnicodeDecodeError as error:
+            message = f"{payload.path!r} is not {encoding} text at byte {error.start}; set encoding"
+            raise StepError("FILE_NOT_TEXT", message) from None
+        return {"path": payload.path, "content": content}
+
+    def write(self, payload: documents.Write, step: StepContext) -> documents.Written:
+        data = payload.content.encode()
+        with disk.explained(payload.path):
+            target = self._workspace.resolve_to_change(payload.path)
+            disk.check_replaceable(target, payload.overwrite)
+            disk.replace(target, lambda file: file.write(data), target, step)
+        return {"path": payload.path, "size": len(data)}
+
+    def list(self, payload: documents.List, step: StepContext) -> documents.Listing:
+        entries: list[documents.Entry] = []
+        with disk.explained(payload.path):
+            folder = self._workspace.resolve(payload.path)
+            children = sorted(folder.iterdir())
+            for path in tree(folder) if payload.recursive else children:
+                disk.go_on(step)
+                if fnmatchcase(path.name, payload.pattern):
+                    entries.append(self._entry(path))
+                if len(entries) > MAX_ENTRIES:
+                    message = f"{payload.path!r} has more than {MAX_ENTRIES} entries; set pattern"
+                    raise StepError("TOO_MANY_FILES", message)
+        return {"path": payload.path, "entries": entries}
+
+    def _entry(self, path: Path) -> documents.Entry:
+        status = path.lstat()
+        entry: documents.Entry = {"path": self._workspace.name_of(path), "size": 0, "type": "other"}
+        if stat.S_ISREG(status.st_mode):
+            entry["type"], entry["size"] = "file", status.st_size
+        elif stat.S_ISDIR(status.st_mode):
+            entry["type"] = "folder"
+        elif stat.S_ISLNK(status.st_mode):
+            entry["type"] = "symlink"
+        return entry
+
+    def copy(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
+        with disk.explained(payload.path, payload.to):
+            source = self._workspace.resolve(payload.path)
+            source.stat()
+            pairs = self._pairs(source, payload, follow=True)
+            for origin, target in pairs:
+                if not (disk.is_folder(origin) and disk.is_folder(target)):
+                    disk.check_replaceable(target, payload.overwrite)
+            for origin, target in pairs:
+                disk.copy(origin, target, step)
+        return {"path": payload.path, "to": payload.to}
+
+    def move(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
+        with disk.explained(payload.path, payload.to):
+            source = self._workspace.resolve_to_take_away(payload.path)
+            source.lstat()
+            target = self._pairs(source, payload, follow=False)[0][1]
+            disk.check_replaceable(target, payload.overwrite)
+            disk.go_on(step)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+        return {"path": payload.path, "to": payload.to}
+
+    def _pairs(
+        self, source: Path, payload: documents.Transfer, *, follow: bool
+    ) -> tuple[tuple[Path, Path], ...]:
+        """Each thing to carry and its new place, all checked before anything changes."""
+        top = self._workspace.resolve_to_change(payload.to, follow=follow)
+        if top.is_relative_to(source):
+            raise StepError("FILE_ERROR", f"{payload.to!r} is {payload.path!r}, or lies inside it")
+        if source.is_symlink():  # A link could lead a protected path somewhere new.
+            self._workspace.resolve_to_take_away(payload.to)
+        pairs = [(source, top)]
+        for origin in tree(source):
+            given = os.path.join(payload.to, origin.relative_to(source))
+            target = self._workspace.resolve_to_change(given, follow=False)
+            if origin.is_symlink():
+                self._workspace.resolve_to_take_away(given)
+            pairs.append((origin, target))
+        return tuple(pairs)
+
+    def remove(self, payload: documents.Remove, step: StepContext) -> documents.Removed:
+        with disk.explained(payload.path):
+            target = self._workspace.resolve_to_take_away(payload.path)
+            if payload.missing_ok and not os.path.lexists(target):
+                return {"path": payload.path, "removed": False}
+            for path in reversed([target, *(tree(target) if payload.recursive else ())]):
+                disk.go_on(step)
+                path.rmdir() if disk.is_folder(path) else path.unlink()
+        return {"path": payload.path, "removed": True}
+
+    def mkdir(self, payload: documents.MakeFolder) -> documents.Place:
+        with disk.explained(payload.path):
+            self._workspace.resolve_to_change(payload.path).mkdir(parents=True, exist_ok=True)
+        return {"path": payload.path}
+
+    def hash(self, payload: documents.Hash, step: StepContext) -> documents.Hashed:
+        digest, size = hashlib.new(payload.algorithm), 0
+        with (
+            disk.explained(payload.path),
+            disk.open_file(self._workspace.resolve(payload.path)) as file,
+        ):
+            for chunk in disk.chunks(file, step):
+                digest.update(chunk)
+                size += len(chunk)
+        return {
+            "path": payload.path,
+            "size": size,
+            "algorithm": payload.algorithm,
+            "digest": digest.hexdigest(),
+        }

@@ -1,0 +1,165 @@
+"""The `process.run` action: an allowed command, with no shell."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import IO, Any, TypedDict
+
+from attrs import Factory, field, frozen, validators
+
+from planpact import Actions, StepError, UsageError
+from planpact.process_group import ProcessGroup, describe_exit
+from planpact.steps._workspace import Workspace
+
+__all__ = ["process_actions"]
+
+MAX_STREAM_BYTES = 2**20
+_READ_BYTES = 2**16
+_SHOWN_CHARACTERS = 500
+# These choose which code runs, and so would undo the list of allowed commands.
+_LOADER_VARIABLES = ("LD_", "DYLD_", "GCONV_PATH", "BASH_ENV", "BASH_FUNC_")
+
+
+@frozen
+class _Command:
+    argv: list[str] = field(validator=validators.min_len(1))
+    cwd: str = "."
+    env: dict[str, str] = Factory(dict)
+    stdin: str = ""
+    allowed_exit_codes: list[int] = Factory(lambda: [0])
+
+
+class _Completed(TypedDict):
+    exit_code: int
+    stdout: str
+    stderr: str
+    truncated: bool
+
+
+def process_actions(
+    workspace: str | os.PathLike[str] = ".",
+    *,
+    allow_commands: Iterable[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Actions:
+    """`process.run`, for a command whose `argv[0]` is in `allow_commands`, as a name or a path.
+
+    It starts in the workspace, with `PATH`, `LANG`, `environment` and the payload's `env` alone.
+    """
+    if isinstance(allow_commands, str):
+        raise UsageError("allow_commands is a list of commands, even for one")
+    folder = Workspace(workspace)
+    # A relative entry would find programs in the workspace, which a plan can write.
+    entries = filter(os.path.isabs, os.get_exec_path())
+    variables = {"PATH": os.pathsep.join(entries), "LANG": "C.UTF-8", **(environment or {})}
+    allowed = {each: os.path.abspath(each) if os.sep in each else each for each in allow_commands}
+    actions = Actions()
+
+    @actions.register("process.run")
+    async def run(command: _Command) -> _Completed:
+        program = _program(command.argv[0], allowed, variables["PATH"])
+        for name in command.env:
+            if name in ("PATH", "ENV") or name.startswith(_LOADER_VARIABLES):
+                raise StepError("COMMAND_NOT_ALLOWED", f"a plan cannot set {name}")
+        cwd = folder.resolve(command.cwd)
+        if not cwd.is_dir():
+            raise StepError("NOT_A_FOLDER", f"cwd {command.cwd!r} is not a folder")
+        completed = await _run(program, command, cwd=cwd, env=variables | command.env)
+        if completed["exit_code"] not in command.allowed_exit_codes:
+            raise _failure(command.argv[0], completed)
+        return completed
+
+    return actions
+
+
+def _program(name: str, allowed: Mapping[str, str], search_path: str) -> str:
+    """The file to run: always one that the host named, never one that the plan chose."""
+    if name in allowed:
+        if found := shutil.which(allowed[name], path=search_path):
+            return found
+        raise StepError("COMMAND_NOT_FOUND", f"{name!r} is allowed, but is not a program here")
+    if os.path.isabs(name) and name in (
+        shutil.which(c, path=search_path) for c in allowed.values()
+    ):
+        return name
+    listed = f"it allows {', '.join(allowed)}" if allowed else "it allows none"
+    message = f"the host does not allow the command {name!r} (--allow-command); {listed}"
+    raise StepError("COMMAND_NOT_ALLOWED", message)
+
+
+async def _run(program: str, command: _Command, **options: Any) -> _Completed:
+    with ExitStack() as stack:
+        stdin = stack.enter_context(tempfile.TemporaryFile())
+        stdin.write(command.stdin.encode())
+        stdin.seek(0)
+        try:
+            group = ProcessGroup(
+                [program, *command.argv[1:]],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                **options,
+            )
+        except (OSError, ValueError) as error:
+            message = f"{command.argv[0]!r} could not be started: {error}"
+            raise StepError("COMMAND_NOT_STARTED", message) from None
+        stack.callback(group.kill)
+        pipes = filter(None, (group.process.stdout, group.process.stderr))
+        stdout, stderr = (_Capture(pipe, stack) for pipe in pipes)
+        # The pipes cannot tell when it has ended: something that it started may hold them open.
+        pause_s = 0.0005
+        while (exit_code := group.process.poll()) is None:
+            await asyncio.sleep(pause_s)
+            pause_s = min(pause_s * 1.5, 0.02)
+        group.kill()
+        return {
+            "exit_code": exit_code,
+            "stdout": stdout.text(),
+            "stderr": stderr.text(),
+            "truncated": stdout.truncated or stderr.truncated,
+        }
+
+
+class _Capture:
+    """The start of a stream. The rest is read and dropped, so that the command is never blocked."""
+
+    def __init__(self, pipe: IO[bytes], stack: ExitStack) -> None:
+        self.truncated = False
+        self._data = bytearray()
+        self._descriptor = stack.enter_context(pipe).fileno()
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(self._descriptor, False)
+        self._loop.add_reader(self._descriptor, self._read)
+        stack.callback(self._loop.remove_reader, self._descriptor)
+
+    def _read(self) -> bool:
+        try:
+            chunk = os.read(self._descriptor, _READ_BYTES)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._loop.remove_reader(self._descriptor)
+        room = MAX_STREAM_BYTES - len(self._data)
+        self._data += chunk[:room]
+        self.truncated |= len(chunk) > room
+        return bool(chunk)
+
+    def text(self) -> str:
+        while not self.truncated and self._read():
+            pass
+        return self._data.decode(errors="replace")
+
+
+def _failure(name: str, completed: _Completed) -> StepError:
+    said = (completed["stderr"].strip() or completed["stdout"].strip())[-_SHOWN_CHARACTERS:]
+    message = f"{name} {describe_exit(completed['exit_code'])}"
+    context = {
+        "exit_code": completed["exit_code"],
+        "stdout": completed["stdout"][-8 * _SHOWN_CHARACTERS :],
+        "stderr": completed["stderr"][-8 * _SHOWN_CHARACTERS :],
+    }
+    return StepError("COMMAND_FAILED", f"{message}: {said}" if said else message, context=context)
