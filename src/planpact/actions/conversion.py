@@ -5,10 +5,16 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import PurePath
-from typing import Any, get_args
+from typing import Any, get_args, get_type_hints
 from uuid import UUID
 
-from planpact.actions.annotations import Derivation, field_names, is_pydantic, is_union
+from planpact.actions.annotations import (
+    Derivation,
+    field_names,
+    is_pydantic,
+    is_typed_dict,
+    is_union,
+)
 from planpact.actions.outcomes import describe
 from planpact.documents.schemas import Schema
 
@@ -41,7 +47,15 @@ def structurer(annotation: Any) -> Callable[[Any], Any]:
 
         return first_that_fits
 
+    def typed_dict_hook(cls: Any) -> Callable[[Any, Any], Any]:
+        # cattrs' own takes every key for required under postponed annotations.
+        hints = get_type_hints(cls)
+        return lambda value, _: {
+            key: converter.structure(member, hints.get(key, Any)) for key, member in value.items()
+        }
+
     converter.register_structure_hook_factory(is_union, union_hook)
+    converter.register_structure_hook_factory(is_typed_dict, typed_dict_hook)
     hook = converter.get_structure_hook(annotation)
     return lambda value: hook(value, annotation)
 

@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 
 @frozen
 class Problem:
     """One finding. `path` is a JSON pointer into the document."""
 
-    code: str
+    code: str = field(converter=str)
     path: str
     message: str
     severity: Literal["error", "warn"] = "error"

@@ -51,9 +51,12 @@ def read_stream(stream: BinaryIO, name: str) -> Document:
     if len(data) > MAX_DOCUMENT_BYTES:
         raise _unreadable(name, f"is larger than the limit of {describe_size(MAX_DOCUMENT_BYTES)}")
     try:
-        document = _parse(_decode(data), name)
+        return _checked(_parse(_decode(data), name))
     except BadSyntax as error:
         raise _unreadable(name, error.reason, error.line, error.suggestion) from None
+
+
+def _checked(document: Document) -> Document:
     try:
         return evolve(document, value=Snapshot(document.value).value)
     except NotJson as error:

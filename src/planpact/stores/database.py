@@ -16,6 +16,7 @@ Synchronous = Literal["FULL", "NORMAL"]
 APPLICATION_ID = int.from_bytes(b"ppac")
 FORMAT = 1
 BUSY_TIMEOUT_S = 30.0
+_ROWS_AT_ONCE = 150
 
 _TABLES = (
     """CREATE TABLE executions (
@@ -122,8 +123,11 @@ class Database:
                     f"UPDATE executions SET ({_COLUMNS}) = ({_PLACES}) WHERE key = ?",
                     (*summary, key),
                 )
-        rows = [(key, *record) for record in records]
-        self._connection.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
+        # Not `executemany`: it gives up the GIL for each row, and a busy host is slow to return it.
+        for start in range(0, len(records), _ROWS_AT_ONCE):
+            rows = records[start : start + _ROWS_AT_ONCE]
+            places = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(rows))
+            execute(f"INSERT INTO records VALUES {places}", [v for r in rows for v in (key, *r)])
         return None
 
     def _check_format(self) -> bool:

@@ -1,0 +1,150 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from planpact import InvalidDocument
+from planpact.documents.json_text import json_places
+from planpact.documents.reading import read_file
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(content, name="doc.yaml"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_file(path)
+
+    return call
+
+
+def refusal(read, content, name="doc.yaml"):
+    with pytest.raises(InvalidDocument) as caught:
+        read(content, name)
+    (problem,) = caught.value.problems
+    assert problem.file.endswith(name)
+    return problem
+
+
+def test_yaml_words_and_dates_stay_text(read):
+    document = read(
+        "on: NO\nday: 2026-03-01\ntime: 12:30\n200: yes\nbig: 1_000\nq: '5'\nt: !!str 5"
+    )
+    assert document.value == {
+        "on": "NO",
+        "day": "2026-03-01",
+        "time": "12:30",
+        "200": "yes",
+        "big": "1_000",
+        "q": "5",
+        "t": "5",
+    }
+
+
+def test_yaml_core_scalars(read):
+    value = read("[~, null, true, False, 010, 0x1f, 0o17, -1.5e3, .5, !!int '7']").value
+    assert json.dumps(value) == "[null, null, true, false, 10, 31, 15, -1500.0, 0.5, 7]"
+
+
+def test_merged_keys_yield_to_the_mappings_own(read):
+    text = "base: &b {x: 1, y: 1}\none: {y: 2, <<: *b}\ntwo: {<<: [*b, {z: 3}], x: 4}"
+    value = read(text).value
+    assert (value["one"], value["two"]) == ({"x": 1, "y": 2}, {"x": 4, "y": 1, "z": 3})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.YML", "---\r\n# note\r\nname: |\r\n  café\r\n...\r\n"),
+        ("a.JSON", '{\r\n"name": "café\\n"}\r\n'),
+        ("plan", '{"name": "caf\\u00e9\\n"}'),
+        ("flow", '{name: "café\\n"}'),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(read, name, text, encoding):
+    assert read(text.encode(encoding), name).value == {"name": "café\n"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "said"),
+    [
+        ("a.yaml", "a: 1\nb:\n  c: 1\n  c: 2\n", 4, '"c" appears twice; it is also on line 3'),
+        ("a.json", '{"a": [{"c": 1,\n"c": 2}]}', 2, '"c" appears twice; it is also on line 1'),
+        ("a.json", '{"a": 1,\n"b": }', 2, "not valid JSON"),
+        ("a.json", '{"a":\n NaN}', 1, "not a JSON number"),
+        ("a.json", '{"b": 1,\n"a": 1e999}', 2, "not a JSON number"),
+        ("a.json", '{"a": "\\ud800"}', 1, "lone surrogate"),
+        ("a.json", "[" * 65 + "]" * 65, 1, "more than 64 levels"),
+        ("a.json", "[" * 200_000, 1, "more than 64 levels"),
+        ("a.json", "[" + "9" * 5000 + "]", None, "too many digits"),
+        ("a.yaml", "[" * 200_000, 1, "more than 64 levels"),
+        ("a.yaml", "a: 1\nb: [1\n", 3, "not valid YAML"),
+        ("a.yaml", "a:\n\tb: 1\n", 2, "not valid YAML"),
+        ("a.yaml", "a: 1\nb: \x07", 2, "not valid YAML"),
+        ("a.yaml", "a: .inf", 1, "not a JSON number"),
+        ("a.yaml", "a: 1\n---\nb: 1", 3, "second YAML document"),
+        ("a.yaml", "a: !!python/object/apply:os.getpid []", 1, "tag"),
+        ("a.yaml", "a: &x [*x]", 1, "no anchor"),
+        ("a.yaml", "a: {{ name }}", 1, "a key must be text"),
+        ("a.yaml", " \n", None, "is empty"),
+        ("a.yaml", b"a: 1\nb: caf\xe9", 2, "is not UTF-8 text"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_file_is_refused_with_its_line_and_cause(read, name, text, line, said):
+    problem = refusal(read, text, name)
+    assert problem.line == line
+    assert said in problem.message
+
+
+def test_depth_and_size_are_allowed_up_to_their_limits(read):
+    assert read("[" * 64 + "]" * 64, "a.json").value == json.loads("[" * 64 + "]" * 64)
+    assert read("[1]".ljust(16 * 2**20), "a.json").value == [1]
+    assert "16 MiB" in refusal(read, "[1]".ljust(16 * 2**20 + 1), "a.json").message
+
+
+def test_an_alias_bomb_is_refused(read):
+    rows = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 30)]
+    assert "aliases expand" in refusal(read, "\n".join(["a0: &a0 [x]", *rows])).message
+
+
+def test_a_long_text_cannot_be_multiplied_by_aliases(read):
+    text = f"a: &a {'x' * 2**20}\nb: [{', '.join(['*a'] * 1000)}]"
+    assert "16 MiB" in refusal(read, text).message
+
+
+@pytest.mark.parametrize(("name", "said"), [("absent.yaml", "No such file"), (".", "directory")])
+def test_a_path_that_is_no_file_is_named(tmp_path, name, said):
+    with pytest.raises(InvalidDocument, match=said):
+        read_file(tmp_path / name)
+
+
+def test_a_missing_value_is_placed_at_what_holds_it(read):
+    document = read("a: 1\nsteps:\n  - id: x\n  - id: y\n    b/c: 2\n")
+    paths = ["/a", "/steps/1", "/steps/1/b~1c", "/steps/1/absent"]
+    assert [document.line_of(path) for path in paths] == [1, 4, 5, 4]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text('ab"\\[]{},:\n'),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('ab"\\[{,:'), inner),
+    max_leaves=15,
+)
+
+
+@given(VALUES)
+def test_json_places_point_at_each_values_own_line(value):
+    lines = json.dumps(value, indent=1).split("\n")
+
+    def check(part, place):
+        if isinstance(part, dict | list):
+            members = part.items() if isinstance(part, dict) else enumerate(part)
+            assert len(place.children) == len(part)
+            for key, member in members:
+                check(member, place.children[str(key)])
+        else:
+            assert lines[place.line - 1].rstrip(",").endswith(json.dumps(part))
+
+    check(value, json_places("\n".join(lines)))

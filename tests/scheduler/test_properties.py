@@ -1,0 +1,160 @@
+"""Random plans with random faults, late and repeated reports, cancels and limits."""
+
+import random
+from types import SimpleNamespace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planpact import PlanValidator
+from planpact.contracts.loading import load_contract
+from planpact.contracts.reference import ReferenceMachine
+from planpact.scheduler import messages
+from tests.building import PATHS, ROOT, codes, plan, retrying, statuses, step, uid
+from tests.scheduler.virtual import Act, Virtual
+
+MACHINES = load_contract(ROOT / "contracts").machines
+REFERENCES = {name: ReferenceMachine(machine) for name, machine in MACHINES.items()}
+ACTS = [
+    *[Act()] * 5,
+    *[Act(code="FLAKY")] * 2,
+    Act(code="OTHER"),
+    Act(code="FLAKY", severity="warn"),
+    Act(code="FLAKY", severity="fatal"),
+    Act(takes_ms=1000),
+    Act(takes_ms=30, stoppable=False),
+    Act(takes_ms=1000, stoppable=False),
+]
+
+
+def scenario(pick):
+    """`pick` chooses from a list."""
+    count = pick([1, 2, 3, 4, 5, 6])
+    rank = [pick(range(count)) for _ in range(count)]
+    steps = [
+        step(
+            number,
+            pick(["work"] * 60 + ["absent"]),
+            needs=[n for n in range(count) if rank[n] < rank[number] and pick([True, False])],
+            on_failure=pick(["halt", "skip", "retry", "retry"]),
+            timeout_ms=pick([20, 20, None]),
+        )
+        for number in range(count)
+    ]
+    listed = pick([["FLAKY", "STEP_TIMEOUT"], ["FLAKY"], []])
+    policy = retrying(*listed, attempts=pick([3, 1, 2]), backoff_ms=pick([0, 8]))
+    acts = {(number, attempt): pick(ACTS) for number in range(count) for attempt in (1, 2, 3)}
+    document = plan(*steps, retry_policy=policy, timeout_ms=pick([5000, 5000, 45]))
+    options = {
+        "deadline_ms": pick([10**9, 10**9, 60]),
+        "queued_ms": pick([None, None, None, 10, 100]),
+        "cancel_ms": pick([None] * 8 + [0, 3, 22, 28, 40]),
+        "noise": pick([None, 1, 2]),
+    }
+    return document, acts, options
+
+
+def simulate(document, acts, options):
+    run = Virtual(document, lambda *key: acts[key], **options)
+    run.run()
+    return run
+
+
+def replay(run):
+    """Each journal is a walk of the reference machines to their final states."""
+    subjects = {}
+    for name, reference in REFERENCES.items():
+        for entry in run.records(name):
+            fields = entry.fields
+            subject = subjects.setdefault((name, fields.get("step")), reference.subject())
+            assert subject.state == fields["from"]
+            assert subject.trigger(fields["event"], **fields.get("facts", {}))
+            assert (subject.transitions[-1], subject.state) == (fields["transition"], fields["to"])
+    assert subjects.pop(("execution", None)).state == run.result.status
+    assert {key[1]: subject.state for key, subject in subjects.items()} == {
+        name: each.status for name, each in run.result.steps.items()
+    }
+
+
+def check_invariants(document, acts, run):
+    result, ended = run.result, statuses(run.result)
+    PlanValidator().validate_plan_result(result)
+    replay(run)
+    assert [each.fields["action"] for each in run.entries if each.kind == "action"] == PATHS[
+        result.status
+    ]
+    assert [each.kind for each in run.entries].count("result") == 1
+    assert (run.entries[-1].kind, type(run.commands[-1])) == ("seal", messages.Finish)
+    assert "UNKNOWN_ERROR" not in codes(result.error)
+
+    assert (result.status == "success") == (set(ended) == {"succeeded"})
+    if result.status == "partial":
+        assert "succeeded" in ended
+        assert "cancelled" not in ended
+    succeeded = [name for name, each in result.steps.items() if each.status == "succeeded"]
+    assert (list(result.result_payload), result.steps_executed) == (succeeded, len(succeeded))
+    for name, (number, attempt) in result.result_payload.items():
+        act = acts[number, attempt]
+        assert (name, act.code, attempt) == (uid(number), None, result.steps[name].attempts)
+        assert act.takes_ms < (document["steps"][number]["timeout_ms"] or document["timeout_ms"])
+
+    order = [number for number, _, _ in run.starts]
+    for position, (number, attempt, at) in enumerate(run.starts):
+        assert attempt == order[: position + 1].count(number)
+        assert attempt <= document["retry_policy"]["max_attempts"]
+        for needed in document["steps"][number].get("depends_on", ()):
+            assert needed in succeeded
+            assert needed not in map(uid, order[position:])
+        if attempt > 1:
+            before = acts[number, attempt - 1]
+            assert order[position - 1] == number
+            assert before.stoppable or at >= run.starts[position - 1][2] + before.takes_ms
+
+    committed = set()
+    for command in run.commands:
+        if isinstance(command, messages.Commit):
+            committed |= {(e.fields.get("step"), e.fields.get("attempt")) for e in command.entries}
+            committed |= {each.kind for each in command.entries}
+        elif isinstance(command, messages.StartAttempt):
+            assert (uid(command.step), command.attempt) in committed
+        elif getattr(command, "result", None):
+            assert "result" in committed
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_any_run_keeps_the_contracts_invariants(data):
+    document, acts, options = scenario(lambda options: data.draw(st.sampled_from(options)))
+    check_invariants(document, acts, simulate(document, acts, options))
+
+
+@given(st.data())
+def test_the_same_inputs_give_the_same_transitions_whatever_is_repeated(data):
+    document, acts, options = scenario(lambda options: data.draw(st.sampled_from(options)))
+    quiet, noisy = (simulate(document, acts, options | {"noise": n}) for n in (None, 3))
+    assert quiet.result.steps == noisy.result.steps
+    assert quiet.starts == noisy.starts
+
+
+def faulted_run():
+    run = Virtual(plan(step(1, "work")), lambda *_: Act())
+    run.scheduler.steps[0].step = SimpleNamespace(id=uid(1))  # It has lost its other fields.
+    run.run()
+    return run
+
+
+def test_a_fault_of_the_executor_ends_the_run_along_the_failure_path():
+    run = faulted_run()
+    assert (codes(run.result.error), statuses(run.result)) == (["UNKNOWN_ERROR"], ["cancelled"])
+    replay(run)
+
+
+def test_the_scheduler_takes_every_transition_of_every_machine():
+    runs = [faulted_run()]
+    for seed in range(1500):
+        document, acts, options = scenario(random.Random(seed).choice)
+        runs.append(simulate(document, acts, options))
+        check_invariants(document, acts, runs[-1])
+    for name, machine in MACHINES.items():
+        taken = {entry.fields["transition"] for run in runs for entry in run.records(name)}
+        assert taken == {each.id for each in machine.transitions}

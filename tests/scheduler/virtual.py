@@ -1,0 +1,108 @@
+"""A driver in virtual time: exact timings, and no waiting."""
+
+import heapq
+import itertools
+import random
+from typing import NamedTuple
+
+from attrs import evolve
+
+from planpact import Actions, Limits
+from planpact.actions.outcomes import Failure, Output
+from planpact.actions.registry import registered
+from planpact.plans.admission import admit
+from planpact.scheduler import messages
+from planpact.scheduler.run import Scheduler
+from tests.building import context
+
+START = 1_000_000
+STOP_MS = 5
+ACTIONS = Actions()
+ACTIONS.register("work")(lambda payload: None)
+
+
+class Act(NamedTuple):
+    """What one attempt does."""
+
+    takes_ms: float = 1
+    code: str | None = None
+    severity: str = "error"
+    stoppable: bool = True
+    retry_after_ms: float | None = None
+
+
+class Virtual:
+    """Runs `document`. `acts(step, attempt)` scripts the attempts.
+
+    With `noise`, each attempt's reports are delivered again later, and timers fire for nothing.
+    """
+
+    def __init__(
+        self, document, acts, *, deadline_ms=10**12, queued_ms=None, cancel_ms=None, noise=None
+    ):
+        held = evolve(context(document), started_at=1, deadline_ms=START + deadline_ms)
+        self.scheduler = Scheduler(
+            admit(document, held, registered(ACTIONS), Limits(), START), Limits()
+        )
+        self.commands, self.entries, self.starts = [], [], []
+        self.result = None
+        self._acts = acts
+        self._noise = None if noise is None else random.Random(noise)
+        self._queue, self._order = [], itertools.count()
+        self._endings, self._timer = {}, None
+        self._push(messages.Submitted(START, has_slot=queued_ms is None))
+        if queued_ms is not None:
+            self._push(messages.SlotGranted(START + queued_ms))
+        if cancel_ms is not None:
+            self._push(messages.HostCancelled(START + cancel_ms))
+
+    def run(self):
+        while self.result is None:
+            message = heapq.heappop(self._queue)[2]
+            for command in self.scheduler.handle(message):
+                self.commands.append(command)
+                self._perform(command, message.at)
+            if self._noise and isinstance(message, messages.AttemptEnded):
+                later = message.at + self._noise.randrange(30)
+                self._push(message._replace(at=later), messages.TimerFired(later))
+        return self.result
+
+    def records(self, machine):
+        return [each for each in self.entries if each.fields.get("machine") == machine]
+
+    def _push(self, *inputs):
+        for message in inputs:
+            heapq.heappush(self._queue, (message.at, next(self._order), message))
+
+    def _withdraw(self, message):
+        self._queue = [entry for entry in self._queue if entry[2] is not message]
+        heapq.heapify(self._queue)
+
+    def _perform(self, command, now):
+        match command:
+            case messages.Commit(entries):
+                self.entries += entries
+            case messages.SetTimer(at):
+                self._withdraw(self._timer)
+                self._timer = messages.TimerFired(at)
+                self._push(self._timer)
+            case messages.StartAttempt(step, attempt):
+                act = self._acts(step, attempt)
+                failure = Failure(act.code, "why", act.severity, {}, act.retry_after_ms)
+                at, outcome = (
+                    now + act.takes_ms,
+                    failure if act.code else Output([step, attempt], 5),
+                )
+                ending = messages.AttemptEnded(at, step, attempt, outcome, at)
+                self._endings[step, attempt] = act, ending
+                self.starts.append((step, attempt, now - START))
+                self._push(messages.AttemptBegan(now, step, attempt), ending)
+            case messages.StopAttempt(step, attempt):
+                (act, ending), at = self._endings[step, attempt], now + STOP_MS
+                if ending.at > at and act.stoppable:
+                    self._withdraw(ending)
+                    self._push(ending._replace(at=at, ended_at=at))
+                elif ending.at > at:
+                    self._push(messages.AttemptAbandoned(at, step, attempt))
+            case messages.Finish(result):
+                self.result = result

@@ -1,0 +1,97 @@
+import json
+import shutil
+import sys
+
+import pytest
+
+from planpact import PlanExecutor
+from planpact.steps.process import process_actions
+from tests.building import eventually, is_gone, plan, run, step, uid
+
+
+@pytest.fixture
+def do(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOST_SECRET", "hunter2")
+    allowed = ["sh", "echo", "absent-program", sys.executable]
+    actions = process_actions(tmp_path, allow_commands=allowed, environment={"FROM_HOST": "1"})
+
+    def call(*argv, timeout_ms=None, **payload):
+        """The output, or the step's error."""
+        document = plan(step(1, "process.run", {"argv": argv, **payload}, timeout_ms=timeout_ms))
+        result = run(PlanExecutor(actions=actions), document)
+        return result.steps[uid(1)].error or result.result_payload[uid(1)]
+
+    return call
+
+
+def test_arguments_reach_the_command_as_text(do):
+    assert do("echo", "$HOME; `id` > x", "*") == {
+        "exit_code": 0,
+        "stdout": "$HOME; `id` > x *\n",
+        "stderr": "",
+        "truncated": False,
+    }
+
+
+def test_it_starts_in_the_workspace_with_its_input_and_a_clean_environment(do, tmp_path):
+    (tmp_path / "sub").mkdir()
+    code = "import json, os, sys; print(json.dumps([os.getcwd(), sys.stdin.read(), [*os.environ]]))"
+    output = do(sys.executable, "-c", code, cwd="sub", stdin="é", env={"MINE": "1"})
+    folder, given, names = json.loads(output["stdout"])
+    assert (folder, given) == (str(tmp_path / "sub"), "é")
+    assert set(names) - {"LC_CTYPE"} == {"PATH", "LANG", "FROM_HOST", "MINE"}
+
+
+def test_a_non_zero_exit_fails_the_step_unless_the_payload_allows_it(do):
+    command = "sh", "-c", "echo why >&2; exit 3"
+    error = do(*command)
+    assert (error.error_code, error.message) == ("COMMAND_FAILED", "sh exited with status 3: why")
+    assert error.context == {"exit_code": 3, "stdout": "", "stderr": "why\n"}
+    assert do(*command, allowed_exit_codes=[0, 3])["exit_code"] == 3
+
+
+@pytest.mark.parametrize(
+    ("argv", "payload", "code"),
+    [
+        (["ls"], {}, "COMMAND_NOT_ALLOWED"),
+        (["./echo"], {}, "COMMAND_NOT_ALLOWED"),
+        (["WORKSPACE/echo"], {}, "COMMAND_NOT_ALLOWED"),
+        (["echo"], {"env": {"PATH": "."}}, "COMMAND_NOT_ALLOWED"),
+        (["echo"], {"env": {"LD_PRELOAD": "mine.so"}}, "COMMAND_NOT_ALLOWED"),
+        (["echo"], {"cwd": ".."}, "PATH_NOT_ALLOWED"),
+        (["echo"], {"cwd": "absent"}, "NOT_A_FOLDER"),
+        (["echo", "a\0b"], {}, "COMMAND_NOT_STARTED"),
+        (["absent-program"], {}, "COMMAND_NOT_FOUND"),
+    ],
+)
+def test_a_refusal_has_a_code_of_its_own(do, tmp_path, argv, payload, code):
+    shutil.copy(shutil.which("echo"), tmp_path)
+    argv = [each.replace("WORKSPACE", str(tmp_path)) for each in argv]
+    assert do(*argv, **payload).error_code == code
+
+
+def test_no_command_is_allowed_by_default(tmp_path):
+    executor = PlanExecutor(actions=process_actions(tmp_path))
+    result = run(executor, plan(step(1, "process.run", {"argv": ["echo"]})))
+    assert result.error.cause.error_code == "COMMAND_NOT_ALLOWED"
+
+
+def test_output_is_bounded_and_need_not_be_text(do):
+    code = "import os, sys; sys.stdout.buffer.write(b'x' * 30_000_000); os.write(2, b'\\xff')"
+    output = do(sys.executable, "-c", code)
+    assert (output["stdout"], output["stderr"], output["truncated"]) == (
+        "x" * 2**20,
+        "\ufffd",
+        True,
+    )
+
+
+def test_a_timeout_kills_the_command_with_its_group(do, tmp_path):
+    error = do("sh", "-c", "trap '' TERM; sleep 600 & echo $$ $! >pids; wait", timeout_ms=500)
+    assert (error.error_code, error.context.get("abandoned")) == ("STEP_TIMEOUT", None)
+    assert eventually(lambda: all(map(is_gone, map(int, (tmp_path / "pids").read_text().split()))))
+
+
+def test_what_a_command_leaves_running_does_not_hold_the_step_or_outlive_it(do):
+    pid = int(do("sh", "-c", "sleep 600 & echo $!")["stdout"])
+    assert eventually(lambda: is_gone(pid))
