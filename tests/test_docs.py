@@ -1,0 +1,66 @@
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.building import ROOT, plan, step, uid
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("out"))
+    return tmp_path
+
+
+def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
+    script, *arguments = shlex.split(blocks("README.md", "sh")[0])
+    assert os.access(ROOT / script, os.X_OK)
+    assert [cli(*arguments).returncode for _ in range(2)] == [0, 0]
+    assert (clone / "examples/out/release/site.tar.gz").is_file()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/executor.md", "docs/step-types.md"])
+def test_the_python_in_a_page_runs(clone, page):
+    (code,) = blocks(page, "python")
+    assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
+
+
+def test_the_plan_in_the_guide_runs(cli):
+    (text,) = blocks("docs/plans.md", "yaml")
+    assert cli("run", "-", "--env", "team=a", "--allow-command", "gzip", stdin=text).returncode == 0
+
+
+def test_the_specs_verifier_accepts_an_export_and_no_change_to_it(cli):
+    names = {}
+    exec(blocks("specs/journal.md", "python")[0], names)
+    awkward = {"hash": ',"hash":"', "body": [1e21, "é\x7f😀"]}
+    document = json.dumps(plan(step(1, "file.list"), metadata=awkward))
+    cli("run", "-", "--env", "tenant=a", "--execution-id", uid(7), stdin=document)
+    text = cli("runs", "export", uid(7)).stdout
+    assert names["is_intact"](text.splitlines())
+    assert not names["is_intact"](text.splitlines()[:-1])
+    assert not names["is_intact"](text.replace("1e+21", "1e+22").splitlines())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+def test_clause_ids_are_unique_and_each_one_cited_exists():
+    text = "".join(page.read_text() for page in ROOT.glob("specs/*.md"))
+    declared = re.findall(r"^- \*\*([A-Z]{3}-\d+)\*\*", text, re.M)
+    assert len(declared) == len(set(declared)) == len(re.findall(r"^- ", text, re.M))
+    assert set(re.findall(r"\b(?!UTF|SHA)[A-Z]{3}-\d+", text)) == set(declared)
