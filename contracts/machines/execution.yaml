@@ -139,3 +139,48 @@ transitions:
 ignored:
   - in: [success, partial, failure]
     on: [admitted, cancelled, limit_reached]
+
+properties:
+  - id: persists_before_it_emits
+    description: No one hears of an outcome, or is handed it, before it is stored.
+    performs: [persist_result, emit_event, return_result]
+    at_most_once: [persist_result, emit_event, return_result]
+  - id: counts_before_any_step
+    description: No step starts outside the plan's timeout.
+    order: [start_timeout, release_steps]
+    at_most_once: [start_timeout, release_steps]
+  - id: progress_needs_admission
+    to: [success, partial]
+    performs: [release_steps, persist_result]
+  - id: success_path
+    description: Success is checked before it is stored, and nothing follows the return.
+    to: success
+    performs:
+      - [validate_completion, capture_metadata, set_success_status]
+      - persist_result
+      - [emit_event, update_plan_state, release_resources]
+      - return_result
+    never: [set_partial_status, set_failure_status, set_error, mark_incomplete, notify_error_handler]
+  - id: partial_path
+    description: The errors are gathered and the outputs kept before the result is stored.
+    to: partial
+    performs:
+      - classify_failure
+      - [aggregate_errors, validate_partial_progress, preserve_output, capture_metadata, set_partial_status]
+      - persist_result
+      - [emit_event, mark_incomplete]
+      - return_result
+    never: [set_success_status, set_failure_status, update_plan_state, notify_error_handler]
+  - id: failure_path
+    description: Everything has stopped before the result is put together, checked and stored.
+    to: failure
+    performs:
+      - identify_cause
+      - [classify_severity, halt_execution]
+      - [capture_failure_context, truncate_result]
+      - validate_consistency
+      - [set_error, set_failure_status]
+      - persist_result
+      - [emit_event, release_resources, notify_error_handler]
+      - return_result
+    never: [set_success_status, set_partial_status, update_plan_state, mark_incomplete]

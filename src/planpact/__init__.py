@@ -2,8 +2,9 @@
 
 # Names load on first use: the command line starts quickly, and the generator runs even when the
 # code that it generated is broken.
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from planpact.lazy_names import lazy_getattr
 
 if TYPE_CHECKING:
     from planpact.actions.context import StepContext
@@ -83,12 +84,5 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # Type checkers should refuse a misspelt name, not accept it as Any.
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'planpact' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"planpact.{_HOMES[name]}"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+    __getattr__ = lazy_getattr(__name__, _HOMES)
+    __dir__ = __all__.copy

@@ -40,7 +40,7 @@ def both_readings(name, subject, event, facts):
     if not moved:
         assert taken is None
         return "ignored"
-    expected = (subject.transitions[-1], subject.state, subject.effects[done:])
+    expected = (subject.taken[-1], subject.state, subject.effects[done:])
     assert (taken[0].id, taken[0].target, list(taken[0].effects)) == expected
     return taken[0].id
 

@@ -63,9 +63,9 @@ def test_changing_what_a_skip_leads_to_changes_the_outcome(copy):
 
 
 def test_a_contract_that_calls_a_tolerated_failure_success_is_caught_by_its_own_check(copy):
-    old = "do: partial\n    to: partial"
-    copy.edit("contracts/machines/execution.yaml", old, "do: success\n    to: success")
-    copy.edit("contracts/machines/execution.yaml", "do: failure\n    to: failure", old)
+    file = "contracts/machines/execution.yaml"
+    for old, new in ("'all'", "'swapped'"), ("'some'", "'all'"), ("'swapped'", "'some'"):
+        copy.edit(file, old, new)
     result, records = copy.regenerate_and_run(PLAN)
     assert (result["status"], result["error"]["error_code"]) == ("failure", "UNKNOWN_ERROR")
     assert "every step succeeded" in result["error"]["message"]

@@ -1,6 +1,6 @@
 import pytest
 
-from planpact.expressions.evaluation import evaluate
+from planpact.expressions.evaluation import evaluator
 from planpact.expressions.parsing import ExpressionError, parse
 
 SCOPE = {"n": 2, "kind": "a", "ok": True}
@@ -20,7 +20,7 @@ SCOPE = {"n": 2, "kind": "a", "ok": True}
     ],
 )
 def test_value(text, value):
-    assert evaluate(parse(text), SCOPE) == value
+    assert evaluator(parse(text).tree)(SCOPE) == value
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_value(text, value):
 )
 def test_nothing_is_coerced(text):
     with pytest.raises(ExpressionError):
-        evaluate(parse(text), SCOPE)
+        evaluator(parse(text).tree)(SCOPE)
 
 
 @pytest.mark.parametrize(

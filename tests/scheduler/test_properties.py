@@ -69,7 +69,7 @@ def replay(run):
             subject = subjects.setdefault((name, fields.get("step")), reference.subject())
             assert subject.state == fields["from"]
             assert subject.trigger(fields["event"], **fields.get("facts", {}))
-            assert (subject.transitions[-1], subject.state) == (fields["transition"], fields["to"])
+            assert (subject.taken[-1], subject.state) == (fields["transition"], fields["to"])
     assert subjects.pop(("execution", None)).state == run.result.status
     assert {key[1]: subject.state for key, subject in subjects.items()} == {
         name: each.status for name, each in run.result.steps.items()

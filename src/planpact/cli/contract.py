@@ -1,39 +1,160 @@
 """`planpact contract`. Nothing here imports generated code, which may be what needs mending."""
 
+import shlex
 import sys
 from pathlib import Path
 
 import click
 
-from planpact.cli.output import EXIT_FINDINGS, say
+from planpact.cli.output import EXIT_FINDINGS, json_option, print_json, say
 from planpact.cli.settings import setting
-from planpact.contracts.codegen.package import render
-from planpact.contracts.codegen.writing import stale_files, write_files
+from planpact.contracts import diagrams
+from planpact.contracts.checking.findings import Finding
+from planpact.contracts.checking.report import CheckReport, check_contract
+from planpact.contracts.checking.search import MAX_CONFIGURATIONS
+from planpact.contracts.diffing.changes import VERDICTS
+from planpact.contracts.diffing.contracts import diff_contracts
+from planpact.contracts.generating import generate_package
 from planpact.contracts.loading import load_contract
-from planpact.exceptions import UsageError
+from planpact.contracts.starting import start_contract
+from planpact.documents.reading import UNREADABLE
+from planpact.exceptions import InvalidContract, UsageError
+
+_folder = click.argument("folder", metavar="[DIR]", required=False)
+_limit = click.option(
+    "--max-configurations",
+    type=click.IntRange(1),
+    default=MAX_CONFIGURATIONS,
+    show_default=True,
+    metavar="N",
+    help="Where the search of a machine stops, inconclusive.",
+)
 
 
 @click.group("contract")
 def command() -> None:
-    """Work on a contract folder."""
+    """Work on a contract folder. DIR defaults to the `contract` setting, or to contracts."""
+
+
+@command.command("init")
+@click.argument("folder", metavar="DIR")
+def init(folder: str) -> None:
+    """Start a contract in DIR: a small order lifecycle, to be changed into your own."""
+    for path in start_contract(Path(folder)):
+        say(f"wrote: {path}")
+    say(f"Next: planpact contract check {shlex.quote(folder)}")
+
+
+@command.command("check")
+@_folder
+@_limit
+@json_option
+def check(folder: str | None, max_configurations: int, as_json: bool) -> None:
+    """Check the schemas and references, and search every machine exhaustively."""
+    try:
+        contract = load_contract(setting("contract", folder))
+        report = check_contract(contract, max_configurations=max_configurations)
+    except InvalidContract as error:
+        if any(each.code == UNREADABLE for each in error.problems):
+            raise
+        report = CheckReport(list(map(Finding, error.problems)), {})
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        for line in report.lines():
+            say(line)
+        for name, machine in contract.machines.items() if report.passed else ():
+            say(
+                f"{name}: proved over {report.configurations[name]:,} configurations: "
+                f"{len(machine.transitions)} transition(s), {len(machine.invariants)} "
+                f"invariant(s), {len(machine.properties)} ordering claim(s)"
+            )
+    sys.exit(0 if report.passed else EXIT_FINDINGS)
 
 
 @command.command("generate")
-@click.argument("folder", metavar="[DIR]", required=False)
+@_folder
 @click.option("--output", metavar="DIR", help="The package to write.")
-@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the package is stale.")
-def generate(folder: str | None, output: str | None, check: bool) -> None:
-    """Write the typed Python package for the contract in DIR."""
+@click.option("--check", "only_check", is_flag=True, help="Write nothing; exit 1 if it is stale.")
+@_limit
+def generate(
+    folder: str | None, output: str | None, only_check: bool, max_configurations: int
+) -> None:
+    """Write the typed Python package of a contract that passes its check."""
     source = Path(setting("contract", folder))
     # The setting names the package of the project's own contract, and of no other.
     is_own = source.resolve() == Path(setting("contract")).resolve()
     if not (target := output or (is_own and setting("generated"))):
         raise UsageError("say where the package goes, with --output DIR")
-    files = render(load_contract(source))
-    changed = (stale_files if check else write_files)(files, Path(target))
+    try:
+        changed = generate_package(
+            load_contract(source), target, check=only_check, max_configurations=max_configurations
+        )
+    except InvalidContract as error:
+        if any(each.code == UNREADABLE for each in error.problems):
+            raise
+        for problem in error.problems:
+            say(f"{problem} [{problem.code}]")
+        say("Nothing was generated. `planpact contract check` shows the path to each defect.")
+        sys.exit(EXIT_FINDINGS)
+    _conclude(changed, target, only_check)
+
+
+def _conclude(changed: list[Path], target: str, only_check: bool) -> None:
     for path in changed:
-        say(f"{'stale' if check else 'wrote' if path.exists() else 'removed'}: {path}")
-    if check and changed:
-        say("Run `planpact contract generate` without --check.")
+        say(f"{'stale' if only_check else 'wrote' if path.exists() else 'removed'}: {path}")
+    if only_check and changed:
+        say("Run the same command without --check.")
         sys.exit(EXIT_FINDINGS)
     say(f"{target} is up to date.")
+
+
+@command.command("diagram")
+@_folder
+@click.option(
+    "--format", "form", type=click.Choice(diagrams.FORMATS), default="mermaid", show_default=True
+)
+@click.option("--machine", metavar="NAME", help="Only this one.")
+@click.option("--output", metavar="FILE", help="Instead of standard output.")
+@click.option("--check", "only_check", is_flag=True, help="Write nothing; exit 1 if FILE is stale.")
+def diagram(
+    folder: str | None,
+    form: diagrams.Format,
+    machine: str | None,
+    output: str | None,
+    only_check: bool,
+) -> None:
+    """Draw the machines. The markdown format is a page of diagrams and tables."""
+    if only_check and not output:
+        raise UsageError("--check needs the file to check, with --output FILE")
+    text = diagrams.diagram(load_contract(setting("contract", folder)), form, machine=machine)
+    if output is None:
+        click.echo(text, nl=False)
+        return
+    path, content = Path(output), text.encode()
+    fresh = path.is_file() and path.read_bytes().splitlines() == content.splitlines()
+    if not (fresh or only_check):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    _conclude([] if fresh else [path], output, only_check)
+
+
+@command.command("diff")
+@click.argument("old")
+@click.argument("new")
+@json_option
+def diff(old: str, new: str, as_json: bool) -> None:
+    """Tell breaking changes from compatible ones. Exits 1 if any is breaking or unknown."""
+    changes = diff_contracts(load_contract(old), load_contract(new))
+    verdicts = [each.verdict for each in changes]
+    worst = verdicts[0] if changes else "compatible"
+    if as_json:
+        print_json({"verdict": worst, "changes": [each.to_dict() for each in changes]})
+    else:
+        for line in (line for each in changes for line in each.lines()):
+            say(line)
+        counts = ", ".join(
+            f"{verdicts.count(each)} {each}" for each in VERDICTS if each in verdicts
+        )
+        say(counts or "Nothing has changed but prose and layout.")
+    sys.exit(0 if worst == "compatible" else EXIT_FINDINGS)

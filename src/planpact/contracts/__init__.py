@@ -1,1 +1,50 @@
 """Contracts: folders of JSON Schemas and state machines, and what is made from them."""
+
+from typing import TYPE_CHECKING
+
+from planpact.lazy_names import lazy_getattr
+
+if TYPE_CHECKING:
+    from planpact.contracts.checking.report import check_contract
+    from planpact.contracts.diagrams import diagram
+    from planpact.contracts.diffing.contracts import diff_contracts
+    from planpact.contracts.generating import generate_package
+    from planpact.contracts.loading import load_contract
+    from planpact.contracts.model import Contract
+    from planpact.contracts.reference import transitions_machine
+    from planpact.contracts.runtime import EffectFailed, IllegalEvent, Instance, InvalidEvent
+    from planpact.exceptions import InvalidContract
+
+__all__ = [
+    "Contract",
+    "EffectFailed",
+    "IllegalEvent",
+    "Instance",
+    "InvalidContract",
+    "InvalidEvent",
+    "check_contract",
+    "diagram",
+    "diff_contracts",
+    "generate_package",
+    "load_contract",
+    "transitions_machine",
+]
+
+_HOMES = {
+    "Contract": "contracts.model",
+    "EffectFailed": "contracts.runtime",
+    "IllegalEvent": "contracts.runtime",
+    "Instance": "contracts.runtime",
+    "InvalidContract": "exceptions",
+    "InvalidEvent": "contracts.runtime",
+    "check_contract": "contracts.checking.report",
+    "diagram": "contracts.diagrams",
+    "diff_contracts": "contracts.diffing.contracts",
+    "generate_package": "contracts.generating",
+    "load_contract": "contracts.loading",
+    "transitions_machine": "contracts.reference",
+}
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_getattr(__name__, _HOMES)
+    __dir__ = __all__.copy

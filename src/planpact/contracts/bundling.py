@@ -10,19 +10,26 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from planpact.contracts.model import Origin
-from planpact.documents.problems import Problem, did_you_mean, pointer_parts, quote, shorten
+from planpact.documents.problems import (
+    Problem,
+    did_you_mean,
+    pointer,
+    pointer_parts,
+    quote,
+    shorten,
+)
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.subschemas import rewrite
+from planpact.documents.subschemas import rewrite, walk
 from planpact.documents.values import thaw
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _UNSUPPORTED = ("$anchor", "$dynamicAnchor", "$dynamicRef", "$id")
 
 
-def resolve(definitions: Mapping[str, Any], reference: str) -> Any:
-    """The subschema at `#/$defs/KEY...`. Raises LookupError if there is none."""
+def resolve(definitions: Mapping[str, Any], at: str) -> Any:
+    """The subschema at `#/$defs/KEY...`, a `$ref` once unquoted. Raises LookupError if none."""
     found: Any = definitions
-    for part in pointer_parts(unquote(reference))[1:]:
+    for part in pointer_parts(at)[1:]:
         if isinstance(found, list) and part.isdecimal():
             found = found[int(part)]
         elif isinstance(found, Mapping):
@@ -30,7 +37,22 @@ def resolve(definitions: Mapping[str, Any], reference: str) -> Any:
         else:
             raise LookupError(part)
     if not isinstance(found, dict | bool):
-        raise LookupError(reference)
+        raise LookupError(at)
+    return found
+
+
+def same_value_schemas(definitions: Mapping[str, Any], at: str) -> list[str]:
+    """`at`, then each subschema that applies to the very value that it applies to."""
+    found, seen = [at], set()
+    for here in found:
+        if here not in seen and isinstance(schema := resolve(definitions, here), dict):
+            seen.add(here)
+            found += [unquote(schema["$ref"])] if "$ref" in schema else []
+            found += [f"{here}/{key}" for key in ("if", "then", "else", "not") if key in schema]
+            for key in "allOf", "anyOf", "oneOf":
+                found += [f"{here}/{key}/{index}" for index in range(len(schema.get(key, ())))]
+            dependent = schema.get("dependentSchemas", ())
+            found += [here + pointer(["dependentSchemas", name]) for name in dependent]
     return found
 
 
@@ -60,12 +82,24 @@ class Bundle:
 
     def link(self) -> dict[str, Any]:
         definitions = {key: self._link(key) for key in self._schemas}
+        if not self._problems:
+            self._refuse_loops(definitions)
         for key in () if self._problems else definitions:
             try:
                 Schema({"$ref": f"#/$defs/{key}", "$defs": definitions})
             except InvalidSchema as error:
                 self._report(self.origins[key], f"not a usable JSON Schema: {error}")
         return definitions
+
+    def _refuse_loops(self, definitions: Mapping[str, Any]) -> None:
+        """A schema that leads back to itself for the same value has no meaning."""
+        for key, definition in definitions.items():
+            for at, schema in walk(definition):
+                start = f"#/$defs/{key}{at}"
+                if "$ref" in schema and start in same_value_schemas(definitions, start)[1:]:
+                    origin = self.origins[key]
+                    where = Origin(origin.document, f"{origin.path}{at}/$ref")
+                    self._report(where, "this reference leads back to itself, for the same value")
 
     def _link(self, key: str) -> Any:
         origin = self.origins[key]
@@ -103,7 +137,7 @@ class Bundle:
         try:
             if fragment and not fragment.startswith("/"):
                 raise LookupError(fragment)
-            resolve(self._schemas, target)
+            resolve(self._schemas, unquote(target))
         except LookupError:
             self._report(origin, f"{quote(reference)} points at no schema")
         return target

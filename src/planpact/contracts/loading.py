@@ -61,7 +61,7 @@ class _Loader:
                 code: [rule.severity, rule.severity_if_listed, rule.retryable]
                 for code, rule in errors.items()
             },
-            "machines": {name: _meaning(machine) for name, machine in machines.items()},
+            "machines": {name: meaning_of(machine) for name, machine in machines.items()},
         }
         return Contract(
             name=source["name"],
@@ -134,7 +134,7 @@ class _Loader:
                 self._bundle.add(event.payload, schema, self._files[-1], event.origin / "payload")
 
 
-def _meaning(machine: Machine) -> dict[str, Any]:
+def meaning_of(machine: Machine) -> dict[str, Any]:
     """What a machine does, without its prose, its shorthands or the order of its declarations."""
     return {
         "initial": machine.initial,
@@ -159,6 +159,14 @@ def _meaning(machine: Machine) -> dict[str, Any]:
             for each in machine.transitions
         },
         "ignored": sorted(machine.ignored),
+        "invariants": {each.id: _tree(each.holds.tree) for each in machine.invariants},
+        "properties": {
+            each.id: [
+                [sorted(group) for group in each.order],
+                *map(sorted, (each.endings, each.always, each.at_most_once, each.never)),
+            ]
+            for each in machine.properties
+        },
     }
 
 

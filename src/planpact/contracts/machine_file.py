@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from planpact.contracts import guards
-from planpact.contracts.model import Counter, Event, Machine, Origin, State, Transition
+from planpact.contracts.model import (
+    Counter,
+    Event,
+    Invariant,
+    Machine,
+    Origin,
+    Property,
+    State,
+    Transition,
+)
 from planpact.documents.problems import Problem, did_you_mean, quote
 from planpact.documents.reading import Document
 from planpact.expressions.parsing import Expression, ExpressionError
@@ -38,7 +47,8 @@ class _Reader:
     def machine(self) -> Machine:
         self._known(self._source["initial"], self._states, "state", self._top / "initial")
         transitions = tuple(self._transition(*each) for each in self._items("transitions"))
-        self._refuse_repeated_ids("transitions")
+        for section in "transitions", "invariants", "properties":
+            self._refuse_repeated_ids(section)
         ignored = {
             (state, event): origin
             for entry, origin in self._items("ignored")
@@ -52,8 +62,13 @@ class _Reader:
             events=self._events,
             counters=self._counters,
             effects=self._effects,
+            sequences=self._sequences,
             transitions=transitions,
             ignored=ignored,
+            invariants=tuple(
+                filter(None, (self._invariant(*it) for it in self._items("invariants")))
+            ),
+            properties=tuple(self._property(*each) for each in self._items("properties")),
             description=self._source.get("description", ""),
             origin=self._top,
         )
@@ -83,6 +98,9 @@ class _Reader:
         return Counter(name, low, high, initial, entry.get("description", ""), origin)
 
     def _event(self, name: str, entry: Mapping[str, Any], origin: Origin) -> Event:
+        if name == "state":
+            message = 'an event cannot be called "state", as a `transitions` model needs that name'
+            self._report(origin, "NAME_CLASH", message)
         facts = {}
         for fact, values in entry.get("facts", {}).items():
             self._refuse_reserved(fact, origin / "facts" / fact)
@@ -119,6 +137,45 @@ class _Reader:
             updates=updates,
             effects=self._effects_of(entry.get("do", []), origin / "do"),
             target=entry["to"],
+            description=entry.get("description", ""),
+            origin=origin,
+        )
+
+    def _invariant(self, entry: Mapping[str, Any], origin: Origin) -> Invariant | None:
+        domains = {"state": tuple(self._states), **dict.fromkeys(self._counters)}
+        holds = self._expression(entry["holds"], guards.BOOLEAN, domains, origin / "holds")
+        return (
+            Invariant(entry["id"], holds, entry.get("description", ""), origin) if holds else None
+        )
+
+    def _property(self, entry: Mapping[str, Any], origin: Origin) -> Property:
+        def effects(key: str) -> tuple[str, ...]:
+            return self._known(entry.get(key, []), self._effects, "effect", origin / key)
+
+        if "performs" in entry and "order" in entry:
+            message = "a property has performs or order, not both"
+            self._report(origin / "order", "INVALID_CONTRACT", message)
+        elif not entry.keys() & {"performs", "order", "at_most_once", "never"}:
+            advice = "Add performs, order, at_most_once or never."
+            self._report(origin, "INVALID_CONTRACT", "the property claims nothing", advice)
+        key = "performs" if "performs" in entry else "order"
+        order = tuple(
+            self._known(group, self._effects, "effect", origin / key / index)
+            for index, group in enumerate(entry.get(key, ()))
+        )
+        endings = self._known(entry.get("to", []), self._states, "state", origin / "to")
+        if key == "performs" and not endings:
+            endings = tuple(name for name, state in self._states.items() if state.outcome)
+            if not endings and "to" not in entry:
+                message = "no state is final, so performs needs `to`"
+                self._report(origin / key, "INVALID_CONTRACT", message)
+        return Property(
+            id=entry["id"],
+            endings=endings,
+            order=order,
+            always=tuple(each for group in order for each in group) if key == "performs" else (),
+            at_most_once=effects("at_most_once"),
+            never=effects("never"),
             description=entry.get("description", ""),
             origin=origin,
         )

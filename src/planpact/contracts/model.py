@@ -11,6 +11,7 @@ from attrs import field, frozen
 from planpact.documents.problems import Problem, pointer, pointer_parts
 from planpact.documents.reading import Document
 from planpact.documents.schemas import Schema
+from planpact.exceptions import UsageError
 from planpact.expressions.parsing import Expression
 
 Fact = bool | str
@@ -25,6 +26,9 @@ class Origin:
 
     def __truediv__(self, part: str | int) -> "Origin":
         return Origin(self.document, self.path + pointer([part]))
+
+    def __str__(self) -> str:
+        return f"{self.document.name}:{self.document.line_of(self.path)}"
 
     def problem(self, code: str, message: str, suggestion: str | None = None) -> Problem:
         return self.document.locate([Problem(code, self.path, message, suggestion=suggestion)])[0]
@@ -76,6 +80,33 @@ class Transition:
 
 
 @frozen
+class Invariant:
+    id: str
+    holds: Expression
+    description: str
+    origin: Origin
+
+
+Groups = tuple[tuple[str, ...], ...]
+"""Effects in an order: none comes before all of the group before its own."""
+
+
+@frozen
+class Property:
+    """What is true of the effects along every path to one of `endings`."""
+
+    id: str
+    endings: tuple[str, ...]
+    """Empty for every path, ended or not."""
+    order: Groups
+    always: tuple[str, ...]
+    at_most_once: tuple[str, ...]
+    never: tuple[str, ...]
+    description: str
+    origin: Origin
+
+
+@frozen
 class Machine:
     name: str
     initial: str
@@ -84,9 +115,12 @@ class Machine:
     counters: Mapping[str, Counter]
     effects: Mapping[str, str]
     """Name to description."""
+    sequences: Mapping[str, tuple[str, ...]]
     transitions: tuple[Transition, ...]
     ignored: Mapping[tuple[str, str], Origin]
     """Keyed by state and event."""
+    invariants: tuple[Invariant, ...]
+    properties: tuple[Property, ...]
     description: str
     origin: Origin
 
@@ -102,6 +136,8 @@ class ErrorRule:
 
 @frozen
 class Contract:
+    """`name`, `version`, `digest`, `schema` and the keys of `machines` are public."""
+
     name: str
     version: int
     digest: str
@@ -115,6 +151,14 @@ class Contract:
     definition_origins: Mapping[str, Origin]
     errors: Mapping[str, ErrorRule]
     machines: Mapping[str, Machine]
+
+    def machine(self, name: str | None = None) -> Machine:
+        """`name` may be left out if there is only one."""
+        if name is None and len(self.machines) == 1:
+            (name,) = self.machines
+        if name is None or name not in self.machines:
+            raise UsageError(f"name one of the contract's machines: {', '.join(self.machines)}")
+        return self.machines[name]
 
     def schema(self, key: str) -> dict[str, Any]:
         """One self-contained JSON Schema, for a key of the manifest's `schemas`."""

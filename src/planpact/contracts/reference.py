@@ -6,89 +6,116 @@ It shares no decision logic with the generator, so a fault in either shows as a 
 from collections.abc import Callable
 from typing import Any
 
-from transitions import Machine as LibraryMachine
-from transitions import MachineError
-from transitions import State as LibraryState
+import transitions
+from transitions import EventData, MachineError
 
-from planpact.contracts.model import Fact, Machine, Transition
-from planpact.expressions.evaluation import evaluate
+from planpact.contracts.model import Contract, Machine, Transition
+from planpact.expressions.evaluation import evaluator
 
 
-class Subject:
-    """What a reference machine moves: `subject.trigger(event, **facts)`.
+def transitions_machine(contract: Contract, name: str | None = None) -> transitions.Machine:
+    """A `transitions.Machine` for the contract's machine `name`, or for its only one.
 
-    A trigger returns True if a transition was taken and False if the event is ignored. Any other
-    event raises `transitions.MachineError`.
+    It is its own first model; `add_model` adds more. `model.trigger(event, **facts)` returns True
+    if a transition was taken and False if the event is ignored, and otherwise raises
+    `transitions.MachineError`. Effects are not performed: each model lists them in `effects`,
+    beside its `counters` and the ids of the transitions `taken`.
     """
+    return ReferenceMachine(contract.machine(name))
 
-    state: str
-    trigger: Callable[..., bool]
+
+class _Event(transitions.Event):
+    def trigger(self, model: Any, /, *args: Any, **facts: Any) -> bool:  # type: ignore[override]
+        owner: Any = self.machine
+        machine: Machine = owner.declared
+        if (model.state, self.name) in machine.ignored:
+            return False
+        declared = machine.events[self.name].facts
+        if (
+            args
+            or facts.keys() != declared.keys()
+            or any(facts[f] not in declared[f] for f in facts)
+        ):
+            raise MachineError(f"{self.name} takes the facts {dict(declared)}, by keyword.")
+        # The library answers False, not an error, when every guard fails.
+        if not super().trigger(model, facts):
+            raise MachineError(f"No guard holds for {self.name} in {model.state}.")
+        return True
+
+
+class ReferenceMachine(transitions.Machine):
+    event_cls = _Event
 
     def __init__(self, machine: Machine) -> None:
-        self.counters = {name: counter.initial for name, counter in machine.counters.items()}
-        self.transitions: list[str] = []
-        """The ids of the transitions taken."""
-        self.effects: list[str] = []
-        """The effects that they called for, in order."""
-
-
-class ReferenceMachine(LibraryMachine):
-    """A `transitions.Machine` built from a contract's machine. It can move many subjects."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+        self.declared = machine
         super().__init__(
             model=None,
             states=[
-                LibraryState(name, final=state.outcome is not None)
+                transitions.State(name, final=state.outcome is not None)
                 for name, state in machine.states.items()
             ],
             initial=machine.initial,
             auto_transitions=False,
             send_event=True,
         )
+        for name in machine.events:
+            self.events[name] = _Event(name, self)
         for each in machine.transitions:
+            guards: list[Any] = [_scoped(evaluator(each.guard.tree))] if each.guard else []
             self.add_transition(
-                each.event,
-                list(each.sources),
-                each.target,
-                conditions=[_guard(each)],
-                after=[_take(each)],
+                each.event, list(each.sources), each.target, conditions=guards, after=[_take(each)]
             )
+        self.add_model(self)
 
-    def subject(self) -> Subject:
-        """A new subject in the initial state."""
-        subject = Subject(self._machine)
-        subject.state = self._machine.initial
-        subject.trigger = lambda event, /, **facts: self._trigger(subject, event, facts)
+    def add_model(self, model: Any, initial: Any = None) -> None:
+        for each in model if isinstance(model, list | tuple) else [model]:
+            self._begin(each)
+        super().add_model(model, initial)
+
+    def subject(self) -> "Subject":
+        """A new model in the initial state, which the machine does not keep."""
+        subject = Subject(self)
+        self._begin(subject)
         return subject
 
-    def _trigger(self, subject: Subject, event: str, facts: dict[str, Fact]) -> bool:
-        if (subject.state, event) in self._machine.ignored:
-            return False
-        if event not in self.events:
-            raise MachineError(f"No transition takes the event {event}.")
-        # The library answers False, not an error, when every guard fails.
-        if not self.events[event].trigger(subject, facts):
-            raise MachineError(f"No guard holds for {event} in {subject.state}.")
-        return True
+    def _begin(self, model: Any) -> None:
+        model.counters = {name: each.initial for name, each in self.declared.counters.items()}
+        model.taken, model.effects = [], []
+
+    def _get_trigger(self, model: Any, name: str, /, *args: Any, **facts: Any) -> bool:  # type: ignore[override]
+        # By position only, so that a fact may be called "model".
+        if name not in self.events:
+            raise MachineError(f"There is no event {name}.")
+        return self.events[name].trigger(model, *args, **facts)
 
 
-def _guard(transition: Transition) -> Callable[[Any], bool]:
-    def holds(data: Any) -> bool:
-        guard = transition.guard
-        return guard is None or evaluate(guard, {**data.model.counters, **data.args[0]})
+class Subject:
+    counters: dict[str, int]
+    taken: list[str]
+    effects: list[str]
 
-    return holds
+    def __init__(self, machine: ReferenceMachine) -> None:
+        self.state = machine.declared.initial
+        self._machine = machine
+
+    def trigger(self, event: str, /, **facts: Any) -> bool:
+        return self._machine._get_trigger(self, event, **facts)
 
 
-def _take(transition: Transition) -> Callable[[Any], None]:
+def _scoped(evaluate: Callable[[dict[str, Any]], Any]) -> Callable[[EventData], Any]:
+    def in_scope(data: Any) -> Any:
+        # `may_trigger` goes round `_Event.trigger`, so its facts are still keywords.
+        return evaluate({**data.model.counters, **(data.args[0] if data.args else data.kwargs)})
+
+    return in_scope
+
+
+def _take(transition: Transition) -> Callable[[EventData], None]:
+    updates = {name: _scoped(evaluator(each.tree)) for name, each in transition.updates.items()}
+
     def take(data: Any) -> None:
-        subject = data.model
-        scope = {**subject.counters, **data.args[0]}
-        for name, update in transition.updates.items():
-            subject.counters[name] = evaluate(update, scope)
-        subject.transitions.append(transition.id)
-        subject.effects += transition.effects
+        data.model.counters = data.model.counters | {n: new(data) for n, new in updates.items()}
+        data.model.taken.append(transition.id)
+        data.model.effects += transition.effects
 
     return take

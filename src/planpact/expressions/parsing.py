@@ -29,11 +29,9 @@ class Expression:
     text: str
     tree: ast.expr
 
-    @property
-    def names(self) -> list[str]:
-        """The names that it reads, each once."""
-        nodes = ast.walk(self.tree)
-        return list(dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name)))
+
+def names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def parse(text: str) -> Expression:

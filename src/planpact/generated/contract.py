@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=1,
-    digest="de9f0014e81918b0008e250b82008fe7617bab3319f790a48888808500563643",
+    digest="d9d63c36796049ae60c98d3ab31cc6d933fcb4e4006f32f0f2fbd2e74e6d84ea",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -256,6 +256,7 @@ CONTRACT = ContractInfo(
         "result": {
             "title": "PlanResult",
             "description": "How a run ended.",
+            "readOnly": True,
             "type": "object",
             "additionalProperties": False,
             "required": [
@@ -352,6 +353,7 @@ CONTRACT = ContractInfo(
         },
         "record": {
             "description": "One record of a journal, in format 1. Every member but hash, salt and body is the envelope.",
+            "readOnly": True,
             "type": "object",
             "required": ["seq", "execution_id", "at", "kind", "prev", "hash"],
             "properties": {
@@ -363,7 +365,16 @@ CONTRACT = ContractInfo(
                 "execution_id": {"$ref": "#/$defs/values/$defs/id"},
                 "at": {"$ref": "#/$defs/values/$defs/time"},
                 "kind": {
-                    "enum": ["opened", "transition", "action", "result", "seal"],
+                    "enum": [
+                        "opened",
+                        "transition",
+                        "action",
+                        "result",
+                        "seal",
+                        "raised",
+                        "abandoned",
+                        "adopted",
+                    ],
                 },
                 "body_digest": {"$ref": "#/$defs/record/$defs/digest"},
                 "prev": {
@@ -387,7 +398,9 @@ CONTRACT = ContractInfo(
             "dependentRequired": {"body": ["salt", "body_digest"], "salt": ["body"]},
             "allOf": [
                 {
-                    "if": {"properties": {"kind": {"const": "opened"}}},
+                    "if": {
+                        "properties": {"kind": {"enum": ["opened", "adopted"]}},
+                    },
                     "then": {
                         "required": [
                             "format",
@@ -396,12 +409,23 @@ CONTRACT = ContractInfo(
                             "contract_digest",
                         ],
                         "properties": {
-                            "seq": {"const": 0},
-                            "prev": {"type": "null"},
                             "format": {"const": 1},
                             "contract": {"type": "string"},
                             "contract_version": {"type": "integer"},
                             "contract_digest": {"$ref": "#/$defs/record/$defs/digest"},
+                        },
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"const": "opened"}}},
+                    "then": {
+                        "properties": {
+                            "seq": {"const": 0},
+                            "prev": {"type": "null"},
+                            "machine": {
+                                "description": "Of a journal that one instance of one machine wrote.",
+                                "type": "string",
+                            },
                             "actions": {
                                 "description": "Each registered action that the plan names, with the digests of its schemas.",
                                 "type": "object",
@@ -444,6 +468,11 @@ CONTRACT = ContractInfo(
                                 "additionalProperties": {"type": ["boolean", "string"]},
                             },
                             "to": {"type": "string"},
+                            "counters": {
+                                "description": "After the transition.",
+                                "type": "object",
+                                "additionalProperties": {"type": "integer"},
+                            },
                             "step": {"type": "string"},
                             "attempt": {
                                 "description": "The step's latest attempt, from 1.",
@@ -460,7 +489,17 @@ CONTRACT = ContractInfo(
                     },
                 },
                 {
-                    "if": {"properties": {"kind": {"const": "action"}}},
+                    "if": {"properties": {"kind": {"const": "abandoned"}}},
+                    "then": {
+                        "required": ["transition", "done"],
+                        "properties": {
+                            "transition": {"type": "string"},
+                            "done": {"type": "array", "items": {"type": "string"}},
+                        },
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"enum": ["action", "raised"]}}},
                     "then": {
                         "required": ["action"],
                         "properties": {"action": {"type": "string"}},

@@ -4,12 +4,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from attrs import frozen
 
-from planpact.contracts.runtime import Definition, EventInfo, MachineEvent, Model, Transition
+from planpact.contracts.runtime import (
+    Definition,
+    EventInfo,
+    Instance,
+    Journal,
+    MachineEvent,
+    Model,
+    Transition,
+)
 
 from . import models
 from .contract import CONTRACT
@@ -411,6 +420,7 @@ MACHINE: Definition[State, Counters, Event] = Definition(
     name="execution",
     initial=State.CREATED,
     initial_counters=Counters(),
+    bounds={},
     outcomes={
         State.SUCCESS: "success",
         State.PARTIAL: "partial",
@@ -420,7 +430,7 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "refused": EventInfo(Refused, {}, "execution:refused"),
         "queued": EventInfo(Queued, {}, None),
         "admitted": EventInfo(Admitted, {}, None),
-        "steps_ended": EventInfo(StepsEnded, {"succeeded": "succeeded"}, None),
+        "steps_ended": EventInfo(StepsEnded, {"succeeded": ["none", "some", "all"]}, None),
         "step_failed": EventInfo(StepFailed, {}, "execution:step_failed"),
         "limit_reached": EventInfo(LimitReached, {}, "execution:limit_reached"),
         "cancelled": EventInfo(Cancelled, {}, "execution:cancelled"),
@@ -456,3 +466,24 @@ MACHINE: Definition[State, Counters, Event] = Definition(
     transitions=TRANSITIONS,
     step=step,
 )
+
+
+Machine: TypeAlias = Instance[State, Counters, Event]
+
+
+def start(
+    effects: Effects, *, journal: Journal | None = None, instance_id: str | None = None
+) -> Machine:
+    """A new instance, in the initial state."""
+    return Instance.start(MACHINE, effects, journal, instance_id)
+
+
+def restore(
+    saved: Mapping[str, Any],
+    effects: Effects,
+    *,
+    journal: Journal | None = None,
+    allow_changed_contract: bool = False,
+) -> Machine:
+    """The instance whose `save()` gave `saved`."""
+    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract)

@@ -4,12 +4,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeAlias
 
 from attrs import frozen
 
-from planpact.contracts.runtime import Definition, EventInfo, MachineEvent, Model, Transition
+from planpact.contracts.runtime import (
+    Definition,
+    EventInfo,
+    Instance,
+    Journal,
+    MachineEvent,
+    Model,
+    Transition,
+)
 
 from . import models
 from .contract import CONTRACT
@@ -346,6 +355,7 @@ MACHINE: Definition[State, Counters, Event] = Definition(
     name="step",
     initial=State.PENDING,
     initial_counters=Counters(),
+    bounds={},
     outcomes={
         State.SUCCEEDED: "success",
         State.FAILED: "failure",
@@ -356,8 +366,8 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "turn_came": EventInfo(
             TurnCame,
             {
-                "dependencies_succeeded": "dependencies_succeeded",
-                "policy": "policy",
+                "dependencies_succeeded": [False, True],
+                "policy": ["halt", "skip", "retry"],
             },
             None,
         ),
@@ -365,16 +375,16 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "attempt_failed": EventInfo(
             AttemptFailed,
             {
-                "severity": "severity",
-                "policy": "policy",
-                "retryable": "retryable",
-                "attempts_remain": "attempts_remain",
+                "severity": ["warn", "error", "fatal"],
+                "policy": ["halt", "skip", "retry"],
+                "retryable": [False, True],
+                "attempts_remain": [False, True],
             },
             "step:attempt_failed",
         ),
         "attempt_expired": EventInfo(AttemptExpired, {}, None),
         "attempt_stopped": EventInfo(AttemptStopped, {}, None),
-        "wait_elapsed": EventInfo(WaitElapsed, {"still_running": "still_running"}, None),
+        "wait_elapsed": EventInfo(WaitElapsed, {"still_running": [False, True]}, None),
         "abandoned_attempt_ended": EventInfo(AbandonedAttemptEnded, {}, None),
         "run_ended": EventInfo(RunEnded, {}, None),
     },
@@ -393,3 +403,24 @@ MACHINE: Definition[State, Counters, Event] = Definition(
     transitions=TRANSITIONS,
     step=step,
 )
+
+
+Machine: TypeAlias = Instance[State, Counters, Event]
+
+
+def start(
+    effects: Effects, *, journal: Journal | None = None, instance_id: str | None = None
+) -> Machine:
+    """A new instance, in the initial state."""
+    return Instance.start(MACHINE, effects, journal, instance_id)
+
+
+def restore(
+    saved: Mapping[str, Any],
+    effects: Effects,
+    *,
+    journal: Journal | None = None,
+    allow_changed_contract: bool = False,
+) -> Machine:
+    """The instance whose `save()` gave `saved`."""
+    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import evolve
 
@@ -156,4 +156,6 @@ def _converter() -> "cattrs.Converter":
     converter = cattrs.Converter(detailed_validation=False)
     # Payloads and metadata are already read-only copies.
     converter.register_structure_hook_func(lambda kind: kind == dict[str, Any], lambda v, _: v)
+    # The schema takes 1.0 for the integer 1.
+    converter.register_structure_hook_func(lambda kind: kind == Literal[1], lambda v, _: int(v))
     return converter

@@ -169,8 +169,7 @@ class Scheduler:
             return
         before = self.state, self._counters, self._outbox.saved()
         transition, self._counters = taken
-        fields = MACHINE.record_fields(self.state, event, transition)
-        self._outbox.record("transition", fields, MACHINE.payload(event))
+        self._outbox.record("transition", *MACHINE.describe(self.state, event, transition))
         self.state, self._cause = transition.target, event
         self._agenda = deque(transition.effects)
         effects = self._effects = Lifecycle(self._submission, self.steps, self._board)

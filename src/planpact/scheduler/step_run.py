@@ -161,8 +161,8 @@ class StepRun:
         if taken is None:
             return
         transition, self._counters = taken
-        fields = self._fields = MACHINE.record_fields(self.state, event, transition)
-        fields["step"] = self.step.id
+        fields, body = MACHINE.describe(self.state, event, transition)
+        self._fields, fields["step"] = fields, self.step.id
         self.state, self.due_at = transition.target, None
         effects: machine.Effects = self
         for effect in transition.effects:
@@ -172,7 +172,7 @@ class StepRun:
         if self.ended:
             self._board.unfinished -= 1
         outbox = self._board.outbox
-        outbox.record("transition", fields | extra if extra else fields, MACHINE.payload(event))
+        outbox.record("transition", fields | extra if extra else fields, body)
         if name := _ANNOUNCED.get(self.state):
             error = None if self.succeeded or self.state is State.RUNNING else self.error
             attempt, wait_ms = self.attempts or None, fields.get("wait_ms")

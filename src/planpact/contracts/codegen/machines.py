@@ -8,24 +8,50 @@ from planpact.contracts.codegen import source
 from planpact.contracts.codegen.models import Models, enum_block
 from planpact.contracts.codegen.source import bracket, literal
 from planpact.contracts.model import Event, Machine, Transition
+from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.documents.problems import Problem
 from planpact.expressions.parsing import Expression
 
 _TAKEN = (
     *("Any", "Counters", "Definition", "Effects", "Event", "EventInfo", "Factory", "Literal"),
     *("MachineEvent", "Model", "Protocol", "State", "StrEnum", "Transition", "TypeAlias"),
+    *("Instance", "Journal", "Machine", "Mapping"),
     *("CONTRACT", "IGNORED", "MACHINE", "TRANSITIONS"),
 )
 _IMPORTS = [
     ["from __future__ import annotations"],
-    ["from enum import StrEnum", "from typing import Any, Literal, Protocol, TypeAlias"],
+    [
+        "from collections.abc import Mapping",
+        "from enum import StrEnum",
+        "from typing import Any, Literal, Protocol, TypeAlias",
+    ],
     ["from attrs import Factory, evolve, field, frozen"],
     [
         "from planpact.contracts.runtime import "
-        "Definition, EventInfo, MachineEvent, Model, Transition"
+        "Definition, EventInfo, Instance, Journal, MachineEvent, Model, Transition"
     ],
     ["from . import models", "from .contract import CONTRACT"],
 ]
+
+_CONSTRUCTORS = '''Machine: TypeAlias = Instance[State, Counters, Event]
+
+
+def start(
+    effects: Effects, *, journal: Journal | None = None, instance_id: str | None = None
+) -> Machine:
+    """A new instance, in the initial state."""
+    return Instance.start(MACHINE, effects, journal, instance_id)
+
+
+def restore(
+    saved: Mapping[str, Any],
+    effects: Effects,
+    *,
+    journal: Journal | None = None,
+    allow_changed_contract: bool = False,
+) -> Machine:
+    """The instance whose `save()` gave `saved`."""
+    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract)'''
 
 
 class MachineModule:
@@ -55,6 +81,7 @@ class MachineModule:
             self._tables(),
             self._step(),
             self._definition(),
+            _CONSTRUCTORS,
         ]
         text = source.module(
             machine.description or f"The {machine.name} machine.", _IMPORTS, blocks
@@ -77,9 +104,12 @@ class MachineModule:
         body = [f"    NAME = {literal(event.name)}"]
         if event.payload:
             at = self._models.followed(f"#/$defs/{event.payload}")
-            body += [
-                line for each in self._models.fields(at, names, "models.") for line in each.lines
-            ]
+            if self._models.is_whole_payload(event):
+                field = names.claim(WHOLE_PAYLOAD, WHOLE_PAYLOAD, event.origin / "payload")
+                body.append(f"    {field}: {self._models.annotation(at, 'models.')}")
+            else:
+                fields = self._models.fields(at, names, "models.")
+                body += [line for each in fields for line in each.lines]
         for fact, values in event.facts.items():
             field = names.claim(fact, source.snake_case(fact), event.origin / "facts" / fact)
             options = ", ".join(map(literal, values))
@@ -175,16 +205,19 @@ class MachineModule:
             for name, state in machine.states.items()
             if state.outcome
         ]
+        bounds = {name: [each.minimum, each.maximum] for name, each in machine.counters.items()}
         events = []
         for name, event in machine.events.items():
-            facts = literal({fact: source.snake_case(fact) for fact in event.facts}, 12)
+            facts = literal({fact: list(values) for fact, values in event.facts.items()}, 12)
             arguments = [self._classes[name], facts, literal(event.payload)]
+            arguments += ["whole=True"] if self._models.is_whole_payload(event) else []
             events.append(f"{literal(name)}: {bracket('EventInfo(', arguments, ')', 8)}")
         arguments = [
             "contract=CONTRACT",
             f"name={literal(machine.name)}",
             f"initial={_state(machine.initial)}",
             "initial_counters=Counters()",
+            f"bounds={literal(bounds, 4)}",
             f"outcomes={bracket('{', outcomes, '}', 4)}",
             f"events={bracket('{', events, '}', 4)}",
             f"methods={literal(self._methods, 4)}",

@@ -1,16 +1,17 @@
 """Classes and type annotations from JSON Schemas.
 
-An object schema with a title and properties becomes a frozen class, and a titled enum of strings
-becomes a string enum. Types may be wider than their schema, never narrower: the schema validates.
+An object schema with a title and named properties becomes a frozen class, and a titled enum of
+strings a string enum. Types may be wider than their schema, which is what validates.
 """
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from planpact.contracts.bundling import resolve
+from planpact.contracts.bundling import resolve, same_value_schemas
 from planpact.contracts.codegen import source
-from planpact.contracts.model import Contract, Origin
+from planpact.contracts.model import Contract, Event, Origin
+from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.documents.problems import Problem, pointer
 from planpact.documents.subschemas import walk
 
@@ -34,7 +35,7 @@ class Models:
             at: namespace.claim(title, source.pascal_case(title), contract.origin_of(at) / "title")
             for key, definition in contract.definitions.items()
             for at, schema in walk(definition, f"#/$defs/{key}")
-            if (title := schema.get("title")) and (_is_enum(schema) or "properties" in schema)
+            if (title := schema.get("title")) and (_is_enum(schema) or self.has_fields(at))
         }
 
     def module(self) -> str:
@@ -47,6 +48,52 @@ class Models:
             ["from planpact.contracts.runtime import Model"],
         ]
         return source.module("The contract's documents.", imports, [*enums, *classes])
+
+    def has_fields(self, at: str) -> bool:
+        """Whether the schema at `at` is of an object whose properties name all that it holds."""
+        schema = self._schema(at)
+        if "properties" not in schema or schema.get("type", "object") != "object":
+            return False
+        named = {*schema["properties"], *schema.get("required", ())}
+        for each in map(self._schema, same_value_schemas(self._contract.definitions, at)):
+            open_ended = each.get("additionalProperties", False) is not False
+            if (
+                open_ended
+                or "patternProperties" in each
+                or each.get("properties", {}).keys() - named
+            ):
+                return False
+        return True
+
+    def is_whole_payload(self, event: Event) -> bool:
+        """Whether the event has one field for its payload, rather than one for each property."""
+        return bool(event.payload) and not self.has_fields(
+            self.followed(f"#/$defs/{event.payload}")
+        )
+
+    def annotation(self, at: str, prefix: str) -> str:
+        return _union(self._types(at, prefix, ()))
+
+    def shapes(self) -> dict[str, list[str]]:
+        """Each class's name, with those of its fields or members."""
+        return {
+            name: list(self._schema(at).get("enum") or self._schema(at)["properties"])
+            for at, name in self._classes.items()
+        }
+
+    def event_shapes(self) -> dict[str, list[str]]:
+        """Each event's class, with the names of its payload's fields."""
+        return {
+            f"{name}.{source.pascal_case(event.name)}": (
+                [WHOLE_PAYLOAD]
+                if self.is_whole_payload(event)
+                else list(
+                    self._schema(self.followed(f"#/$defs/{event.payload}")).get("properties", ())
+                )
+            )
+            for name, machine in self._contract.machines.items()
+            for event in machine.events.values()
+        }
 
     def followed(self, at: str) -> str:
         """Where the schema at `at` really is, through references that add no properties."""
@@ -71,7 +118,7 @@ class Models:
 
     def _schema(self, at: str) -> Mapping[str, Any]:
         try:
-            schema = resolve(self._contract.definitions, at.replace("%", "%25"))
+            schema = resolve(self._contract.definitions, at)
         except LookupError:  # A required property or an item that has no schema of its own.
             return {}
         return schema if isinstance(schema, dict) else {}
@@ -93,7 +140,7 @@ class Models:
         types = self._types(at, prefix, ())
         metadata: dict[str, Any] = {} if name == key else {"key": key}
         default = None
-        if "default" in schema:
+        if "default" in schema and self._contract.accepts(at, schema["default"]):
             default = self._value(at, schema["default"], prefix)
             if isinstance(schema["default"], dict | list):
                 empty = {"{}": "dict", "[]": "list"}.get(default)

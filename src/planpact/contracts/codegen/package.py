@@ -23,15 +23,22 @@ def render(contract: Contract) -> dict[str, bytes]:
     }
     if contract.errors:
         modules["errors"] = _errors(contract)
-    names = source.Namespace(problems, ("contract", "errors", "models"))
-    for machine in contract.machines.values():
-        name = names.claim(machine.name, source.snake_case(machine.name), machine.origin / "name")
-        modules[name] = MachineModule(machine, models, problems).text()
+    for machine, name in module_names(contract, problems).items():
+        modules[name] = MachineModule(contract.machines[machine], models, problems).text()
     if problems:
         raise InvalidContract(dict.fromkeys(problems))
     return {
         **{f"{name}.py": text.encode() for name, text in modules.items()},
         **{f"{MIRROR}/{file}": (contract.folder / file).read_bytes() for file in contract.files},
+    }
+
+
+def module_names(contract: Contract, problems: list[Problem]) -> dict[str, str]:
+    """Each machine's name, to that of its module."""
+    names = source.Namespace(problems, ("contract", "errors", "models"))
+    return {
+        name: names.claim(name, source.snake_case(name), machine.origin / "name")
+        for name, machine in contract.machines.items()
     }
 
 

@@ -116,8 +116,10 @@ def module(description: str, imports: Sequence[Sequence[str]], blocks: Iterable[
         lines = []
         for line in group:
             source, names = line.split(" import ")
-            if kept := [name for name in names.split(", ") if name in used]:
-                lines.append(f"{source} import {', '.join(kept)}")
+            kept = [name for name in names.split(", ") if name in used]
+            if len(line := f"{source} import {', '.join(kept)}") > WIDTH:
+                line = f"{source} import (\n" + "".join(f"    {name},\n" for name in kept) + ")"
+            lines += [line] if kept else []
         groups += ["\n".join(lines)] if lines else []
     gap = "\n\n\n" if body.startswith(("class ", "def ", "@")) else "\n\n"
     return "\n\n".join(groups) + (gap + body if body else "") + "\n"

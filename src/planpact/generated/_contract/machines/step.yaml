@@ -169,3 +169,30 @@ ignored:
     on: [abandoned_attempt_ended]
   - in: [succeeded, failed, skipped]
     on: [run_ended]
+
+properties:
+  - id: succeeds_by_running
+    description: The output is kept before any dependent has its turn.
+    to: succeeded
+    performs: [start_attempt, keep_output, continue_run]
+    never: [fail_run, wrap_as_skipped]
+  - id: fails_by_running
+    to: failed
+    performs: [start_attempt, keep_error]
+    never: keep_output
+  - id: error_before_its_consequences
+    description: An error is kept before anything is done about it.
+    to: failed
+    order: [keep_error, [wrap_as_skipped, continue_run, fail_run, start_backoff]]
+  - id: skipped_never_runs
+    to: skipped
+    performs: [blame_dependency]
+    never: start_attempt
+  - id: blame_before_its_consequences
+    to: skipped
+    order: [blame_dependency, [wrap_as_skipped, continue_run, fail_run]]
+  - id: cancelled_decides_nothing
+    to: cancelled
+    never: [keep_output, continue_run, fail_run]
+  - id: ends_once
+    at_most_once: [keep_output, continue_run, fail_run]

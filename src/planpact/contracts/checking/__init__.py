@@ -1,0 +1,1 @@
+"""Proving a contract: checking its schemas, and searching each machine exhaustively."""

@@ -1,0 +1,89 @@
+"""Comparing two whole contracts."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from planpact.contracts.codegen.models import Models
+from planpact.contracts.diffing.changes import VERDICTS, Change
+from planpact.contracts.diffing.machines import added_and_removed, machine_changes
+from planpact.contracts.diffing.schemas import Inclusion, Side
+from planpact.contracts.model import Contract, Event
+
+
+def diff_contracts(old: Contract, new: Contract) -> list[Change]:
+    """What changed, the breaking changes first.
+
+    A change is compatible if whatever was written against `old` keeps working under `new`: its
+    documents, its series of events, its effect handlers and its use of the generated names.
+    """
+    changes = [*_in_names(old, new), *_in_schemas(old, new)]
+    for name, machine in old.machines.items():
+        changes += machine_changes(machine, new.machines[name]) if name in new.machines else ()
+    if not changes and old.digest != new.digest:
+        changes.append(Change("compatible", "contract", "it is rewritten, and behaves the same"))
+    return sorted(dict.fromkeys(changes), key=lambda each: VERDICTS.index(each.verdict))
+
+
+def _in_names(old: Contract, new: Contract) -> Iterator[Change]:
+    if old.name != new.name:
+        yield Change("breaking", "contract", f"it is renamed {new.name}, so saves do not restore")
+    if old.version != new.version:
+        yield Change("compatible", "contract", f"the version is {new.version}, not {old.version}")
+    models = Models(old, []), Models(new, [])
+    classes, new_classes = (each.shapes() for each in models)
+    found = [
+        *added_and_removed("machine", old.machines, new.machines),
+        *added_and_removed("schema", _documents(old), _documents(new)),
+        *added_and_removed("error code", old.errors, new.errors),
+        *added_and_removed("generated class", classes, new_classes),
+    ]
+    yield from (Change(verdict, "contract", message) for verdict, message in found)
+    for code, rule in old.errors.items():
+        for aspect in "severity", "severity_if_listed", "retryable":
+            before, after = getattr(rule, aspect), getattr(new.errors.get(code, rule), aspect)
+            if before != after:
+                yield Change("breaking", f"error {code}", f"{aspect} is {after}, not {before}")
+    classes |= models[0].event_shapes()
+    new_classes |= models[1].event_shapes()
+    for name, members in classes.items():
+        for member in members:
+            if member not in new_classes.get(name, members):
+                yield Change("breaking", f"class {name}", f"it no longer has {member}")
+
+
+def _documents(contract: Contract) -> list[str]:
+    return [key for key in contract.definitions if ":" not in key]
+
+
+def _in_schemas(old: Contract, new: Contract) -> Iterator[Change]:
+    sides = Side(old.definitions), Side(new.definitions)
+    for key in _documents(old):
+        if key in new.definitions:
+            emitted = isinstance(root := old.definitions[key], Mapping) and root.get("readOnly")
+            reference = {"$ref": f"#/$defs/{key}"}
+            yield from _in_schema(f"schema {key}", sides, reference, reference, bool(emitted))
+    for name, machine in old.machines.items():
+        for event in machine.events.values() if name in new.machines else ():
+            if other := new.machines[name].events.get(event.name):
+                subject = f"payload of {name} {event.name}"
+                yield from _in_schema(subject, sides, _payload(event), _payload(other), False)
+
+
+def _payload(event: Event) -> dict[str, Any]:
+    empty = {"type": "object", "additionalProperties": False}
+    return {"$ref": f"#/$defs/{event.payload}"} if event.payload else empty
+
+
+def _in_schema(
+    subject: str, sides: tuple[Side, Side], old: Any, new: Any, emitted: bool
+) -> Iterator[Change]:
+    """What is sent must stay allowed. What is emitted must stay what readers expect."""
+    lost = list(Inclusion(*sides, ("before", "now")).differences(old, new))
+    gained = list(Inclusion(*sides[::-1], ("now", "before")).differences(new, old))
+    harmful, harmless = (gained, lost) if emitted else (lost, gained)
+    for each in harmful:
+        yield Change(each.verdict, f"{subject} {each.path}".strip(), each.message)
+    for each in harmless:
+        if all(each.path != other.path for other in harmful):
+            message = each.message if each.verdict == "breaking" else "it is changed, harmlessly"
+            yield Change("compatible", f"{subject} {each.path}".strip(), message)

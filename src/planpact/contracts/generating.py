@@ -1,0 +1,30 @@
+"""Generating a package, from a contract that has been proved."""
+
+import os
+from pathlib import Path
+
+from planpact.contracts.checking.report import check_contract
+from planpact.contracts.checking.search import MAX_CONFIGURATIONS
+from planpact.contracts.codegen.package import render
+from planpact.contracts.codegen.writing import stale_files, write_files
+from planpact.contracts.model import Contract
+from planpact.exceptions import InvalidContract, UsageError
+
+
+def generate_package(
+    contract: Contract,
+    output: str | os.PathLike[str],
+    *,
+    check: bool = False,
+    max_configurations: int = MAX_CONFIGURATIONS,
+) -> list[Path]:
+    """Brings the package in the folder `output` up to date, and returns the files that were stale.
+
+    With `check`, nothing is written. Raises InvalidContract unless `check_contract` passes.
+    """
+    report = check_contract(contract, max_configurations=max_configurations)
+    if not report.passed:
+        raise InvalidContract(each.problem for each in report.findings)
+    if os.path.isfile(output) or os.fspath(output).endswith(".py"):
+        raise UsageError(f"{output}: the output is a package, so name a folder")
+    return (stale_files if check else write_files)(render(contract), Path(output))

@@ -1,0 +1,177 @@
+"""A generated machine, as tables and a pure step function."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+from attrs import frozen
+
+from planpact.contracts.runtime.documents import MachineEvent, from_document, members, to_document
+from planpact.documents.problems import Problem, did_you_mean, pointer, quote
+from planpact.documents.schemas import Schema
+from planpact.documents.values import NotJson, Snapshot, thaw
+from planpact.exceptions import InvalidDocument, PlanpactError
+from planpact.journal.chain import FORMAT
+
+S = TypeVar("S", bound=str)
+C = TypeVar("C")
+E = TypeVar("E", bound=MachineEvent)
+
+WHOLE_PAYLOAD = "payload"
+"""The one field of an event whose payload is not a plain object with named properties."""
+
+
+class IllegalEvent(PlanpactError):
+    """The machine declares no transition for this event in this state."""
+
+    def __init__(self, machine: str, state: str, event: str, allowed: tuple[str, ...]) -> None:
+        super().__init__(machine, state, event, allowed)
+        self.machine, self.state, self.event, self.allowed = machine, state, event, allowed
+
+    def __str__(self) -> str:
+        refusal = f'{self.machine}: event "{self.event}" is not allowed in state "{self.state}"'
+        return f"{refusal}; allowed: {', '.join(self.allowed) or 'none, the state is final'}"
+
+
+class InvalidEvent(InvalidDocument):
+    """An event's payload breaks its schema, or a fact has a value that is not declared."""
+
+
+class ContractInfo:
+    """A contract's identity and its schemas, each compiled on first use."""
+
+    def __init__(self, name: str, version: int, digest: str, definitions: dict[str, Any]) -> None:
+        self.name, self.version, self.digest = name, version, digest
+        self.definitions = definitions
+        self._compiled: dict[str, Schema] = {}
+
+    def schema(self, key: str) -> Schema:
+        if key not in self._compiled:
+            self._compiled[key] = Schema({"$ref": f"#/$defs/{key}", "$defs": self.definitions})
+        return self._compiled[key]
+
+    def opening_fields(self) -> dict[str, Any]:
+        """What the first record of a journal says of the contract."""
+        return {
+            "format": FORMAT,
+            "contract": self.name,
+            "contract_version": self.version,
+            "contract_digest": self.digest,
+        }
+
+
+@frozen
+class Transition(Generic[S]):
+    id: str
+    sources: tuple[S, ...]
+    event: str
+    effects: tuple[str, ...]
+    target: S
+
+
+@frozen
+class EventInfo:
+    type: type[MachineEvent]
+    facts: Mapping[str, list[bool] | list[str]]
+    """Each fact's values."""
+    payload: str | None
+    """The key of the payload's schema."""
+    whole: bool = False
+    """Whether the payload is one field, rather than a field for each property."""
+
+
+@frozen(eq=False)
+class Definition(Generic[S, C, E]):
+    contract: ContractInfo
+    name: str
+    initial: S
+    initial_counters: C
+    bounds: Mapping[str, list[int]]
+    """Each counter's least and greatest value."""
+    outcomes: Mapping[S, str]
+    """The final states, each with its outcome."""
+    events: Mapping[str, EventInfo]
+    methods: Mapping[str, str]
+    """Each effect's name, to that of the method which performs it."""
+    transitions: Mapping[str, Transition[S]]
+    step: Callable[[S, C, E], tuple[Transition[S], C] | None]
+
+    def allowed(self, state: S) -> tuple[str, ...]:
+        """The events that have a transition from `state`."""
+        leaving = (each.event for each in self.transitions.values() if state in each.sources)
+        return tuple(dict.fromkeys(leaving))
+
+    def refusal(self, state: S, event: E) -> IllegalEvent:
+        return IllegalEvent(self.name, str(state), event.NAME, self.allowed(state))
+
+    def describe(
+        self, state: S, event: E, transition: Transition[S]
+    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """A transition's record: the envelope's fields, enough to replay it, and the body."""
+        fields: dict[str, Any] = {
+            "machine": self.name,
+            "transition": transition.id,
+            "from": state,
+            "event": event.NAME,
+            "to": transition.target,
+        }
+        info, given = self.events[event.NAME], members(event)
+        if info.facts:
+            fields["facts"] = {fact: given.pop(fact) for fact in info.facts}
+        return fields, to_document(given) if info.payload else None
+
+    def event(self, name: str, fields: Mapping[str, Any] | None = None) -> E:
+        """The event called `name`, from JSON data that holds its payload's fields and its facts."""
+        if name not in self.events:
+            advice = did_you_mean(name, self.events) or f"They are {', '.join(self.events)}."
+            raise InvalidEvent([_invalid("", f"{self.name} has no event {quote(name)}", advice)])
+        document = self._checked(name, {} if fields is None else fields)
+        try:
+            event: E = from_document(thaw(document), self.events[name].type)
+        except (TypeError, ValueError) as error:
+            raise InvalidEvent([_invalid("", f"{name}: {error}")]) from None
+        return event
+
+    def check(self, event: E) -> dict[str, Any]:
+        """A read-only copy of the event's fields. Raises InvalidEvent unless they are valid."""
+        info = self.events.get(event.NAME) if isinstance(event, MachineEvent) else None
+        if info is None or not isinstance(event, info.type):
+            advice = "Build one from its generated class, or with MACHINE.event(name, fields)."
+            message = f"a {type(event).__name__} is not an event of {self.name}"
+            raise InvalidEvent([_invalid("", message, advice)])
+        return self._checked(event.NAME, event)
+
+    def _checked(self, name: str, given: object) -> dict[str, Any]:
+        try:
+            document: dict[str, Any] = Snapshot(given, lower=members).value
+        except NotJson as error:
+            problems = [_invalid(error.path, error.reason)]
+        else:
+            problems = list(self._problems(self.events[name], document))
+        if problems:
+            raise InvalidEvent(
+                _invalid(each.path, f"{name}: {each.message}", each.suggestion) for each in problems
+            )
+        return document
+
+    def _problems(self, info: EventInfo, document: Any) -> Iterator[Problem]:
+        if not isinstance(document, dict):
+            yield _invalid("", f"expected an object, found {quote(document)}")
+            return
+        for fact, values in info.facts.items():
+            found = document.get(fact)
+            if not any(type(found) is type(value) and found == value for value in values):
+                options = ", ".join(map(quote, values))
+                said = f"found {quote(found)}" if fact in document else "and is missing"
+                yield _invalid(pointer([fact]), f"the fact is one of {options}, {said}")
+        rest = {key: value for key, value in document.items() if key not in info.facts}
+        if info.payload and not info.whole:
+            yield from self.contract.schema(info.payload).problems(rest, "")
+        elif info.payload and WHOLE_PAYLOAD in rest:
+            at = pointer([WHOLE_PAYLOAD])
+            yield from self.contract.schema(info.payload).problems(rest[WHOLE_PAYLOAD], "", at)
+        elif info.payload:
+            yield _invalid("", f"the field {quote(WHOLE_PAYLOAD)} is missing")
+
+
+def _invalid(path: str, message: str, suggestion: str | None = None) -> Problem:
+    return Problem("INVALID_EVENT", path, message, suggestion=suggestion)

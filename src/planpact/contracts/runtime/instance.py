@@ -1,0 +1,298 @@
+"""One running copy of a generated machine.
+
+A transition is a list of moves: record it; perform an effect, record that, and so on; seal the
+journal if the new state is final. The state changes after the last move. If one raises, the
+transition stays *pending* with a count of the moves made, so going on never repeats an effect that
+returned.
+"""
+
+import inspect
+import re
+import threading
+import uuid
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, Generic, Self
+
+from attrs import define
+
+from planpact.contracts.runtime import saving
+from planpact.contracts.runtime.definition import C, Definition, E, S, Transition
+from planpact.contracts.runtime.documents import from_document, members
+from planpact.contracts.runtime.recording import Journal, Recorder
+from planpact.documents.problems import shorten
+from planpact.documents.values import thaw, valid_text
+from planpact.exceptions import PlanpactError, StoreError, UsageError
+
+
+class EffectFailed(PlanpactError):
+    """An effect raised its `__cause__`. `done` lists those of the transition that had returned."""
+
+    def __init__(self, transition: str, effect: str, done: tuple[str, ...], reason: str) -> None:
+        super().__init__(transition, effect, done, reason)
+        self.transition, self.effect, self.done, self._reason = transition, effect, done, reason
+
+    def __str__(self) -> str:
+        return (
+            f'effect "{self.effect}" of transition "{self.transition}" raised {self._reason}; '
+            "resume() goes on from that effect, and abandon() gives the transition up"
+        )
+
+
+@define
+class _Pending(Generic[S, C, E]):
+    transition: Transition[S]
+    counters: C
+    event: E
+    fields: Mapping[str, Any]
+    progress: int = 0
+
+    @property
+    def done(self) -> tuple[str, ...]:
+        return self.transition.effects[: self.progress // 2]
+
+
+class Instance(Generic[S, C, E]):
+    """Made by a generated module's `start` or `restore`. It takes one event at a time."""
+
+    def __init__(self, machine: Definition[S, C, E], effects: object, name: str) -> None:
+        lacking = [m for m in machine.methods.values() if not callable(getattr(effects, m, None))]
+        if lacking:
+            raise UsageError(f"the effects of {machine.name} lack: {', '.join(lacking)}")
+        self._machine = machine
+        self._effects = effects
+        self._id = name
+        self._state, self._counters = machine.initial, machine.initial_counters
+        self._pending: _Pending[S, C, E] | None = None
+        self._recorder: Recorder | None = None
+        self._busy = threading.Lock()
+
+    @classmethod
+    def start(
+        cls,
+        machine: Definition[S, C, E],
+        effects: object,
+        journal: Journal | None = None,
+        instance_id: str | None = None,
+    ) -> Self:
+        if instance_id is not None and not re.fullmatch(saving.ID_PATTERN, str(instance_id)):
+            raise UsageError(f"an instance's id is a UUID v4, not {instance_id!r}")
+        instance = cls(machine, effects, str(instance_id or uuid.uuid4()))
+        if journal is not None:
+            instance._recorder = Recorder(journal, instance.id, None)
+            instance._record(
+                "opened", {**machine.contract.opening_fields(), "machine": machine.name}
+            )
+        return instance
+
+    @classmethod
+    def restore(
+        cls,
+        machine: Definition[S, C, E],
+        saved: Mapping[str, Any],
+        effects: object,
+        journal: Journal | None = None,
+        allow_changed_contract: bool = False,
+    ) -> Self:
+        document = saving.checked_save(machine, saved)
+        changed = document["contract_digest"] != machine.contract.digest
+        if changed and document["pending"]:
+            raise UsageError("it was saved in mid-transition, and the contract has changed since")
+        if changed and not allow_changed_contract:
+            raise UsageError(
+                "the contract has changed since this was saved; if `planpact contract diff` finds "
+                "the change compatible, pass allow_changed_contract=True"
+            )
+        if (journal is None) != (document["journal"] is None):
+            had = "with its" if document["journal"] else "with no"
+            raise UsageError(f"it was saved {had} journal, and can only be restored so")
+        instance = cls(machine, effects, document["id"])
+        instance._state = type(machine.initial)(document["state"])
+        instance._counters = from_document(document["counters"], type(machine.initial_counters))
+        if pending := document["pending"]:
+            instance._begin(machine.event(pending["event"], pending["fields"]), pending["progress"])
+        if journal is not None:
+            instance._recorder = Recorder(journal, instance.id, document["journal"])
+            if changed and instance.outcome is None:
+                instance._record("adopted", machine.contract.opening_fields())
+        return instance
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    @property
+    def state(self) -> S:
+        """During a transition's effects, this is still the state that it leaves."""
+        return self._state
+
+    @property
+    def counters(self) -> C:
+        return self._counters
+
+    @property
+    def outcome(self) -> str | None:
+        """`success`, `partial` or `failure` in a final state; otherwise None."""
+        return self._machine.outcomes.get(self._state)
+
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        """The names of the events that have a transition from this state."""
+        return self._machine.allowed(self._state)
+
+    @property
+    def pending(self) -> Transition[S] | None:
+        """The transition that was begun and is not finished."""
+        return self._pending.transition if self._pending else None
+
+    def send(self, event: E) -> Transition[S] | None:
+        """Takes the event's transition, performing its effects in order. None if it is ignored.
+
+        InvalidEvent and IllegalEvent change nothing. After EffectFailed or StoreError the state is
+        as it was, and the transition is `pending`.
+        """
+        with self._alone():
+            return self._finish() if self._begin(event, blocking=True) else None
+
+    async def send_async(self, event: E) -> Transition[S] | None:
+        """`send`, awaiting each effect that is async before the next begins."""
+        with self._alone():
+            return await self._finish_async() if self._begin(event) else None
+
+    def resume(self) -> Transition[S]:
+        """Goes on with the pending transition, from the effect that did not return."""
+        with self._alone():
+            return self._finish()
+
+    async def resume_async(self) -> Transition[S]:
+        with self._alone():
+            return await self._finish_async()
+
+    def abandon(self) -> None:
+        """Gives up the pending transition. The effects that it has performed are not undone."""
+        with self._alone():
+            pending = self._expect_pending()
+            if pending.progress:
+                self._record(
+                    "abandoned", {"transition": pending.transition.id, "done": pending.done}
+                )
+            self._pending = None
+
+    def save(self) -> dict[str, Any]:
+        """JSON data for `restore`. It holds the event of a pending transition, and no other."""
+        pending, contract = self._pending, self._machine.contract
+        return {
+            "format": saving.FORMAT,
+            "contract": contract.name,
+            "contract_digest": contract.digest,
+            "machine": self._machine.name,
+            "id": self._id,
+            "state": str(self._state),
+            "counters": members(self._counters),
+            "pending": pending
+            and {
+                "event": pending.event.NAME,
+                "fields": thaw(pending.fields),
+                "progress": pending.progress,
+            },
+            "journal": self._recorder and self._recorder.position(),
+        }
+
+    def __repr__(self) -> str:
+        return f"<{self._machine.name} {self._id}: {self._state}>"
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if not self._busy.acquire(blocking=False):
+            raise UsageError(f"{self._machine.name} is in a transition; send events one at a time")
+        try:
+            yield
+        finally:
+            self._busy.release()
+
+    def _expect_pending(self) -> _Pending[S, C, E]:
+        if self._pending is None:
+            raise UsageError("no transition is pending")
+        return self._pending
+
+    def _method(self, effect: str) -> Callable[[E], object]:
+        method: Callable[[E], object] = getattr(self._effects, self._machine.methods[effect])
+        return method
+
+    def _begin(self, event: E, progress: int = 0, blocking: bool = False) -> bool:
+        if self._pending:
+            name = self._pending.transition.id
+            raise UsageError(f'transition "{name}" is pending; resume() or abandon() it first')
+        fields = self._machine.check(event)
+        taken = self._machine.step(self._state, self._counters, event)
+        for effect in taken[0].effects if taken and blocking else ():
+            if inspect.iscoroutinefunction(self._method(effect)):
+                raise UsageError(f'effect "{effect}" is async; use `await send_async(event)`')
+        self._pending = taken and _Pending(*taken, event, fields, progress)
+        return taken is not None
+
+    def _finish(self) -> Transition[S]:
+        pending = self._expect_pending()
+        with closing(self._effects_due(pending)) as due:
+            for effect in due:
+                with self._reported(pending, effect):
+                    if inspect.isawaitable(answer := self._method(effect)(pending.event)):
+                        getattr(answer, "close", lambda: None)()
+                        raise UsageError("it is async; use `await resume_async()`")
+        return pending.transition
+
+    async def _finish_async(self) -> Transition[S]:
+        pending = self._expect_pending()
+        with closing(self._effects_due(pending)) as due:
+            for effect in due:
+                with self._reported(pending, effect):
+                    if inspect.isawaitable(answer := self._method(effect)(pending.event)):
+                        await answer
+        return pending.transition
+
+    def _effects_due(self, pending: _Pending[S, C, E]) -> Generator[str, None, None]:
+        """Makes the remaining moves, yielding each effect for the caller to perform."""
+        transition = pending.transition
+        fields, body = self._machine.describe(self._state, pending.event, transition)
+        if body is not None:  # As it was checked, whatever has been done to the event since.
+            body = {key: pending.fields[key] for key in body if key in pending.fields}
+        if counters := members(pending.counters):
+            fields["counters"] = counters
+        moves: list[str | Callable[[], None]] = [partial(self._record, "transition", fields, body)]
+        for effect in transition.effects:
+            moves += effect, partial(self._record, "action", {"action": effect})
+        if outcome := self._machine.outcomes.get(transition.target):
+            moves.append(partial(self._record, "seal", {"status": outcome}))
+        for move in moves[pending.progress :]:
+            if isinstance(move, str):
+                yield move
+            else:
+                move()
+            pending.progress += 1
+        self._state, self._counters, self._pending = transition.target, pending.counters, None
+
+    @contextmanager
+    def _reported(self, pending: _Pending[S, C, E], effect: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            reason = shorten(
+                valid_text(f"{type(error).__name__}: {error}".removesuffix(": ")), 1000
+            )
+            # A cancellation or a Ctrl-C goes on as itself.
+            failure = error
+            if isinstance(error, Exception):
+                failure = EffectFailed(pending.transition.id, effect, pending.done, reason)
+                failure.__cause__ = error
+            try:
+                self._record("raised", {"action": effect}, {"error": reason})
+            except StoreError as unrecorded:
+                failure.add_note(f"This is not in the journal: {unrecorded}")
+            raise failure from failure.__cause__
+
+    def _record(
+        self, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
+    ) -> None:
+        if self._recorder:
+            self._recorder.record(kind, fields, body)
