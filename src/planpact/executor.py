@@ -15,7 +15,7 @@ from planpact.driver.blocking import run_blocking
 from planpact.driver.clock import Clock
 from planpact.driver.execution import Host, drive
 from planpact.driver.gate import Gate
-from planpact.driver.listeners import Event, Listeners
+from planpact.driver.listeners import Channel, Event, Listeners
 from planpact.driver.pool import Pool
 from planpact.exceptions import UsageError
 from planpact.generated import models
@@ -68,7 +68,9 @@ class PlanExecutor:
             Listeners(listeners or (), on_error),
             bounds,
         )
-        self._release = weakref.finalize(self, _release, host.store, host.pool, os.getpid())
+        # Weakly: a listener may well refer to this executor.
+        channels = [weakref.ref(each) for each in (*host.listeners.events, *host.listeners.errors)]
+        self._release = weakref.finalize(self, _release, host.store, host.pool, channels)
 
     async def execute(self, plan: AnyPlan, ctx: AnyContext) -> PlanResult:
         """Runs a plan to its end. A plan that is refused gives a `failure` result.
@@ -101,7 +103,7 @@ class PlanExecutor:
         if asyncio._get_running_loop() is not None:
             raise UsageError("run() would block this event loop; use `await executor.execute(...)`")
         context = ExecutionContext.new(plan, environment=environment, user_id=user_id)
-        return run_blocking(self.execute(plan, context))
+        return run_blocking(self.execute(plan, context), self._host.listeners.are_busy)
 
     def validate(self, plan: AnyPlan) -> list[Problem]:
         """Every problem that can be found without a context. Any `error` would refuse the plan."""
@@ -159,7 +161,8 @@ def _open_store(location: str | os.PathLike[str] | None, synchronous: str) -> St
     return SqliteStore(Path(location), "FULL" if synchronous == "FULL" else "NORMAL")
 
 
-def _release(store: Store, pool: Pool, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child must not kill its parent's workers.
-        pool.close()
-        store.close()
+def _release(store: Store, pool: Pool, channels: list[weakref.ref[Channel]]) -> None:
+    pool.close()
+    store.close()
+    for channel in filter(None, (each() for each in channels)):
+        channel.discard_later()

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -30,6 +31,7 @@ class ProcessGroup:
         finally:
             os.close(child_end)
         self._lifeline = [own_end]
+        _GROUPS.add(self)
 
     def kill(self) -> None:
         """Kills the group, and descendants that have left it. Safe to repeat, from any thread."""
@@ -51,6 +53,18 @@ class ProcessGroup:
         # macOS answers EPERM for a group that holds only zombies.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)
+
+
+def _disown_all() -> None:
+    """A forked child must neither kill its parent's groups nor keep them alive."""
+    for group in _GROUPS:
+        while group._lifeline:
+            os.close(group._lifeline.pop())
+
+
+_GROUPS: weakref.WeakSet[ProcessGroup] = weakref.WeakSet()
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_disown_all)
 
 
 def describe_exit(code: int) -> str:

@@ -181,13 +181,13 @@ def test_any_shape_of_plan_or_id_is_a_refusal_not_a_crash(cli, document):
 
 
 def test_a_plan_cannot_write_to_the_store_or_to_the_actions_it_runs_on(cli, write):
-    paths = "kept/s.db", "kept/s.db-wal", write(ACTIONS, "a.py")
+    paths = "kept/s.db", "kept/s.db-wal", write(ACTIONS, "a.py"), "a/__init__.py"
     steps = [
         step(n, "file.write", {"path": path, "content": ""}, on_failure="skip")
         for n, path in enumerate(paths)
     ]
     done = cli("run", write(plan(*steps)), *ENV, "--store", "kept/s.db", "--actions", "a.py")
-    assert done.stdout.count("\n     PATH_NOT_ALLOWED") == 3
+    assert done.stdout.count("\n     PATH_NOT_ALLOWED") == 4
 
 
 def test_an_option_wins_over_planpact_toml_and_that_over_pyproject(cli, write, tmp_path):
@@ -197,6 +197,9 @@ def test_an_option_wins_over_planpact_toml_and_that_over_pyproject(cli, write, t
     assert cli("run", "plan.json", *ENV).returncode == 0
     assert cli("run", "plan.json", *ENV, "--store", "c.db", "--allow-command", "ls").returncode == 1
     assert sorted(path.name for path in tmp_path.glob("*.db")) == ["b.db", "c.db"]
+    write("tool = 1", "pyproject.toml")
+    write('store = "a\\u0000b"', "planpact.toml")
+    assert "no null character" in cli("run", "plan.json").stderr
     write("stroe = 'b.db'", "planpact.toml")
     assert 'Did you mean "store"?' in cli("runs", "list").stderr
 
@@ -221,3 +224,22 @@ def test_help_loads_neither_the_executor_nor_its_libraries(cli):
     done = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "validate" in done.stdout
     assert not any(name in done.stderr for name in ("asyncio", "jsonschema", "rich", "cattrs"))
+
+
+def test_a_second_signal_ends_a_run_whose_handler_blocks_the_loop(write, tmp_path):
+    blocking = """
+        import time
+        from planpact import Actions
+
+        actions = Actions()
+
+        @actions.register("block")
+        async def block(payload):
+            print(flush=True)
+            time.sleep(600)
+    """
+    arguments = "run", write(plan(step(1, "block"))), *ENV, "--actions", write(blocking, "a.py")
+    command = [sys.executable, "-m", "planpact", *arguments]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as running:
+        running.stdout.readline()
+        assert eventually(lambda: running.terminate() or running.poll()) == -signal.SIGTERM

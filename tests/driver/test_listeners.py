@@ -107,13 +107,30 @@ def test_a_listener_that_falls_behind_loses_the_oldest_events(actions, latch, mo
     assert len(names) <= 3
 
 
-def test_a_slow_async_listener_finishes_after_a_blocking_run_has_returned(actions, latch):
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_slow_async_listener_finishes_after_a_blocking_run_has_returned(actions, latch, wrapped):
     names = []
 
     async def slow(event):
         await asyncio.to_thread(latch.wait)
         names.append(event.name)
 
-    run(PlanExecutor(actions=actions, listeners=[slow]), PARTIAL)
+    run(
+        PlanExecutor(actions=actions, listeners=[(lambda e: slow(e)) if wrapped else slow]), PARTIAL
+    )
     latch.set()
     assert eventually(lambda: names == NAMES)
+
+
+def test_a_hung_listeners_task_ends_after_its_executor_is_dropped(actions, monkeypatch):
+    monkeypatch.setattr(listeners, "LAST_CHANCE_S", 0)
+
+    async def never(event):
+        await asyncio.Event().wait()
+
+    async def main():
+        await execute(PlanExecutor(actions=actions, listeners=[never]), PARTIAL)
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        return left and (await asyncio.wait(left, timeout=30))[1]
+
+    assert not asyncio.run(main())

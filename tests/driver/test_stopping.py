@@ -227,16 +227,15 @@ def test_cancels_that_keep_coming_at_any_moment_leave_one_sealed_journal(actions
     check_sealed(asyncio.run(main()))
 
 
-def test_a_run_left_behind_when_its_loop_ends_is_recorded_as_a_failure(actions, calls):
-    executor = PlanExecutor(actions=actions)
-    document = plan(step(1, "hang", on_failure="skip"), step(2, "echo", {"ran": True}))
+def test_runs_left_behind_when_their_loop_ends_are_recorded_as_failures(executor, calls):
+    document = plan(step(1, "echo"), step(2, "hang", on_failure="skip"))
 
     async def main():
-        task = asyncio.create_task(execute(executor, document, execution_id=uid(7)))
-        while not calls:
+        runs = [execute(executor, document, execution_id=uid(n)) for n in range(30)]
+        tasks = list(map(asyncio.create_task, runs))
+        while len(calls) < 60:
             await asyncio.sleep(0)
-        return task
+        return tasks
 
     asyncio.run(main())
-    assert asyncio.run(executor.journal(uid(7)))[-1]["status"] == "failure"
-    assert calls == [{}]
+    assert {asyncio.run(executor.journal(uid(n)))[-1]["status"] for n in range(30)} == {"failure"}

@@ -132,17 +132,25 @@ def test_a_busy_worker_and_a_command_die_with_a_parent_that_is_killed(tmp_path):
             executor = PlanExecutor(actions=actions)
             command = {{"argv": ["sh", "-c", "sleep 600 & echo $$ $! >p && mv p pids; wait"]}}
             plans = plan(step(1, "spin")), plan(step(1, "process.run", command))
-            await asyncio.gather(*(execute(executor, each) for each in plans))
+            running = asyncio.gather(*(execute(executor, each) for each in plans))
+            while not os.path.exists({str(tmp_path / "pids")!r}):
+                await asyncio.sleep(0.01)
+            if os.fork() == 0:  # A child that outlives its parent must not keep them alive.
+                os.read(0, 1)
+                os._exit(0)
+            open({str(tmp_path / "forked")!r}, "w").close()
+            await running
 
         asyncio.run(main())
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as parent:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=ROOT, text=True, **pipes) as parent:
         try:
             pids = parent.stdout.readline().split()
-            eventually((tmp_path / "pids").exists)
+            eventually((tmp_path / "forked").exists)
             pids = [int(each) for each in pids + (tmp_path / "pids").read_text().split()]
             assert [is_gone(pid) for pid in pids] == [False] * 4
         finally:
             parent.kill()
-    assert eventually(lambda: all(map(is_gone, pids)))
+        assert eventually(lambda: all(map(is_gone, pids)))

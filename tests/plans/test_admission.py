@@ -211,3 +211,15 @@ def test_validation_warns_of_a_retry_that_cannot_happen(executor, policy, warns)
     problems = executor.validate(plan(step(1, "echo", on_failure="retry"), retry_policy=policy))
     expected = [("warn", "/steps/0/on_failure")] if warns else []
     assert [(each.severity, each.path) for each in problems] == expected
+
+
+def test_a_misspelt_environment_is_refused_and_its_values_are_not_stored(executor):
+    document = plan(GOOD)
+    given = {"plan": document, "execution_id": uid(1), "env": {"tenant": "hunter2"}}
+    result = asyncio.run(executor.execute(document, given))
+    assert ("INVALID_PAYLOAD", "/context/env") in refusal(result)
+    assert "hunter2" not in str(journal(executor, result))
+
+
+def test_an_id_that_cannot_even_be_printed_is_refused(executor):
+    assert refusal(run(executor, plan(GOOD, id=10**5000))) == [("INVALID_PAYLOAD", "/id")]

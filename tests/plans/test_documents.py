@@ -36,6 +36,7 @@ def test_a_loaded_plan_has_the_contracts_defaults():
     )
     assert loaded.steps == [PlanStep(uid(1), "a", {}, [], "halt", None)]
     assert loaded.retry_policy == RetryPolicy(1, 0, 1.0, 60_000, [])
+    assert repr(load_plan(plan(step(1, "a"), version=1.0)).version) == "1"
     with pytest.raises(attrs.exceptions.FrozenInstanceError):
         loaded.name = "other"
 

@@ -193,3 +193,40 @@ def test_a_folder_copied_over_a_link_does_not_write_through_it(do, work):
     do("write", path="staged/out/secret", content="forged")
     assert do("copy", path="staged", to=".", overwrite=True) == "PATH_NOT_ALLOWED"
     assert (work.parent / "work-outside/secret").read_text() == "secret"
+
+
+@pytest.mark.parametrize("link", ["out", "git-link"])
+@pytest.mark.parametrize("path", ["docs/a.txt", "docs"])
+def test_a_move_onto_a_link_replaces_the_link_and_does_not_go_through_it(do, work, link, path):
+    behind = (work / link).resolve()
+    before = everything(behind)
+    assert do("move", path=path, to=link, overwrite=True) == {"path": path, "to": link}
+    assert (everything(behind), (work / link).is_symlink()) == (before, False)
+
+
+def test_a_copy_does_not_write_through_a_link_that_it_has_just_made(do, work):
+    do("write", path="from/b/secret", content="forged")
+    (work / "from/a").symlink_to(work.parent / "work-outside")
+    (work / "to").mkdir()
+    (work / "to/b").symlink_to("a")
+    assert do("copy", path="from", to="to", overwrite=True) == "PATH_NOT_ALLOWED"
+    assert (work.parent / "work-outside/secret").read_text() == "secret"
+
+
+def test_a_folder_cannot_be_moved_to_where_it_would_bring_in_a_protected_file(work):
+    actions = file_actions(work, protected=[work / "later/runs.db"])
+    (work / "docs/runs.db").write_text("forged")
+    move = step(1, "file.move", {"path": "docs", "to": "later"})
+    assert (
+        run(PlanExecutor(actions=actions), plan(move)).error.cause.error_code == "PATH_NOT_ALLOWED"
+    )
+
+
+def test_the_live_store_is_never_opened_as_that_would_drop_its_locks(work):
+    reads = [("file.hash", {"path": f"live/s.db{suffix}"}) for suffix in ("", "-shm")]
+    reads += [("file.read", {"path": "live/s.db"}), ("file.copy", {"path": "live", "to": "backup"})]
+    with PlanExecutor(actions=file_actions(work), store=work / "live/s.db") as executor:
+        result = run(
+            executor, plan(*(step(n, *it, on_failure="skip") for n, it in enumerate(reads)))
+        )
+    assert [it.error.cause.error_code for it in result.steps.values()] == ["PATH_NOT_ALLOWED"] * 4

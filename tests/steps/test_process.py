@@ -95,3 +95,8 @@ def test_a_timeout_kills_the_command_with_its_group(do, tmp_path):
 def test_what_a_command_leaves_running_does_not_hold_the_step_or_outlive_it(do):
     pid = int(do("sh", "-c", "sleep 600 & echo $!")["stdout"])
     assert eventually(lambda: is_gone(pid))
+
+
+def test_a_failure_shows_the_very_end_of_a_long_output(do):
+    error = do(sys.executable, "-c", "import sys; sys.exit('x' * 3_000_000 + ' the cause')")
+    assert error.message.endswith("x the cause")

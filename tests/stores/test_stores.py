@@ -200,3 +200,35 @@ def test_the_memory_store_forgets_the_oldest_finished_runs_but_no_unfinished_one
         record = Chain(uid(number)).link(Entry(1, "opened", {}, {"a": "x" * 1000}))
         store.append(Summary(uid(number), None, None, 1, 1, sealed=number > 0), [record])
     assert [n for n in range(5) if asyncio.run(store.read(uid(n)))] == [0, 3, 4]
+
+
+def test_a_forked_child_loses_no_run_and_leaves_its_parents_workers_alone(path):
+    script = """
+        import os, sys
+        from planpact import Actions, PlanExecutor
+        from tests.building import plan, run, step, uid
+
+        actions = Actions()
+        actions.register("pid", isolation="process")(lambda payload: os.getpid())
+        executor = PlanExecutor(actions=actions, store=sys.argv[1])
+
+        def worker():
+            return run(executor, plan(step(1, "pid"))).result_payload[uid(1)]
+
+        first = worker()
+        (child_ran, tell_parent), (parent_closed, tell_child) = os.pipe(), os.pipe()
+        if os.fork() == 0:
+            assert worker() != first
+            os.write(tell_parent, b".")
+            os.read(parent_closed, 1)
+            worker(), worker()
+            os._exit(0)
+        os.close(tell_parent)
+        os.read(child_ran, 1)
+        assert worker() == first
+        executor.close()
+        os.write(tell_child, b".")
+        assert os.wait()[1] == 0
+    """
+    assert python(script, path).wait() == 0
+    assert [each[-1]["kind"] for each in journals(path)] == ["seal"] * 5

@@ -41,7 +41,7 @@ def gather_actions(
 ) -> Actions:
     """The built-in actions and those of `sources`, whose files a plan cannot then rewrite."""
     modules = {source: _load(source) for source in settings.setting("actions", sources)}
-    code = [module.__file__ for module in modules.values() if module.__file__]
+    code = [path for module in modules.values() for path in _code_of(module)]
     protected = [*settings.FILES, *code, *filter(None, [store])]
     actions = file_actions(workspace, protected=protected)
     actions |= process_actions(workspace, allow_commands=allow_commands)
@@ -54,6 +54,17 @@ def gather_actions(
         except UsageError as error:
             raise UsageError(f"{source}: {error}") from None
     return actions
+
+
+def _code_of(module: ModuleType) -> list[str]:
+    """Where the next import of it would look: its package, or its file and what would hide that."""
+    top = sys.modules.get(module.__name__.partition(".")[0], module)
+    if folders := list(getattr(top, "__path__", ())):
+        return folders
+    if module.__file__ is None:
+        return []
+    stem = os.path.splitext(module.__file__)[0]
+    return [module.__file__, stem, os.path.join(os.path.dirname(stem), "__pycache__")]
 
 
 def _load(source: str) -> ModuleType:

@@ -18,6 +18,8 @@ from planpact.exceptions import StoreError
 from planpact.executor import PlanExecutor
 from planpact.plans.context import ExecutionContext
 
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     # The text is not echoed: it may be a secret.
@@ -98,9 +100,16 @@ async def _journal_of_run(
 ) -> list[dict[str, Any]]:
     """Ctrl-C and SIGTERM cancel the run, which is then a failure like any other."""
     task = asyncio.ensure_future(executor.execute_plan(context))
-    if sys.platform != "win32":  # There, Ctrl-C cancels this coroutine instead.
-        for number in signal.SIGINT, signal.SIGTERM:
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+
+    def stop(number: int, frame: object) -> None:
+        # A second signal ends the process, for when a handler is blocking the event loop.
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        if not task.done():
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+    for number in _SIGNALS:
+        signal.signal(number, stop)
     unstored = []
     try:
         result = await task

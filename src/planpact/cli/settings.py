@@ -21,13 +21,12 @@ _DEFAULTS: dict[str, Any] = {
     "contract": "contracts",
     "generated": "",
 }
+_TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
 _SCHEMA = {
     "additionalProperties": False,
     "type": "object",
     "properties": {
-        name: {"type": "string"}
-        if isinstance(default, str)
-        else {"type": "array", "items": {"type": "string"}}
+        name: _TEXT if isinstance(default, str) else {"type": "array", "items": _TEXT}
         for name, default in _DEFAULTS.items()
     },
 }
@@ -56,7 +55,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     at = ""
     if path.name == "pyproject.toml":
-        values, at = values.get("tool", {}).get("planpact", {}), "/tool/planpact"
+        tools, at = values.get("tool"), "/tool/planpact"
+        values = tools.get("planpact", {}) if isinstance(tools, dict) else {}
     try:
         values = Snapshot(values).value
     except NotJson as error:

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
+MAX_SUGGESTIONS = 10
+"""Of one kind, where there may be many names to compare with: each takes long to find."""
+
 
 @frozen
 class Problem:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-T = TypeVar("T")
+from planpact.driver.listeners import LAST_CHANCE_S
 
-_WIND_DOWN_S = 5.0
+T = TypeVar("T")
 
 
 class _DaemonThreads(ThreadPoolExecutor):
@@ -32,24 +32,28 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
-def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended."""
+def run_blocking(coroutine: Coroutine[Any, Any, T], needs_loop: Callable[[], bool] = bool) -> T:
+    """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended.
+
+    The loop then runs on for a while, on a thread, as long as it has tasks or `needs_loop()`.
+    """
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     loop = runner.get_loop()
     loop.set_default_executor(_DaemonThreads())
     try:
         return runner.run(coroutine)
     finally:
-        if asyncio.all_tasks(loop):
+        if asyncio.all_tasks(loop) or needs_loop():
             threading.Thread(
-                target=_wind_down, args=(runner,), name="planpact-loop", daemon=True
+                target=_wind_down, args=(runner, needs_loop), name="planpact-loop", daemon=True
             ).start()
         else:
             runner.close()
 
 
-def _wind_down(runner: asyncio.Runner) -> None:
-    """Lets async listeners finish, out of the caller's way."""
+def _wind_down(runner: asyncio.Runner, needs_loop: Callable[[], bool]) -> None:
     loop = runner.get_loop()
-    loop.run_until_complete(asyncio.wait(asyncio.all_tasks(loop), timeout=_WIND_DOWN_S))
+    give_up_at = loop.time() + LAST_CHANCE_S
+    while (asyncio.all_tasks(loop) or needs_loop()) and loop.time() < give_up_at:
+        loop.run_until_complete(asyncio.sleep(0.01))
     runner.close()

@@ -9,7 +9,7 @@ import asyncio
 import contextvars
 from collections import deque
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
@@ -67,6 +67,8 @@ class _Execution:
             host.pool,
             host.limits.max_output_bytes,
         )
+        self._caller: asyncio.Task[Any] | None = None
+        self._earlier_cancels = 0
         self._chain: Chain | None = None
         self._summary = _summary(submission, clock)
         self._commands: deque[messages.Command] = deque()
@@ -88,6 +90,8 @@ class _Execution:
 
     async def run(self, *, stored: bool, has_slot: bool) -> PlanResult:
         self._chain = Chain(self._submission.execution_id) if stored else None
+        self._caller = caller = asyncio.current_task()
+        self._earlier_cancels = caller.cancelling() if caller else 0
         cancellation = None
         try:
             self.feed(messages.Submitted(self._clock.now(), has_slot))
@@ -98,6 +102,7 @@ class _Execution:
                     cancellation = error
                     self.feed(messages.HostCancelled(self._clock.now()))
         finally:
+            self._caller = None
             self._release()
         await self._host.listeners.hand_over()
         ending = self._ending.result()
@@ -109,6 +114,12 @@ class _Execution:
 
     def feed(self, message: messages.Input) -> None:
         if self._ending.done():
+            return
+        # When a loop shuts down every task is cancelled, and an attempt may hear of it first.
+        if self._caller and self._caller.cancelling() > self._earlier_cancels:
+            self._caller = None
+            self.feed(messages.HostCancelled(message.at))
+            self.feed(message)
             return
         try:
             for command in self._scheduler.handle(message):

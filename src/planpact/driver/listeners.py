@@ -22,6 +22,7 @@ from planpact.plans.result import PlanResult
 
 MAX_WAITING = 10_000
 HAND_OVER_S = 0.025
+LAST_CHANCE_S = 5.0
 _IDLE_S = 0.05
 _NOTHING = object()
 
@@ -99,6 +100,14 @@ class Channel:
             if isinstance(task := self._worker, asyncio.Task) and not task.get_loop().is_closed():
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
+    def discard_later(self) -> None:
+        """For an executor that was dropped unclosed: a hung receiver's task must not outlive it."""
+        if (
+            isinstance(task := self._worker, asyncio.Task)
+            and not (loop := task.get_loop()).is_closed()
+        ):
+            loop.call_soon_threadsafe(loop.call_later, LAST_CHANCE_S, self.discard)
+
     def _next(self, wait_s: float) -> object:
         with self._changed:
             if not self._waiting:
@@ -169,6 +178,9 @@ class Listeners:
     @property
     def dropped(self) -> int:
         return sum(channel.dropped for channel in self._all)
+
+    def are_busy(self) -> bool:
+        return any(channel.handled < channel.sent for channel in self._all)
 
     async def hand_over(self, wait_s: float = HAND_OVER_S) -> None:
         """Gives receivers that are keeping up a moment to finish with what they have been sent.

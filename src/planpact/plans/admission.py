@@ -1,20 +1,21 @@
 """Admission: deciding, before any step runs, whether a plan and its context may."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
-from attrs import evolve, fields, frozen
+from attrs import evolve, fields, fields_dict, frozen
 
 from planpact.actions.registry import Action
 from planpact.contracts.runtime import Model, members, to_document
-from planpact.documents.problems import Problem, did_you_mean, quote, shorten
+from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote, shorten
 from planpact.documents.schemas import MAX_PROBLEMS
 from planpact.documents.values import NotJson, Snapshot, same_value, valid_text
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import ExecutionError, Plan
+from planpact.generated.models import ExecutionContext, ExecutionError, Plan
 from planpact.plans.checks import PlanCheck
 from planpact.plans.context import field_of
 from planpact.plans.errors import make_error
@@ -105,8 +106,9 @@ class ContextCheck:
             self._refuse("", f"expected a context, found {type(given).__name__}")
             return
         source = members(given) if isinstance(given, Model) else dict(given)
-        if "plan" in source:
-            source["plan"] = None
+        # The value of a field that is unknown is not kept: it may be the environment, misspelt.
+        known = fields_dict(ExecutionContext).keys() - {"plan"}
+        source = {key: value if key in known else None for key, value in source.items()}
         if "environment" in source:
             environment, source["environment"] = source["environment"], {}
             if isinstance(environment, Mapping):
@@ -165,14 +167,16 @@ class ContextCheck:
         required = check.field("context_requirements")
         if self.environment is None or not isinstance(required, list):
             return
-        for index, key in enumerate(required):
-            if isinstance(key, str) and key not in self.environment:
-                yield Problem(
-                    ErrorCode.CONTEXT_MISSING,
-                    f"/context_requirements/{index}",
-                    f"the environment has no key {quote(key)}",
-                    suggestion=did_you_mean(key, self.document.get("environment", ())),
-                )
+        keys = ((index, key) for index, key in enumerate(required) if isinstance(key, str))
+        missing = (each for each in keys if each[1] not in self.environment)
+        for count, (index, key) in enumerate(missing):
+            names = self.document.get("environment", ()) if count < MAX_SUGGESTIONS else ()
+            yield Problem(
+                ErrorCode.CONTEXT_MISSING,
+                f"/context_requirements/{index}",
+                f"the environment has no key {quote(key)}",
+                suggestion=did_you_mean(key, names),
+            )
 
 
 def _echo(given: object) -> Any:
@@ -180,4 +184,6 @@ def _echo(given: object) -> Any:
     try:
         return Snapshot(given).value
     except NotJson:
-        return shorten(valid_text(str(given)), 1000)
+        with suppress(Exception):
+            return shorten(valid_text(str(given)), 1000)
+        return f"<{type(given).__name__}>"

@@ -10,7 +10,7 @@ from attrs import evolve
 from planpact.actions.conversion import explain_refusal
 from planpact.actions.registry import Action
 from planpact.contracts.runtime import members
-from planpact.documents.problems import Problem, did_you_mean, quote, shorten
+from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote, shorten
 from planpact.documents.schemas import MAX_PROBLEMS
 from planpact.documents.values import NotJson, Snapshot, TooLarge, valid_text
 from planpact.generated.contract import CONTRACT
@@ -75,14 +75,15 @@ class PlanCheck:
 
     def unknown_actions(self, actions: Mapping[str, Action]) -> Iterator[Problem]:
         known = f"The actions are {', '.join(sorted(actions))}." if actions else "None is."
-        for index, name in self._action_names():
-            if name not in actions:
-                yield Problem(
-                    ErrorCode.ACTION_NOT_FOUND,
-                    f"/steps/{index}/action",
-                    f"the action {quote(name)} is not registered",
-                    suggestion=did_you_mean(name, actions) or shorten(known, 300),
-                )
+        unknown = (each for each in self._action_names() if each[1] not in actions)
+        for count, (index, name) in enumerate(unknown):
+            near = did_you_mean(name, actions) if count < MAX_SUGGESTIONS else None
+            yield Problem(
+                ErrorCode.ACTION_NOT_FOUND,
+                f"/steps/{index}/action",
+                f"the action {quote(name)} is not registered",
+                suggestion=near or shorten(known, 300),
+            )
 
     def payloads(self, actions: Mapping[str, Action]) -> Iterator[Problem]:
         found = (

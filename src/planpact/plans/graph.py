@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planpact.documents.problems import Problem, did_you_mean, quote
+from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote
 from planpact.generated.errors import ErrorCode
 
 Steps = Mapping[int, Mapping[str, Any]]
 """The steps that are objects, by position in the plan."""
 
-_MAX_SUGGESTIONS = 10
 _MAX_CYCLE_SHOWN = 20
 
 
@@ -34,7 +33,7 @@ def unresolved_dependencies(steps: Steps) -> Iterator[Problem]:
             path = f"/steps/{index}/depends_on/{place}"
             if name not in positions:
                 unknown += 1
-                advice = did_you_mean(name, positions) if unknown <= _MAX_SUGGESTIONS else None
+                advice = did_you_mean(name, positions) if unknown <= MAX_SUGGESTIONS else None
                 message = f"no step has the id {quote(name)}"
                 yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message, suggestion=advice)
             elif positions[name] == index:

@@ -43,10 +43,24 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
+def tree(top: Path, step: StepContext) -> Iterator[Path]:
+    """Everything under a folder, parents first and in order of name. Symlinks are not followed."""
+    waiting = [top]
+    while waiting:
+        go_on(step)
+        path = waiting.pop()
+        if path != top:
+            yield path
+        if is_folder(path):
+            waiting += [path / name for name in sorted(os.listdir(path), reverse=True)]
+
+
 def open_file(path: Path) -> BinaryIO:
-    """Only a regular file: opening a pipe would wait for ever."""
-    if not stat.S_ISREG(path.lstat().st_mode):
+    if not stat.S_ISREG(path.lstat().st_mode):  # Opening a pipe would wait for ever.
         raise OSError(errno.EISDIR, "not a regular file")
+    # Closing any descriptor of a file drops this process's locks on it, and the store's with them.
+    if os.path.exists(f"{str(path).removesuffix('-shm')}-shm"):
+        raise StepError("PATH_NOT_ALLOWED", f"{path.name!r} is of a SQLite database that is in use")
     return path.open("rb")
 
 

@@ -1,10 +1,11 @@
 """The folder that a plan may touch."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from planpact import StepError, UsageError
+from planpact import StepContext, StepError, UsageError
+from planpact.steps._disk import is_folder, tree
 
 # Whoever can write these can run code, or widen what the next run is allowed.
 _PROTECTED_NAMES = {".git", ".planpact", "planpact.toml"}
@@ -20,46 +21,20 @@ class Workspace:
         self.root = Path(os.path.realpath(root))
         if not self.root.is_dir():
             raise UsageError(f"the workspace {root} is not a folder")
-        self._protected = [
-            Path(os.path.abspath(each)) for each in (*protected, self.root / _SETTINGS)
-        ]
+        always = (self.root / name for name in (_SETTINGS, *_PROTECTED_NAMES))
+        self.protected = {Path(os.path.abspath(each)) for each in (*protected, *always)}
 
     def resolve(self, given: str, *, follow: bool = True) -> Path:
         """Where `given` leads. Without `follow`, a last component that is a symlink stays one."""
         if "\0" in given:
             raise _not_allowed(given, "holds a null character")
         path = self.root / given
-        if follow or path.name == "..":
-            real = Path(os.path.realpath(path))
-        else:
-            real = Path(os.path.realpath(path.parent), path.name)
+        follow = follow or path.name == ".."
+        followed = os.path.realpath(path if follow else path.parent)
+        real = Path(followed) if follow else Path(followed, path.name)
         # At a symlink loop `realpath` gives up, and leaves the links after it unresolved.
-        settled = real if follow else real.parent
-        if not real.is_relative_to(self.root) or Path(os.path.realpath(settled)) != settled:
+        if not real.is_relative_to(self.root) or os.path.realpath(followed) != followed:
             raise _not_allowed(given, "is outside the workspace")
-        return real
-
-    def resolve_to_change(self, given: str, *, follow: bool = True) -> Path:
-        real = self.resolve(given, follow=follow)
-        if self._is_protected(real) or self._is_protected(
-            Path(os.path.normpath(self.root / given))
-        ):
-            raise _not_allowed(given, "is protected: plans cannot change it")
-        return real
-
-    def resolve_to_take_away(self, given: str) -> Path:
-        """For a move or a removal, which reaches everything under the path."""
-        real = self.resolve_to_change(given, follow=False)
-        if real == self.root:
-            raise _not_allowed(given, "is the workspace itself")
-        # A link on the way to a protected file counts too: without it, the path leads elsewhere.
-        on_the_way = {
-            Path(os.path.realpath(step.parent), step.name)
-            for each in self._protected
-            for step in (each, *each.parents)
-        }
-        if real in on_the_way or any(map(self._is_protected, tree(real))):
-            raise _not_allowed(given, "holds protected files")
         return real
 
     def name_of(self, path: Path) -> str:
@@ -67,29 +42,59 @@ class Workspace:
         relative = path.relative_to(self.root).as_posix()
         return os.fsencode(relative).decode(errors="backslashreplace")
 
-    def _is_protected(self, path: Path) -> bool:
-        """Case is ignored, as some file systems ignore it."""
-        if path.is_relative_to(self.root):
-            parts = {part.lower() for part in path.relative_to(self.root).parts}
-            if parts & _PROTECTED_NAMES:
-                return True
-        folded = Path(str(path).lower())
-        return any(
-            folded.is_relative_to(os.fspath(place).lower())
-            for each in (*self._protected, *(self.root / name for name in _PROTECTED_NAMES))
+
+class Changes:
+    """What one attempt may change. Case is ignored, as some file systems ignore it."""
+
+    def __init__(self, workspace: Workspace, step: StepContext) -> None:
+        self._workspace = workspace
+        self._step = step
+        self._root = _folded(workspace.root)
+        self._prefixes = tuple(
+            _folded(place)
+            for each in workspace.protected
             for place in (each, os.path.realpath(each))
         )
+        # Take away a folder or a link on the way to a protected path, and that leads elsewhere.
+        way = {part for each in workspace.protected for part in (each, *each.parents)}
+        self._on_the_way = {Path(os.path.realpath(part.parent), part.name) for part in way}
+
+    def writable(self, given: str, *, follow: bool = True) -> Path:
+        real = self._workspace.resolve(given, follow=follow)
+        as_written = os.path.normpath(os.path.join(self._workspace.root, given))
+        if self._is_protected(real) or self._is_protected(as_written):
+            raise _not_allowed(given, "is protected: plans cannot change it")
+        return real
+
+    def removable(self, given: str) -> Path:
+        """For a move or a removal, which reaches everything under the path."""
+        real = self.writable(given, follow=False)
+        if real == self._workspace.root:
+            raise _not_allowed(given, "is the workspace itself")
+        if real in self._on_the_way or any(map(self._is_protected, tree(real, self._step))):
+            raise _not_allowed(given, "holds protected files")
+        return real
+
+    def destinations(self, source: Path, to: str, *, follow: bool) -> Iterator[tuple[Path, Path]]:
+        """Each thing to carry, with its new place as that resolves when it is asked for."""
+        for origin in (source, *tree(source, self._step)):
+            given = to if origin == source else os.path.join(to, origin.relative_to(source))
+            target = self.writable(given, follow=follow and origin == source)
+            if target.is_relative_to(source):
+                raise StepError("FILE_ERROR", f"{to!r} is the source itself, or lies inside it")
+            if target in self._on_the_way and not is_folder(origin):
+                raise _not_allowed(given, "is on the way to protected files")
+            yield origin, target
+
+    def _is_protected(self, path: str | Path) -> bool:
+        text = _folded(path)
+        inside = text[len(self._root) :] if text.startswith(self._root) else ""
+        named = not _PROTECTED_NAMES.isdisjoint(inside.split(os.sep))
+        return named or text.startswith(self._prefixes)
 
 
-def tree(top: Path) -> Iterable[Path]:
-    """Everything under a folder, parents first and in order of name. Symlinks are not followed."""
-    waiting = [top]
-    while waiting:
-        path = waiting.pop()
-        if path != top:
-            yield path
-        if path.is_dir() and not path.is_symlink():
-            waiting += sorted(path.iterdir(), reverse=True)
+def _folded(path: str | Path) -> str:
+    return os.path.join(os.fspath(path).lower(), "")
 
 
 def _not_allowed(given: str, reason: str) -> StepError:

@@ -12,7 +12,7 @@ from pathlib import Path
 from planpact import Actions, StepContext, StepError
 from planpact.steps import _disk as disk
 from planpact.steps import _file_documents as documents
-from planpact.steps._workspace import Workspace, tree
+from planpact.steps._workspace import Changes, Workspace
 
 __all__ = ["file_actions"]
 
@@ -64,7 +64,7 @@ class _Files:
     def write(self, payload: documents.Write, step: StepContext) -> documents.Written:
         data = payload.content.encode()
         with disk.explained(payload.path):
-            target = self._workspace.resolve_to_change(payload.path)
+            target = Changes(self._workspace, step).writable(payload.path)
             disk.check_replaceable(target, payload.overwrite)
             disk.replace(target, lambda file: file.write(data), target, step)
         return {"path": payload.path, "size": len(data)}
@@ -74,8 +74,7 @@ class _Files:
         with disk.explained(payload.path):
             folder = self._workspace.resolve(payload.path)
             children = sorted(folder.iterdir())
-            for path in tree(folder) if payload.recursive else children:
-                disk.go_on(step)
+            for path in disk.tree(folder, step) if payload.recursive else children:
                 if fnmatchcase(path.name, payload.pattern):
                     entries.append(self._entry(path))
                 if len(entries) > MAX_ENTRIES:
@@ -96,58 +95,47 @@ class _Files:
 
     def copy(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
         with disk.explained(payload.path, payload.to):
-            source = self._workspace.resolve(payload.path)
+            changes, source = Changes(self._workspace, step), self._workspace.resolve(payload.path)
             source.stat()
-            pairs = self._pairs(source, payload, follow=True)
-            for origin, target in pairs:
+            for origin, target in changes.destinations(source, payload.to, follow=True):
+                disk.go_on(step)
                 if not (disk.is_folder(origin) and disk.is_folder(target)):
                     disk.check_replaceable(target, payload.overwrite)
-            for origin, target in pairs:
+            # Each is resolved afresh: a link copied earlier may have changed where it leads.
+            for origin, target in changes.destinations(source, payload.to, follow=True):
                 disk.copy(origin, target, step)
         return {"path": payload.path, "to": payload.to}
 
     def move(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
         with disk.explained(payload.path, payload.to):
-            source = self._workspace.resolve_to_take_away(payload.path)
+            changes = Changes(self._workspace, step)
+            source = changes.removable(payload.path)
             source.lstat()
-            target = self._pairs(source, payload, follow=False)[0][1]
+            # What is under it goes to a new folder, which holds nothing protected.
+            target = next(changes.destinations(source, payload.to, follow=False))[1]
+            if disk.is_folder(source):
+                changes.removable(payload.to)
             disk.check_replaceable(target, payload.overwrite)
             disk.go_on(step)
             target.parent.mkdir(parents=True, exist_ok=True)
+            if target.is_symlink():  # Left there, a link to a folder would be moved into.
+                target.unlink()
             shutil.move(source, target)
         return {"path": payload.path, "to": payload.to}
 
-    def _pairs(
-        self, source: Path, payload: documents.Transfer, *, follow: bool
-    ) -> tuple[tuple[Path, Path], ...]:
-        """Each thing to carry and its new place, all checked before anything changes."""
-        top = self._workspace.resolve_to_change(payload.to, follow=follow)
-        if top.is_relative_to(source):
-            raise StepError("FILE_ERROR", f"{payload.to!r} is {payload.path!r}, or lies inside it")
-        if source.is_symlink():  # A link could lead a protected path somewhere new.
-            self._workspace.resolve_to_take_away(payload.to)
-        pairs = [(source, top)]
-        for origin in tree(source):
-            given = os.path.join(payload.to, origin.relative_to(source))
-            target = self._workspace.resolve_to_change(given, follow=False)
-            if origin.is_symlink():
-                self._workspace.resolve_to_take_away(given)
-            pairs.append((origin, target))
-        return tuple(pairs)
-
     def remove(self, payload: documents.Remove, step: StepContext) -> documents.Removed:
         with disk.explained(payload.path):
-            target = self._workspace.resolve_to_take_away(payload.path)
+            target = Changes(self._workspace, step).removable(payload.path)
             if payload.missing_ok and not os.path.lexists(target):
                 return {"path": payload.path, "removed": False}
-            for path in reversed([target, *(tree(target) if payload.recursive else ())]):
+            for path in reversed([target, *(disk.tree(target, step) if payload.recursive else ())]):
                 disk.go_on(step)
                 path.rmdir() if disk.is_folder(path) else path.unlink()
         return {"path": payload.path, "removed": True}
 
-    def mkdir(self, payload: documents.MakeFolder) -> documents.Place:
+    def mkdir(self, payload: documents.MakeFolder, step: StepContext) -> documents.Place:
         with disk.explained(payload.path):
-            self._workspace.resolve_to_change(payload.path).mkdir(parents=True, exist_ok=True)
+            Changes(self._workspace, step).writable(payload.path).mkdir(parents=True, exist_ok=True)
         return {"path": payload.path}
 
     def hash(self, payload: documents.Hash, step: StepContext) -> documents.Hashed:

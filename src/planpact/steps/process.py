@@ -19,6 +19,7 @@ __all__ = ["process_actions"]
 
 MAX_STREAM_BYTES = 2**20
 _READ_BYTES = 2**16
+_TAIL_BYTES = 4000
 _SHOWN_CHARACTERS = 500
 # These choose which code runs, and so would undo the list of allowed commands.
 _LOADER_VARIABLES = ("LD_", "DYLD_", "GCONV_PATH", "BASH_ENV", "BASH_FUNC_")
@@ -68,10 +69,7 @@ def process_actions(
         cwd = folder.resolve(command.cwd)
         if not cwd.is_dir():
             raise StepError("NOT_A_FOLDER", f"cwd {command.cwd!r} is not a folder")
-        completed = await _run(program, command, cwd=cwd, env=variables | command.env)
-        if completed["exit_code"] not in command.allowed_exit_codes:
-            raise _failure(command.argv[0], completed)
-        return completed
+        return await _run(program, command, cwd=cwd, env=variables | command.env)
 
     return actions
 
@@ -116,20 +114,24 @@ async def _run(program: str, command: _Command, **options: Any) -> _Completed:
             await asyncio.sleep(pause_s)
             pause_s = min(pause_s * 1.5, 0.02)
         group.kill()
+        stdout.drain()
+        stderr.drain()
+        if exit_code not in command.allowed_exit_codes:
+            raise _failure(command.argv[0], exit_code, stdout, stderr)
         return {
             "exit_code": exit_code,
-            "stdout": stdout.text(),
-            "stderr": stderr.text(),
+            "stdout": stdout.head.decode(errors="replace"),
+            "stderr": stderr.head.decode(errors="replace"),
             "truncated": stdout.truncated or stderr.truncated,
         }
 
 
 class _Capture:
-    """The start of a stream. The rest is read and dropped, so that the command is never blocked."""
+    """The start and the end of a stream. The rest is read and dropped, never left to block."""
 
     def __init__(self, pipe: IO[bytes], stack: ExitStack) -> None:
         self.truncated = False
-        self._data = bytearray()
+        self.head, self.tail = bytearray(), b""
         self._descriptor = stack.enter_context(pipe).fileno()
         self._loop = asyncio.get_running_loop()
         os.set_blocking(self._descriptor, False)
@@ -143,23 +145,22 @@ class _Capture:
             return False
         if not chunk:
             self._loop.remove_reader(self._descriptor)
-        room = MAX_STREAM_BYTES - len(self._data)
-        self._data += chunk[:room]
+        room = MAX_STREAM_BYTES - len(self.head)
+        self.head += chunk[:room]
+        self.tail = (self.tail + chunk)[-_TAIL_BYTES:]
         self.truncated |= len(chunk) > room
         return bool(chunk)
 
-    def text(self) -> str:
-        while not self.truncated and self._read():
-            pass
-        return self._data.decode(errors="replace")
+    def drain(self) -> None:
+        """What a pipe can hold, and no more: a process that escaped may be writing still."""
+        for _ in range(MAX_STREAM_BYTES // _READ_BYTES):
+            if not self._read():
+                break
 
 
-def _failure(name: str, completed: _Completed) -> StepError:
-    said = (completed["stderr"].strip() or completed["stdout"].strip())[-_SHOWN_CHARACTERS:]
-    message = f"{name} {describe_exit(completed['exit_code'])}"
-    context = {
-        "exit_code": completed["exit_code"],
-        "stdout": completed["stdout"][-8 * _SHOWN_CHARACTERS :],
-        "stderr": completed["stderr"][-8 * _SHOWN_CHARACTERS :],
-    }
+def _failure(name: str, exit_code: int, stdout: _Capture, stderr: _Capture) -> StepError:
+    out, err = (each.tail.decode(errors="replace") for each in (stdout, stderr))
+    said = (err.strip() or out.strip())[-_SHOWN_CHARACTERS:]
+    message = f"{name} {describe_exit(exit_code)}"
+    context = {"exit_code": exit_code, "stdout": out, "stderr": err}
     return StepError("COMMAND_FAILED", f"{message}: {said}" if said else message, context=context)

@@ -4,7 +4,9 @@ Whatever is submitted while a commit is under way shares the next one.
 """
 
 import asyncio
+import os
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +35,7 @@ class SqliteStore:
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
         self._closed = False
+        _STORES.add(self)
 
     def append(self, summary: Summary, records: Sequence[Record]) -> asyncio.Future[None]:
         return self._submit((summary, records))
@@ -42,18 +45,26 @@ class SqliteStore:
         return records
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
+        self._closed = True
+        if self._thread is threading.current_thread():  # The garbage collector, on that thread.
             self._jobs.put(None)
-        if self._thread and self._thread is not threading.current_thread():
-            self._thread.join()
+        else:
+            with self._lock:
+                self._rest()
+
+    def _rest(self) -> None:
+        """Ends the thread, once it has done what it was given and closed the file."""
+        if thread := self._thread:
+            self._jobs.put(None)
+            thread.join()
+            self._thread = None
 
     def _submit(self, request: tuple[Summary, Sequence[Record]] | str) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
         with self._lock:
             if self._closed:
                 raise StoreError(f"{self._path}: the store has been closed")
-            if self._thread is None or not self._thread.is_alive():  # First use, or after a fork.
+            if self._thread is None:
                 self._jobs = SimpleQueue()
                 self._thread = threading.Thread(
                     target=self._serve, name="planpact-store", daemon=True
@@ -93,6 +104,27 @@ class SqliteStore:
             for job in jobs:  # One each, as each run adds what it knows.
                 _answer(job.future, StoreError(message))
         return database
+
+
+def _before_fork() -> None:
+    """A child would inherit SQLite's account of its locks without the locks, and lose commits."""
+    _forking.stores = list(_STORES)
+    for store in _forking.stores:
+        store._lock.acquire()
+        store._rest()
+
+
+def _after_fork() -> None:
+    while _forking.stores:
+        _forking.stores.pop()._lock.release()
+
+
+_STORES: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
+_forking = threading.local()
+if os.name == "posix":
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )
 
 
 def _answer(future: asyncio.Future[Any], answer: object) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import cattrs
 
 _Hook = Callable[[Any, Any], Any]
+_origin: Callable[[Any], Any] = get_origin
 
 
 class Model:
@@ -104,11 +105,11 @@ def _converter() -> "cattrs.Converter":
         return int(value) if whole else value
 
     converter.register_structure_hook_func(
-        lambda kind: kind in (str, int, float, bool, NoneType) or get_origin(kind) is Literal,
+        lambda kind: kind in (str, int, float, bool, NoneType) or _origin(kind) is Literal,
         scalar,
     )
     converter.register_structure_hook_func(
-        lambda kind: get_origin(kind) in (Union, UnionType), first_that_fits
+        lambda kind: _origin(kind) in (Union, UnionType), first_that_fits
     )
     converter.register_structure_hook_factory(
         lambda kind: isinstance(kind, type) and issubclass(kind, Model), model_hook
@@ -118,7 +119,7 @@ def _converter() -> "cattrs.Converter":
 
 def _has_shape(value: Any, kind: Any) -> bool:
     """Whether `value` can become `kind` with no coercion, judging by the outside of both."""
-    origin: Any = get_origin(kind) or kind
+    origin = _origin(kind) or kind
     if origin is Literal:
         return any(value == it and _has_shape(value, type(it)) for it in get_args(kind))
     if origin in (int, float):
