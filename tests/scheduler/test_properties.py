@@ -1,7 +1,6 @@
 """Random plans with random faults, late and repeated reports, cancels and limits."""
 
 import random
-from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +10,7 @@ from planpact.contracts.loading import load_contract
 from planpact.contracts.reference import ReferenceMachine
 from planpact.scheduler import messages
 from tests.building import PATHS, ROOT, codes, plan, retrying, statuses, step, uid
-from tests.scheduler.virtual import Act, Virtual
+from tests.scheduler.virtual import Act, Virtual, faulted_run
 
 MACHINES = load_contract(ROOT / "contracts").machines
 REFERENCES = {name: ReferenceMachine(machine) for name, machine in MACHINES.items()}
@@ -136,21 +135,9 @@ def test_the_same_inputs_give_the_same_transitions_whatever_is_repeated(data):
     assert quiet.starts == noisy.starts
 
 
-def faulted_run():
-    run = Virtual(plan(step(1, "work")), lambda *_: Act())
-    run.scheduler.steps[0].step = SimpleNamespace(id=uid(1))  # It has lost its other fields.
-    run.run()
-    return run
-
-
-def test_a_fault_of_the_executor_ends_the_run_along_the_failure_path():
-    run = faulted_run()
-    assert (codes(run.result.error), statuses(run.result)) == (["UNKNOWN_ERROR"], ["cancelled"])
-    replay(run)
-
-
 def test_the_scheduler_takes_every_transition_of_every_machine():
     runs = [faulted_run()]
+    replay(runs[0])
     for seed in range(1500):
         document, acts, options = scenario(random.Random(seed).choice)
         runs.append(simulate(document, acts, options))

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import random
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from attrs import evolve
@@ -13,7 +14,7 @@ from planpact.actions.registry import registered
 from planpact.plans.admission import admit
 from planpact.scheduler import messages
 from planpact.scheduler.run import Scheduler
-from tests.building import context
+from tests.building import context, plan, step, uid
 
 START = 1_000_000
 STOP_MS = 5
@@ -106,3 +107,10 @@ class Virtual:
                     self._push(messages.AttemptAbandoned(at, step, attempt))
             case messages.Finish(result):
                 self.result = result
+
+
+def faulted_run():
+    run = Virtual(plan(step(1, "work")), lambda *_: Act())
+    run.scheduler.steps[0].step = SimpleNamespace(id=uid(1))  # It has lost its other fields.
+    run.run()
+    return run

@@ -134,7 +134,7 @@ class ErrorRule:
     description: str
 
 
-@frozen
+@frozen(repr=False)
 class Contract:
     """`name`, `version`, `digest`, `schema` and the keys of `machines` are public."""
 
@@ -152,6 +152,9 @@ class Contract:
     errors: Mapping[str, ErrorRule]
     machines: Mapping[str, Machine]
 
+    def __repr__(self) -> str:
+        return f"<Contract {self.name} version {self.version}, in {self.folder}>"
+
     def machine(self, name: str | None = None) -> Machine:
         """`name` may be left out if there is only one."""
         if name is None and len(self.machines) == 1:
@@ -164,10 +167,9 @@ class Contract:
         """One self-contained JSON Schema, for a key of the manifest's `schemas`."""
         return {"$ref": f"#/$defs/{key}", "$defs": dict(self.definitions)}
 
-    def accepts(self, reference: str, value: Any) -> bool:
-        """Whether the subschema at `#/$defs/KEY...` accepts `value`."""
-        address = url_quote(reference, safe="#/$:")
-        return Schema({"$ref": address, "$defs": dict(self.definitions)}).accepts(value)
+    def validator(self, at: str) -> Schema:
+        """Of the subschema at `#/$defs/KEY...`."""
+        return Schema({"$ref": url_quote(at, safe="#/$:"), "$defs": dict(self.definitions)})
 
     def origin_of(self, reference: str) -> Origin:
         """Where the subschema at `#/$defs/KEY...` is declared."""

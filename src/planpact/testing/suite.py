@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from planpact.contracts.checking.report import check_contract
@@ -94,6 +94,7 @@ def _for_any_data(check: Callable[[st.DataObject], None], examples: int) -> None
         max_examples=max(examples, 1),
         derandomize=True,
         database=None,
+        phases=[Phase.generate, Phase.shrink],
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )

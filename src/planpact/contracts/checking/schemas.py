@@ -32,7 +32,7 @@ def schema_defects(contract: Contract) -> Iterator[Finding]:
             samples = [(origin / "examples", each) for each in schema.get("examples", ())]
             samples += [(origin / "default", schema["default"])] if "default" in schema else []
             for where, value in samples:
-                if not contract.accepts(at, value):
+                if not contract.validator(at).accepts(value):
                     message = f"{quote(value)} breaks the schema that it belongs to"
                     yield Finding(where.problem("INVALID_SCHEMA", message))
             if schema.get("additionalProperties") is False and "patternProperties" not in schema:

@@ -140,7 +140,7 @@ class Models:
         types = self._types(at, prefix, ())
         metadata: dict[str, Any] = {} if name == key else {"key": key}
         default = None
-        if "default" in schema and self._contract.accepts(at, schema["default"]):
+        if "default" in schema and self._contract.validator(at).accepts(schema["default"]):
             default = self._value(at, schema["default"], prefix)
             if isinstance(schema["default"], dict | list):
                 empty = {"{}": "dict", "[]": "list"}.get(default)
@@ -212,7 +212,7 @@ class Models:
             )
             return f"{prefix}{self._classes[at]}({', '.join(arguments)})"
         for branch in self._branches(at):
-            if self._contract.accepts(branch, value):
+            if self._contract.validator(branch).accepts(value):
                 return self._value(branch, value, prefix)
         if isinstance(value, list):
             items = (self._value(self._element(at, "array"), item, prefix) for item in value)
