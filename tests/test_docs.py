@@ -36,6 +36,32 @@ def test_the_python_in_a_page_runs(clone, page):
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
 
 
+def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
+    page = (ROOT / "docs/your-own-contract.md").read_text()
+    env = os.environ | {
+        "PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    }
+    said = ""
+    for language, text in re.findall(r"^```(sh|python|diff)\n(.*?)^```", page, re.M | re.S):
+        if language == "python":
+            (tmp_path / text.split()[1]).write_text(text)
+        elif language == "diff":
+            file, *lines = text.splitlines()
+            old, new = ("\n".join(it[1:] for it in lines if it[0] != mark) for mark in "+-")
+            path = tmp_path / file.split()[1]
+            assert old in path.read_text()
+            path.write_text(path.read_text().replace(old, new))
+        for line in text.splitlines() if language == "sh" and "pip install" not in text else ():
+            done = subprocess.run(
+                line, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
+            )
+            assert done.returncode == ("# fails" in line), (line, done.stdout, done.stderr)
+            said += done.stdout
+    for shown in blocks("docs/your-own-contract.md", "text"):
+        assert shown in said
+    assert "order: 7 of 7 transitions taken" in said
+
+
 def test_the_plan_in_the_guide_runs(cli):
     (text,) = blocks("docs/plans.md", "yaml")
     assert cli("run", "-", "--env", "team=a", "--allow-command", "gzip", stdin=text).returncode == 0

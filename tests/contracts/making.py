@@ -112,7 +112,7 @@ def machines(draw, sound=False):
         st.one_of(
             *(
                 st.fixed_dictionaries({key: _NAMES})
-                for key in ("performs", "never", "at_most_once")
+                for key in ("performs", "never", "at_most_once", "last")
             ),
             st.fixed_dictionaries(
                 {"order": st.permutations(EFFECTS).map(lambda it: [it[0], it[1:]])}

@@ -148,6 +148,12 @@ def test_a_defect_is_found_with_its_line_and_shortest_path(
         assert f"id: {step.transition}" in template.line(int(step.place.rpartition(":")[2]))
 
 
+def test_an_effect_after_the_last_is_found(template):
+    template.edit("never: [refund]", "last: send_receipt")
+    (finding,) = check_contract(template.load()).findings
+    assert finding.problem.message.endswith("book_courier happens after send_receipt")
+
+
 def test_a_loop_with_no_way_out_is_a_dead_end(template):
     template.edit("[book_courier], to: shipped", "[], to: paid").edit(
         "[refund], to: cancelled", "[], to: paid"

@@ -57,6 +57,7 @@ def breaks(claim, effects):
         early
         or any(each not in effects for each in claim.get("performs", ()))
         or any(each in effects for each in claim.get("never", ()))
+        or any(each in effects[:-1] for each in claim.get("last", ()))
         or any(effects.count(each) > 1 for each in claim.get("at_most_once", ()))
     )
 

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="expense-claims",
     version=1,
-    digest="661dd166d98286126382b4323968f6739178927e44ac820b66c791db11e9d2be",
+    digest="3f13df3b2dac69dfe2d94ffe5761c47cd01996866234d6633925c5ee1a71ad59",
     definitions={
         "expense": {
             "title": "Expense",

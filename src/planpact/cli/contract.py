@@ -1,5 +1,6 @@
 """`planpact contract`. Nothing here imports generated code, which may be what needs mending."""
 
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -34,6 +35,7 @@ _limit = click.option(
 @click.group("contract")
 def command() -> None:
     """Work on a contract folder. DIR defaults to the `contract` setting, or to contracts."""
+    gc.disable()  # A search makes millions of objects and no cycle; the process soon ends.
 
 
 @command.command("init")

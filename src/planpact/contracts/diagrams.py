@@ -185,6 +185,7 @@ def _claim(claim: Property) -> str:
     parts = [
         order and f"{'performs' if claim.always else 'keeps the order'} {order}",
         claim.at_most_once and f"performs {_code(*claim.at_most_once)} at most once",
+        claim.last and f"performs nothing after {_code(*claim.last)}",
         claim.never and f"never performs {_code(*claim.never)}",
     ]
     where = f" to {_code(*claim.endings)}" if claim.endings else ""

@@ -163,7 +163,7 @@ def meaning_of(machine: Machine) -> dict[str, Any]:
         "properties": {
             each.id: [
                 [sorted(group) for group in each.order],
-                *map(sorted, (each.endings, each.always, each.at_most_once, each.never)),
+                *map(sorted, (each.endings, each.always, each.at_most_once, each.never, each.last)),
             ]
             for each in machine.properties
         },

@@ -155,8 +155,8 @@ class _Reader:
         if "performs" in entry and "order" in entry:
             message = "a property has performs or order, not both"
             self._report(origin / "order", "INVALID_CONTRACT", message)
-        elif not entry.keys() & {"performs", "order", "at_most_once", "never"}:
-            advice = "Add performs, order, at_most_once or never."
+        elif not entry.keys() & {"performs", "order", "at_most_once", "never", "last"}:
+            advice = "Add performs, order, at_most_once, never or last."
             self._report(origin, "INVALID_CONTRACT", "the property claims nothing", advice)
         key = "performs" if "performs" in entry else "order"
         order = tuple(
@@ -176,6 +176,7 @@ class _Reader:
             always=tuple(each for group in order for each in group) if key == "performs" else (),
             at_most_once=effects("at_most_once"),
             never=effects("never"),
+            last=effects("last"),
             description=entry.get("description", ""),
             origin=origin,
         )

@@ -102,6 +102,8 @@ class Property:
     always: tuple[str, ...]
     at_most_once: tuple[str, ...]
     never: tuple[str, ...]
+    last: tuple[str, ...]
+    """No effect follows one of these."""
     description: str
     origin: Origin
 
@@ -169,7 +171,9 @@ class Contract:
 
     def validator(self, at: str) -> Schema:
         """Of the subschema at `#/$defs/KEY...`."""
-        return Schema({"$ref": url_quote(at, safe="#/$:"), "$defs": dict(self.definitions)})
+        return Schema(
+            {"$ref": "#" + url_quote(at[1:], safe="/$:"), "$defs": dict(self.definitions)}
+        )
 
     def origin_of(self, reference: str) -> Origin:
         """Where the subschema at `#/$defs/KEY...` is declared."""

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=1,
-    digest="d9d63c36796049ae60c98d3ab31cc6d933fcb4e4006f32f0f2fbd2e74e6d84ea",
+    digest="9476c980b22d7d759818d4bede95bd3f6225babbbd19d2b49a43c8018246469d",
     definitions={
         "values": {
             "description": "Values that several documents share.",

@@ -3,7 +3,8 @@
 import ast
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from planpact.contracts.model import Event, Fact, Machine, Transition
@@ -22,6 +23,17 @@ class Choice(NamedTuple):
     transitions: tuple[Transition, ...]
 
 
+Updates = tuple[tuple[int, int], ...]
+"""The positions of counters, with their new values."""
+
+
+class Move(NamedTuple):
+    choice: Choice
+    transition: Transition | None
+    """One of the choice's; None if it has none."""
+    updates: Updates
+
+
 class Moves:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -29,43 +41,42 @@ class Moves:
             machine.initial,
             tuple(counter.initial for counter in machine.counters.values()),
         )
-        positions = {name: position for position, name in enumerate(machine.counters)}
-        self._updates = {
-            each.id: [(positions[name], evaluator(new.tree)) for name, new in each.updates.items()]
-            for each in machine.transitions
-        }
         leaving: dict[tuple[str, str], list[Transition]] = {}
         for transition in machine.transitions:
             for state in transition.sources:
                 leaving.setdefault((state, transition.event), []).append(transition)
         self.cases: dict[str, dict[str, Case]] = {state: {} for state in machine.states}
         for (state, event), transitions in leaving.items():
-            self.cases[state][event] = Case(machine.events[event], transitions)
+            self.cases[state][event] = Case(
+                machine.events[event], transitions, list(machine.counters)
+            )
 
     def scope(self, configuration: Configuration) -> dict[str, Any]:
         return dict(zip(self.machine.counters, configuration[1], strict=True))
 
-    def after(
-        self, configuration: Configuration, transition: Transition, scope: Mapping[str, Any]
-    ) -> Configuration:
-        """`scope` holds the counters and the event's facts. Bounds are not checked."""
-        if not (updates := self._updates[transition.id]):
-            return transition.target, configuration[1]
-        counters = list(configuration[1])
-        for position, new in updates:
-            counters[position] = new(scope)
-        return transition.target, tuple(counters)
+
+def updated(counters: tuple[int, ...], updates: Updates) -> tuple[int, ...]:
+    values = list(counters)
+    for position, value in updates:
+        values[position] = value
+    return tuple(values)
 
 
 class Case:
     """The transitions of one event from one state.
 
     Counters reach a guard only through its parts that read no fact, such as `tries < 3`. Two
-    configurations in which those parts agree choose alike, so the facts are gone through once.
+    configurations in which those parts agree choose alike, so the facts are gone through once. And
+    two that agree in the counters that it reads at all move alike.
     """
 
-    def __init__(self, event: Event, transitions: list[Transition]) -> None:
+    def __init__(self, event: Event, transitions: list[Transition], counters: list[str]) -> None:
         self.transitions = transitions
+        self._counters = counters
+        self._updates = {
+            each.id: [(counters.index(n), evaluator(new.tree)) for n, new in each.updates.items()]
+            for each in transitions
+        }
         self._event = event
         guards = [each.guard.tree for each in transitions if each.guard]
         updates = [new.tree for each in transitions for new in each.updates.values()]
@@ -79,8 +90,33 @@ class Case:
         self.tried = 0
         """How many combinations of facts have been gone through."""
         self._known: dict[tuple[Any, ...], list[Choice]] = {}
+        positions = [position for position, name in enumerate(counters) if name in read]
+        self._read: Callable[[Any], Any] = itemgetter(*positions) if positions else lambda _: None
+        # If it reads them all, no two configurations agree.
+        self._worth_keeping = len(positions) < len(counters)
+        self._moves: dict[Any, list[Move]] = {}
 
-    def choices(self, counters: Mapping[str, int]) -> list[Choice]:
+    def moves(self, values: tuple[int, ...]) -> list[Move]:
+        key = self._read(values)
+        if (moves := self._moves.get(key)) is None:
+            counters = dict(zip(self._counters, values, strict=True))
+            moves = [
+                Move(choice, each, self.updates(each, counters, choice.facts) if each else ())
+                for choice in self._choices(counters)
+                for each in choice.transitions or (None,)
+            ]
+            if self._worth_keeping:
+                self._moves[key] = moves
+        return moves
+
+    def updates(
+        self, transition: Transition, counters: Mapping[str, int], facts: Mapping[str, Fact]
+    ) -> Updates:
+        """Bounds are not checked."""
+        scope = {**counters, **facts} if self._counted else counters
+        return tuple([(position, new(scope)) for position, new in self._updates[transition.id]])
+
+    def _choices(self, counters: Mapping[str, int]) -> list[Choice]:
         """One choice for each way in which the facts can make a difference."""
         key = tuple([part(counters) for part in self._parts])
         if (known := self._known.get(key)) is None:

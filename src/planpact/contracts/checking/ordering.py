@@ -49,7 +49,7 @@ class _Watcher:
         self._needs: dict[str, tuple[str, ...]] = {}
         for earlier, group in zip(claim.order, claim.order[1:], strict=False):
             self._needs |= {effect: (*self._needs.get(effect, ()), *earlier) for effect in group}
-        self._watched = {*claim.always, *claim.at_most_once}.union(*claim.order[:-1])
+        self._watched = {*claim.always, *claim.at_most_once, *claim.last}.union(*claim.order[:-1])
         self._known: dict[tuple[Seen, tuple[str, ...]], Seen] = {}
 
     def fault(self, seen: Seen) -> str | None:
@@ -74,6 +74,9 @@ class _Watcher:
             return f"{effect} happens"
         if effect in self._claim.at_most_once and effect in seen:
             return f"{effect} happens twice"
+        for last in self._claim.last:
+            if last in seen:
+                return f"{effect} happens after {last}"
         for earlier in self._needs.get(effect, ()):
             if earlier not in seen:
                 return f"{effect} happens before {earlier}"

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from planpact.contracts.checking.findings import TraceStep
-from planpact.contracts.checking.moves import Choice, Configuration, Moves
+from planpact.contracts.checking.moves import Choice, Configuration, Move, Moves, updated
 from planpact.contracts.model import Fact, Machine, Transition
 
 MAX_CONFIGURATIONS = 250_000
@@ -72,7 +72,6 @@ class Graph:
             if number >= max_configurations:
                 self.cut_short = f"{max_configurations:,} configurations"
                 return
-            counters = self.moves.scope(configuration)
             edges: list[Edge] = []
             for case in self.moves.cases[configuration[0]].values():
                 if (
@@ -81,30 +80,27 @@ class Graph:
                     self.cut_short = f"{MAX_FACT_COMBINATIONS:,} combinations of facts"
                     return
                 tried = case.tried
-                for choice in case.choices(counters):
-                    self._follow(number, choice, counters, edges)
+                self._follow(number, case.moves(configuration[1]), edges)
                 combinations_left -= case.tried - tried
             self.edges.append(edges)
             if (moves_left := moves_left - len(edges)) < 0:
                 self.cut_short = f"{sum(map(len, self.edges)):,} moves"
                 return
 
-    def _follow(
-        self, number: int, choice: Choice, counters: Mapping[str, int], edges: list[Edge]
-    ) -> None:
-        configuration = self.configurations[number]
-        if len(choice.transitions) != 1:
-            key = (configuration[0], choice.event, *(each.id for each in choice.transitions[:2]))
-            self.undecided.setdefault(key, (number, choice))
-        for transition in choice.transitions:
-            scope = (
-                {**counters, **choice.facts} if choice.facts and transition.updates else counters
-            )
-            after = self.moves.after(configuration, transition, scope)
+    def _follow(self, number: int, moves: list[Move], edges: list[Edge]) -> None:
+        state, counters = self.configurations[number]
+        for choice, transition, updates in moves:
+            if len(choice.transitions) != 1:
+                key = (state, choice.event, *(each.id for each in choice.transitions[:2]))
+                self.undecided.setdefault(key, (number, choice))
+            if transition is None:
+                continue
+            after = transition.target, updated(counters, updates) if updates else counters
             if (target := self._numbers.get(after)) is not None:
                 edges.append(Edge(number, transition, choice.facts, target))
                 continue
-            for (name, low, high), value in zip(self._bounds, after[1], strict=True):
+            for position, value in updates:
+                name, low, high = self._bounds[position]
                 if not low <= value <= high:
                     self.overflows.setdefault((transition.id, name), (number, choice, value))
                     break

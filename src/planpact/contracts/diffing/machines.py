@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from planpact.contracts.checking.findings import spell
-from planpact.contracts.checking.moves import Configuration, Moves
+from planpact.contracts.checking.moves import Configuration, Moves, updated
 from planpact.contracts.diffing.changes import Change, Verdict
 from planpact.contracts.loading import meaning_of
 from planpact.contracts.model import Fact, Machine, Transition
@@ -153,8 +153,9 @@ def _move(
 ) -> tuple[Transition | None, Configuration | None]:
     """The transition taken, if any, and where it leads; nowhere if the event is refused."""
     counters, case = moves.scope(configuration), moves.cases[configuration[0]].get(event)
-    for transition in case.choose(counters, facts).transitions if case else ():
-        return transition, moves.after(configuration, transition, {**counters, **facts})
+    if case and (holding := case.choose(counters, facts).transitions):
+        updates = case.updates(holding[0], counters, facts)
+        return holding[0], (holding[0].target, updated(configuration[1], updates))
     return None, configuration if (configuration[0], event) in moves.machine.ignored else None
 
 

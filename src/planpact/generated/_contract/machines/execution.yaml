@@ -144,7 +144,8 @@ properties:
   - id: persists_before_it_emits
     description: No one hears of an outcome, or is handed it, before it is stored.
     performs: [persist_result, emit_event, return_result]
-    at_most_once: [persist_result, emit_event, return_result]
+    at_most_once: [persist_result, emit_event]
+    last: return_result
   - id: counts_before_any_step
     description: No step starts outside the plan's timeout.
     order: [start_timeout, release_steps]
@@ -153,7 +154,7 @@ properties:
     to: [success, partial]
     performs: [release_steps, persist_result]
   - id: success_path
-    description: Success is checked before it is stored, and nothing follows the return.
+    description: Success is checked before it is stored.
     to: success
     performs:
       - [validate_completion, capture_metadata, set_success_status]

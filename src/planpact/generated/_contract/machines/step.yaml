@@ -194,5 +194,7 @@ properties:
   - id: cancelled_decides_nothing
     to: cancelled
     never: [keep_output, continue_run, fail_run]
-  - id: ends_once
-    at_most_once: [keep_output, continue_run, fail_run]
+  - id: settled_before_the_run_reacts
+    description: Once the run goes on or fails, nothing about the step changes.
+    last: [continue_run, fail_run]
+    at_most_once: keep_output
