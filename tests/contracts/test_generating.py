@@ -28,7 +28,7 @@ WORDS += [
     "annotations",
     "type",
 ]
-KEYS = [*WORDS, "2fa", "a b", "__init__", "a/b~c%20", 'x"; import os #', "NAME2"]
+KEYS = [*WORDS, "2fa", "a b", "__init__", "a/b~c%20", 'x"; import os #', "NAME2", "名前", "größe"]
 KEYS.remove("Event")
 
 
@@ -78,6 +78,8 @@ SHAPES = {
                 "properties": {"a": {}},
                 "additionalProperties": True,
             },
+            "sign": {"title": "Sign", "enum": ["+", "-", "a", "A"]},
+            "price": obj({"yen": {"type": "integer"}}, title="価格"),
             "ratio": {"type": ["number", "null"]},
         },
         title="Mixed",
@@ -264,7 +266,7 @@ def test_text_never_becomes_code(folder, text):
             {"events": {"go": {"payload": obj({"ok": {}}), "facts": {"ok": "boolean"}}}},
             "would both be ok",
         ),
-        ({"events": {"go": {"payload": obj({"名前": {}})}}}, "no ASCII letter or digit"),
+        ({"events": {"go": {"payload": obj({"+": {}})}}}, "no ASCII letter or digit"),
         ({"events": {"go": {"facts": {"class": "boolean"}}}}, "a word of the expression language"),
         ({"name": "../escape"}, "expected a name of ASCII letters"),
     ],

@@ -23,6 +23,7 @@ STEP, PLAN = "machines/step.yaml", "schemas/plan.schema.json"
         (STEP, "initial: pending", "initial: [pending]", "expected a string, found a list"),
         (PLAN, '"maxItems": 1024', '"maxItems": "many"', "not a JSON Schema"),
         (PLAN, "#/$defs/step", "#/$defs/stage", "points at no schema"),
+        (PLAN, '"maxItems": 1024', '"maxItems": ', "not valid JSON"),
         (PLAN, "#/$defs/step", "other.json", "none is ever fetched"),
         ("contract.yaml", "errors.yaml", "../errors.yaml", "not a path inside"),
         ("contract.yaml", "errors.yaml", "codes.yaml", 'there is no file "codes.yaml"'),

@@ -103,6 +103,7 @@ def test_the_digest_follows_meaning_and_not_prose(copy):
         "contracts/machines/step.yaml", "when: severity == 'warn'", 'when: (severity=="warn")'
     )
     copy.edit("contracts/schemas/plan.schema.json", "Counts the first.", "All of them.")
+    copy.edit("contracts/schemas/plan.schema.json", "1024", "1024.0")
     assert digest() == original
     copy.edit("contracts/schemas/plan.schema.json", "1024", "1025")
     assert digest() != original

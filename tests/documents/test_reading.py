@@ -148,3 +148,18 @@ def test_json_places_point_at_each_values_own_line(value):
             assert lines[place.line - 1].rstrip(",").endswith(json.dumps(part))
 
     check(value, json_places("\n".join(lines)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("a.yaml", "```yaml\na: 1\n```", "Markdown fence"),
+        ("a.json", "```json\n{}\n```", "Markdown fence"),
+        ("a.yaml", "a:\u00a01\nb: 2", "non-breaking space"),
+        ("a.yaml", "a:\n\tb: 1", "not tabs"),
+        ("a.json", '{\n\t"a": 1,\n}', "Remove the comma"),
+        ("a.json", "// note\n{}", "no comments"),
+    ],
+)
+def test_a_common_slip_is_named_with_its_mend(read, name, text, said):
+    assert said in refusal(read, text, name).suggestion

@@ -50,7 +50,9 @@ class _Loader:
         for index, listed in enumerate(source["machines"]):
             if document := self._read(listed, top / "machines" / index, "machine"):
                 self._add_machine(document, machines)
-        definitions = self._bundle.link()
+        # A reference to a file that could not be read would only be reported as unknown.
+        readable = all(each.code != UNREADABLE for each in self._problems)
+        definitions = self._bundle.link() if readable else {}
         if self._problems:
             raise InvalidContract(dict.fromkeys(self._problems))
         meaning = {

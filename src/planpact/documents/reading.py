@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from planpact.documents.json_text import json_places, parse_json
 from planpact.documents.problems import Problem, pointer_parts
-from planpact.documents.syntax import BadSyntax, Place
+from planpact.documents.syntax import BadSyntax, Place, likely_mend
 from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, describe_size
 from planpact.exceptions import InvalidDocument
 
@@ -50,10 +50,14 @@ def read_stream(stream: BinaryIO, name: str) -> Document:
     data = stream.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
         raise _unreadable(name, f"is larger than the limit of {describe_size(MAX_DOCUMENT_BYTES)}")
+    text = ""
     try:
-        return _checked(_parse(_decode(data), name))
+        text = _decode(data)
+        return _checked(_parse(text, name))
     except BadSyntax as error:
-        raise _unreadable(name, error.reason, error.line, error.suggestion) from None
+        is_slip = error.line is not None and error.reason.startswith("not valid")
+        advice = likely_mend(text, error.line or 0) if is_slip else error.suggestion
+        raise _unreadable(name, error.reason, error.line, advice) from None
 
 
 def _checked(document: Document) -> Document:

@@ -53,6 +53,11 @@ def without_prose(schema: Any) -> Any:
 
 
 def digest(value: Any) -> str:
-    """SHA-256 of a JSON value's compact text, with its keys sorted."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    """SHA-256 of a JSON value's compact text, with its keys sorted and 1.0 written as 1."""
+    plain = json.loads(json.dumps(value), parse_float=_number)
+    text = json.dumps(plain, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _number(text: str) -> int | float:
+    return int(number) if (number := float(text)).is_integer() else number

@@ -1,5 +1,7 @@
 """What the JSON and YAML readers share."""
 
+import re
+
 from attrs import Factory, define
 
 
@@ -11,6 +13,22 @@ class BadSyntax(Exception):
         self.reason = reason
         self.line = line
         self.suggestion = suggestion
+
+
+def likely_mend(text: str, line: int) -> str | None:
+    """For a syntax error on `line`: the advice for a slip that is common, and hard to see."""
+    lines = text.split("\n", line)
+    here, near = "".join(lines[line - 1 : line]), "\n".join(lines[max(0, line - 2) : line])
+    if here.lstrip().startswith("```"):
+        return "Remove the Markdown fence around the document."
+    if "\u00a0" in near:
+        return "Replace the non-breaking space on or above this line with a plain one."
+    if re.search(r",\s*[}\]]", near):
+        return "Remove the comma before the closing bracket."
+    if here.lstrip().startswith(("//", "/*", "#")):
+        return "JSON has no comments, and YAML's start with #."
+    tabbed = re.match(r" *\t", here) and not text.lstrip().startswith(("{", "["))
+    return "Indent with spaces, not tabs." if tabbed else None
 
 
 @define

@@ -49,10 +49,7 @@ def parse_yaml(text: str) -> tuple[Any, Place]:
     except MarkedYAMLError as error:
         reason = " ".join(filter(None, (error.problem, error.context)))
         mark = error.problem_mark or error.context_mark
-        line = mark.line + 1 if mark else None
-        tabbed = line is not None and "\t" in "".join(text.split("\n")[line - 1 : line])
-        advice = "Indent with spaces, not tabs." if tabbed else None
-        raise BadSyntax(f"not valid YAML: {reason}", line, advice) from None
+        raise BadSyntax(f"not valid YAML: {reason}", mark.line + 1 if mark else None) from None
     except YAMLError as error:
         position = getattr(error, "position", None)
         line = None if position is None else text.encode()[:position].count(b"\n") + 1

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=1,
-    digest="9476c980b22d7d759818d4bede95bd3f6225babbbd19d2b49a43c8018246469d",
+    digest="a1491cdbf781a637da253a199eeb1da8d1518c2186bdf214b317d1d72bae3998",
     definitions={
         "values": {
             "description": "Values that several documents share.",

@@ -32,7 +32,7 @@ class Models:
         self._problems = problems
         namespace = source.Namespace(problems, _IMPORTED)
         self._classes = {
-            at: namespace.claim(title, source.pascal_case(title), contract.origin_of(at) / "title")
+            at: namespace.claim(title, _class_name(title, at), contract.origin_of(at) / "title")
             for key, definition in contract.definitions.items()
             for at, schema in walk(definition, f"#/$defs/{key}")
             if (title := schema.get("title")) and (_is_enum(schema) or self.has_fields(at))
@@ -241,8 +241,16 @@ def enum_block(
     return source.class_block(f"class {name}(StrEnum):", description, body)
 
 
+def _class_name(title: str, at: str) -> str:
+    """From the title; or, where that is in another script, from where the schema stands."""
+    return source.pascal_case(title) or source.pascal_case(at.rpartition("/")[2])
+
+
 def _is_enum(schema: Mapping[str, Any]) -> bool:
-    return bool(schema.get("enum")) and all(isinstance(each, str) for each in schema["enum"])
+    """Whether it lists strings that each make a name of their own. Others stay literals."""
+    values = schema.get("enum", ())
+    names = {source.upper_case(each) for each in values if isinstance(each, str)} - {""}
+    return len(names) == len(values) > 0
 
 
 def _union(types: list[str]) -> str:

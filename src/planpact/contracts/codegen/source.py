@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import is_normalized
 
 from planpact.contracts.model import Origin
 from planpact.documents.problems import Problem, quote
@@ -25,7 +26,9 @@ def _words(name: str) -> list[str]:
 
 
 def snake_case(name: str) -> str:
-    plain = re.fullmatch("[a-z][a-z0-9_]*", name)
+    # Python would silently respell a name that is not in this normal form.
+    foreign = name.isidentifier() and not name.isascii() and is_normalized("NFKC", name)
+    plain = re.fullmatch("[a-z][a-z0-9_]*", name) or (foreign and not name.startswith("_"))
     text = name if plain else "_".join(_words(name)).lower()
     text = f"n{text}" if text[:1].isdigit() else text
     return f"{text}_" if keyword.iskeyword(text) or text in _SHADOWED else text
