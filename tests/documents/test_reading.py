@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planpact import InvalidDocument
-from planpact.documents.json_text import json_places
+from planpact.documents.json_text import json_lines
 from planpact.documents.reading import read_file
 
 
@@ -135,19 +135,24 @@ VALUES = st.recursive(
 
 
 @given(VALUES)
-def test_json_places_point_at_each_values_own_line(value):
+def test_each_json_value_is_found_on_its_own_line(value):
     lines = json.dumps(value, indent=1).split("\n")
 
-    def check(part, place):
-        if isinstance(part, dict | list):
-            members = part.items() if isinstance(part, dict) else enumerate(part)
-            assert len(place.children) == len(part)
-            for key, member in members:
-                check(member, place.children[str(key)])
-        else:
-            assert lines[place.line - 1].rstrip(",").endswith(json.dumps(part))
+    line_of = json_lines("\n".join(lines))
 
-    check(value, json_places("\n".join(lines)))
+    def check(part, path):
+        if isinstance(part, dict | list):
+            for key, member in part.items() if isinstance(part, dict) else enumerate(part):
+                check(member, [*path, str(key)])
+        else:
+            assert lines[line_of(path) - 1].rstrip(",").endswith(json.dumps(part))
+
+    check(value, [])
+
+
+def test_a_line_far_into_a_long_json_file_is_found(read):
+    document = read(json.dumps({"a": list(range(5000))}, indent=1), "a.json")
+    assert [document.line_of(path) for path in ("/a/4999", "/a/0", "/b")] == [5002, 3, 1]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from planpact.documents.problems import quote
@@ -22,7 +23,7 @@ def parse_json(text: str) -> Any:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
         raise BadSyntax(f"not valid JSON: {reason} at column {error.colno}", error.lineno) from None
     except (_RepeatedKey, RecursionError):
-        json_places(text)  # The fast parser cannot say where; this raises with the line.
+        list(_scan(text, Place(1)))  # The fast parser cannot say where; this raises with the line.
         raise
     except ValueError:
         raise BadSyntax("a number has too many digits; write it as a string", None) from None
@@ -35,13 +36,27 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def json_places(text: str) -> Place:
-    """Where each value of well-formed JSON text starts."""
+def json_lines(text: str) -> Callable[[list[str]], int]:
+    """Finds the line of a value in well-formed JSON text, reading no further than it must."""
+    top = Place(1)
+    scanning = _scan(text, top)
+
+    def line_of(parts: list[str]) -> int:
+        while not (found := top.find(["0", *parts]))[1] and next(scanning, False):
+            pass
+        return found[0]
+
+    return line_of
+
+
+def _scan(text: str, top: Place) -> Iterator[bool]:
+    """Fills in the places under `top`, whose one child is the document, pausing now and then."""
     line = 1
-    top = Place(line)
     open_containers = [("[", top)]
     member: Place | None = None
-    for match in _TOKEN.finditer(text):
+    for count, match in enumerate(_TOKEN.finditer(text), 1):
+        if count % 1000 == 0:
+            yield True
         token = match.group()
         bracket, parent = open_containers[-1]
         if token == "\n":
@@ -63,4 +78,4 @@ def json_places(text: str) -> Place:
                 if len(open_containers) > MAX_DEPTH:
                     raise BadSyntax(f"nested more than {MAX_DEPTH} levels deep", line)
                 open_containers.append((token, place))
-    return top.children["0"]
+    yield True

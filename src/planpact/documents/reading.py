@@ -3,14 +3,13 @@
 import json
 import os
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any, BinaryIO
 
 from attrs import evolve, frozen
 
-from planpact.documents.json_text import json_places, parse_json
+from planpact.documents.json_text import json_lines, parse_json
 from planpact.documents.problems import Problem, pointer_parts
-from planpact.documents.syntax import BadSyntax, Place, likely_mend
+from planpact.documents.syntax import BadSyntax, likely_mend
 from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, describe_size
 from planpact.exceptions import InvalidDocument
 
@@ -21,16 +20,11 @@ UNREADABLE = "UNREADABLE"
 class Document:
     name: str
     value: Any
-    _places: Callable[[], Place]
+    _line_of: Callable[[list[str]], int]
 
     def line_of(self, path: str) -> int:
         """The line of the value at a JSON pointer, or of the nearest one that holds it."""
-        place = self._places()
-        for part in pointer_parts(path):
-            if part not in place.children:
-                break
-            place = place.children[part]
-        return place.line
+        return self._line_of(pointer_parts(path))
 
     def locate(self, problems: Iterable[Problem]) -> list[Problem]:
         return [evolve(each, file=self.name, line=self.line_of(each.path)) for each in problems]
@@ -85,7 +79,7 @@ def _parse(text: str, name: str) -> Document:
     named_json = name.lower().endswith(".json")
     if named_json or text.lstrip().startswith("{"):
         try:
-            return Document(name, parse_json(text), cache(lambda: json_places(text)))
+            return Document(name, parse_json(text), json_lines(text))
         except BadSyntax:
             if named_json:
                 raise
@@ -94,7 +88,7 @@ def _parse(text: str, name: str) -> Document:
     from planpact.documents.yaml_text import parse_yaml
 
     value, places = parse_yaml(text)
-    return Document(name, value, lambda: places)
+    return Document(name, value, lambda parts: places.find(parts)[0])
 
 
 def _unreadable(

@@ -37,3 +37,12 @@ class Place:
 
     line: int
     children: "dict[str, Place]" = Factory(dict)
+
+    def find(self, parts: list[str]) -> tuple[int, bool]:
+        """The line of the value at `parts` or of the nearest that holds it, and which it is."""
+        place = self
+        for part in parts:
+            if part not in place.children:
+                return place.line, False
+            place = place.children[part]
+        return place.line, True

@@ -12,7 +12,7 @@ from planpact.actions.registry import Action
 from planpact.contracts.runtime import members
 from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote, shorten
 from planpact.documents.schemas import MAX_PROBLEMS
-from planpact.documents.values import NotJson, Snapshot, TooLarge, valid_text
+from planpact.documents.values import FrozenDict, NotJson, Snapshot, TooLarge, valid_text
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import RULES, ErrorCode
 from planpact.generated.models import Plan
@@ -38,7 +38,9 @@ class PlanCheck:
         self.plan: Plan | None = None
         self._unreadable: NotJson | None = None
         try:
-            self.document = Snapshot(given, lower=members).value
+            # What was read from a file is such a copy already.
+            is_copy = type(given) is FrozenDict
+            self.document = given if is_copy else Snapshot(given, lower=members).value
         except NotJson as error:
             self._unreadable = error.with_traceback(None)
         else:
