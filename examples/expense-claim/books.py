@@ -42,7 +42,7 @@ class Books:
 def main() -> None:
     books = Books()
     trip = claim.start(books)
-    trip.send(claim.Submit(expenses=[Expense(Category.TRAVEL, 72_000)]))
+    trip.send(claim.Submit(expenses=[Expense(category=Category.TRAVEL, cents=72_000)]))
     trip.send(claim.ManagerApproves(by="manager", size="large"))
 
     trip = claim.restore(trip.save(), books)  # Days later, in another process.

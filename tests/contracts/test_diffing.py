@@ -72,6 +72,13 @@ def verdict(changes):
             "compatible",
             "is allowed now",
         ),
+        (
+            SHIP,
+            f"  - {{id: early, from: placed, on: ship, do: [refund], to: cancelled}}\n{SHIP}",
+            "unknown",
+            "refund is now called with ship too",
+        ),
+        ("counters:\n", "counters:\n  spare: {max: 1}\n", "compatible", "spare is added"),
         ("    never: [refund]\n", "", "unknown", "property paid_before_shipped is changed"),
     ],
 )
@@ -137,6 +144,16 @@ TEXT = {"type": "string"}
         (obj(a=TEXT) | {"title": "T"}, obj() | {"title": "T"}, "breaking"),
         (obj(next={"$ref": "#"}, a=TEXT), obj(next={"$ref": "#"}, a=nullable(TEXT)), "compatible"),
         ({"oneOf": [TEXT, {"maxLength": 1}]}, {"oneOf": [TEXT, {"maxLength": 2}]}, "unknown"),
+        (
+            {"oneOf": [obj(a=TEXT), obj(b=TEXT)]},
+            {"oneOf": [obj(b=TEXT), obj(a=TEXT)]},
+            "compatible",
+        ),
+        (
+            obj(x=obj(a=TEXT)) | {"title": "T"},
+            obj(x=obj(a=TEXT) | {"title": "X"}) | {"title": "T"},
+            "breaking",
+        ),
         ({"readOnly": True, "enum": [1]}, {"readOnly": True, "enum": [1, 2]}, "breaking"),
         ({"readOnly": True, "enum": [1, 2]}, {"readOnly": True, "enum": [1]}, "compatible"),
     ],
@@ -154,6 +171,7 @@ def test_two_schemas(tmp_path, old, new, expected):
     [
         ("schemas/plan.schema.json", "1024", "2048", "compatible"),
         ("schemas/plan.schema.json", '"maxLength": 100', '"maxLength": 99', "breaking"),
+        ("schemas/plan.schema.json", '"action", "payload"]', '"payload"]', "breaking"),
         ("errors.yaml", "  retryable: false\n", "", "breaking"),
         ("errors.yaml", "STEP_FAILED:", "NEW: {severity: warn}\nSTEP_FAILED:", "compatible"),
     ],
@@ -165,6 +183,23 @@ def test_a_change_to_the_plan_contract(tmp_path, file, old, new, expected):
         verdict(diff_contracts(load_contract(ROOT / "contracts"), load_contract(tmp_path)))
         == expected
     )
+
+
+def test_an_added_counter_that_old_saves_would_get_wrong_is_breaking(original, template):
+    template.edit("counters:\n", "counters:\n  payments: {max: 1}\n")
+    template.edit("    to: paid\n", "    set: {payments: 1}\n    to: paid\n")
+    change = diff_contracts(original.load(), template.load())[0]
+    assert (change.verdict, change.events) == ("breaking", ("pay(approved=true)",))
+
+
+def test_a_change_among_schemas_that_all_refer_to_each_other_is_told_once(tmp_path):
+    def version(top):
+        links = {name: {"$ref": f"{name}.json"} for name in "abcdefgh"}
+        schemas = {name: obj(**links, n={"maximum": top if name == "h" else 1}) for name in links}
+        return contract_of(tmp_path / str(top), one_step(), schemas=schemas)
+
+    changes = diff_contracts(version(2), version(1))
+    assert sorted(each.subject.split()[1] for each in changes) == list("abcdefgh")
 
 
 SCALARS = [None, True, False, -1, 0, 1, 2, 3, 4, 0.5, 1.5, "", "a", "b", "ab"]

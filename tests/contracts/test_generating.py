@@ -8,7 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from planpact.contracts import InvalidContract, InvalidEvent, check_contract, generate_package
+from planpact import UsageError
+from planpact.contracts import (
+    ABSENT,
+    InvalidContract,
+    InvalidEvent,
+    check_contract,
+    generate_package,
+    load_contract,
+)
 from planpact.contracts.codegen.package import render
 from planpact.contracts.runtime import to_document
 from planpact.documents.schemas import Schema
@@ -84,6 +92,7 @@ SHAPES = {
         },
         title="Mixed",
     ),
+    "tries": {"type": "integer", "default": 3},
     "defaults": obj(
         {
             "text": {"type": "string", "default": TEXT},
@@ -91,6 +100,8 @@ SHAPES = {
             "word": {"$ref": "words.json", "default": "class"},
             "trees": {"type": "array", "items": {"$ref": "tree.json"}, "default": [{"kids": []}]},
             "maybe": {"anyOf": [{"type": "null"}, {"$ref": "tree.json"}], "default": {}},
+            "floats": {"type": ["array", "null"], "items": {"type": "number"}, "default": [1]},
+            "tries": {"$ref": "tries.json"},
             "needed": {"type": "boolean"},
         },
         title="Defaults",
@@ -186,7 +197,7 @@ def test_the_package_passes_mypy_strict_and_mypy_then_catches_misuse(package, te
         "class Shop: ...\n"
         "instance = order.start(Shop())\n"
         "instance.send('ship')\n"
-        "instance.send(order.Pay(amount=models.Money(1, 'GBP'), approved=True))\n"
+        "instance.send(order.Pay(amount=models.Money(cents=1, currency='GBP'), approved=True))\n"
         "instance.send(order.Ship())\n"
     )
     said = mypy(folder, package.__name__, "orders", "app.py")
@@ -203,9 +214,7 @@ def test_any_payload_that_fits_its_schema_survives_its_class(contract, package, 
     @given(Payloads(contract, contract.machine("models").events[name]).valid)
     def check(fields):
         event = module_of(package, "models_").MACHINE.event(name, fields)
-        # An optional field that is null reads as absent.
-        kept = {key: value for key, value in fields.items() if value is not None}
-        assert Schema({"const": kept}).accepts(to_document(event))
+        assert Schema({"const": fields}).accepts(to_document(event))
 
     check()
 
@@ -215,6 +224,7 @@ def test_defaults_are_built_with_their_classes(package):
     made = models.Defaults(needed=True)
     assert (made.text, repr(made.count), made.word.value) == (TEXT, "2", "class")
     assert (made.trees, made.maybe) == ([models.None_(kids=[])], models.None_())
+    assert (repr(made.floats), made.tries) == ("[1.0]", 3)
     assert made.trees is not models.Defaults(needed=True).trees
 
 
@@ -268,6 +278,17 @@ def test_text_never_becomes_code(folder, text):
         ),
         ({"events": {"go": {"payload": obj({"+": {}})}}}, "no ASCII letter or digit"),
         ({"events": {"go": {"facts": {"class": "boolean"}}}}, "a word of the expression language"),
+        ({"events": {"go": {"payload": {"dependencies": {"a": ["b"]}}}}}, "is not supported"),
+        (
+            {
+                "events": {
+                    "go": {
+                        "payload": obj({"x": {"title": "X", "properties": {}, "default": {"b": 1}}})
+                    }
+                }
+            },
+            "more than the class X can hold",
+        ),
         ({"name": "../escape"}, "expected a name of ASCII letters"),
     ],
 )
@@ -277,3 +298,52 @@ def test_a_name_that_cannot_be_had_is_refused_with_its_line(tmp_path, change, sa
     (problem,) = caught.value.problems
     assert said in problem.message
     assert problem.line > 1
+
+
+def event_of(tmp_path, schema, fields):
+    """Built from JSON, and then sent."""
+    contract = contract_of(tmp_path / "contract", one_step({"payload": schema}))
+    least = module_of(import_generated(contract, tmp_path), "least")
+    event = least.MACHINE.event("go", fields)
+    assert least.start(None).send(event)
+    return event
+
+
+@pytest.mark.parametrize(("fields", "held"), [({"owner": None}, None), ({}, ABSENT)])
+def test_null_is_told_from_absent(tmp_path, fields, held):
+    event = event_of(tmp_path, obj({"owner": {"type": ["string", "null"]}}), fields)
+    assert (event.owner, to_document(event)) == (held, fields)
+
+
+def test_a_default_is_not_filled_in_where_it_could_break_the_object(tmp_path):
+    either = {"not": {"required": ["tag", "digest"]}}
+    schema = obj({"tag": {"type": "string", "default": "latest"}, "digest": {}}, **either)
+    assert event_of(tmp_path, schema, {"digest": "x"}).tag is None
+
+
+def test_a_union_builds_the_class_whose_schema_the_value_fits(tmp_path):
+    kinds = [obj({"url": {"pattern": f"^{name}"}}, title=name) for name in ("Http", "Git")]
+    event = event_of(tmp_path, obj({"source": {"oneOf": kinds}}), {"source": {"url": "Git"}})
+    assert type(event.source).__name__ == "Git"
+
+
+def test_a_value_that_fits_a_loose_schema_but_not_its_class_is_refused(tmp_path):
+    schema = obj({"x": {"title": "X", "properties": {"a": {}}}}, required=["x"])
+    with pytest.raises(InvalidEvent, match="is an object"):
+        event_of(tmp_path, schema, {"x": ""})
+
+
+def test_regenerating_touches_no_file_that_it_did_not_write(template, tmp_path):
+    output = tmp_path / "orders"
+    generate_package(template.load(), output)
+    mine = [output / "errors.py", output / "_contract/NOTES.md"]
+    for path in mine:
+        path.write_text("mine")
+    assert generate_package(template.load(), output) == []
+    (template.folder / "errors.yaml").write_text("LATE: {severity: warn}")
+    template.edit("machines:", "errors: errors.yaml\nmachines:", "contract.yaml")
+    with pytest.raises(UsageError, match=r"errors\.py was not generated"):
+        generate_package(template.load(), output)
+    with pytest.raises(UsageError, match="copy of the contract"):
+        generate_package(load_contract(output / "_contract"), output)
+    assert [path.read_text() for path in mine] == ["mine"] * 2

@@ -32,7 +32,7 @@ def order(template, tmp_path):
 
 @pytest.fixture
 def pay(order):
-    return order.Pay(amount=order.models.Money(500, "EUR"), approved=True)
+    return order.Pay(amount=order.models.Money(cents=500, currency="EUR"), approved=True)
 
 
 def records_in(path):
@@ -103,8 +103,8 @@ def test_an_invalid_event_changes_nothing(order, pay):
     shop = Shop()
     instance = order.start(shop)
     for event, path in (
-        (evolve(pay, amount=order.models.Money(0, "EUR")), "/amount/cents"),
-        (evolve(pay, amount=order.models.Money(1, {"EUR"})), "/amount/currency"),
+        (evolve(pay, amount=order.models.Money(cents=0, currency="EUR")), "/amount/cents"),
+        (evolve(pay, amount=order.models.Money(cents=1, currency={"EUR"})), "/amount/currency"),
         (evolve(pay, approved=1), "/approved"),
         ("pay", ""),
     ):
@@ -148,6 +148,7 @@ def test_when_an_effect_raises_the_transition_waits_and_resuming_repeats_nothing
     assert story(path)[2:] == [
         "action record_payment",
         "raised send_receipt",
+        "resumed accept_payment",
         "action send_receipt",
     ]
 
@@ -276,3 +277,21 @@ def test_a_save_crosses_a_change_of_contract_only_when_allowed(order, pay, templ
     restored = newer.restore(instance.save(), Shop(), journal=path, allow_changed_contract=True)
     assert restored.counters == newer.Counters(spare=4, declines=1)
     assert records_in(path)[-1]["contract_digest"] == template.load().digest
+
+
+def test_two_copies_of_one_pending_save_cannot_both_resume(order, pay, tmp_path):
+    shop, path = Shop("send_receipt"), tmp_path / "order.jsonl"
+    instance = order.start(shop, journal=path)
+    with pytest.raises(EffectFailed):
+        instance.send(pay)
+    first, second = (order.restore(instance.save(), shop, journal=path) for _ in range(2))
+    first.resume()
+    with pytest.raises(StoreError, match="another instance"):
+        second.resume()
+    assert shop.calls == ["record_payment", "send_receipt"]
+
+
+def test_a_restored_counter_never_leaves_its_bounds(order, pay):
+    saved = order.start(Shop()).save() | {"counters": {"declines": 3}}
+    with pytest.raises(UsageError, match="declines to 4"):
+        order.restore(saved, Shop()).send(evolve(pay, approved=False))

@@ -18,11 +18,24 @@ SCHEMAS = {
     "unique": {"type": "array", "items": {"enum": [1, 2, 3]}, "uniqueItems": True, "minItems": 3},
     "recursive": {"properties": {"next": {"anyOf": [{"$ref": "#"}, TEXT]}}, "required": ["next"]},
     "dependent": {**KIND, "dependentRequired": {"kind": ["number"]}},
+    "base": {"type": "object", "properties": {"host": TEXT}, "required": ["host"]},
+    "derived": {
+        "allOf": [{"$ref": "base.json"}, {"properties": {"port": TEXT}, "required": ["port"]}]
+    },
+    "exampled": {
+        "type": "string",
+        "pattern": "^(?=.*a)(?=.*b)(?=.*c)[a-z]{3}$",
+        "examples": ["abc", "cab"],
+    },
+    **{
+        name: {"properties": {other: {"$ref": f"{other}.json"} for other in "uvwxyz"}}
+        for name in "uvwxyz"
+    },
     "named": {"type": "object", "propertyNames": {"pattern": "^x-"}, "minProperties": 1},
 }
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
+@pytest.mark.parametrize("name", [name for name in SCHEMAS if name not in "vwxyz"])
 def test_what_is_drawn_fits_its_schema_and_varies(tmp_path, name):
     contract = contract_of(tmp_path, one_step(), schemas=SCHEMAS)
     values, drawn = Drawing(contract).values(f"#/$defs/{name}"), set()

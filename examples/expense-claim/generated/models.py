@@ -16,10 +16,11 @@ class Category(StrEnum):
     EQUIPMENT = "equipment"
 
 
-@frozen
+@frozen(kw_only=True)
 class Expense(Model):
     """One line of a claim."""
 
+    SCHEMA = "expense"
     category: Category
     cents: int
     note: str | None = field(default=None, metadata={"omit": True})

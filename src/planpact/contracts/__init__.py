@@ -12,10 +12,17 @@ if TYPE_CHECKING:
     from planpact.contracts.loading import load_contract
     from planpact.contracts.model import Contract
     from planpact.contracts.reference import transitions_machine
-    from planpact.contracts.runtime import EffectFailed, IllegalEvent, Instance, InvalidEvent
+    from planpact.contracts.runtime import (
+        ABSENT,
+        EffectFailed,
+        IllegalEvent,
+        Instance,
+        InvalidEvent,
+    )
     from planpact.exceptions import InvalidContract
 
 __all__ = [
+    "ABSENT",
     "Contract",
     "EffectFailed",
     "IllegalEvent",
@@ -31,6 +38,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ABSENT": "contracts.runtime",
     "Contract": "contracts.model",
     "EffectFailed": "contracts.runtime",
     "IllegalEvent": "contracts.runtime",

@@ -23,7 +23,15 @@ from planpact.documents.subschemas import rewrite, walk
 from planpact.documents.values import thaw
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_UNSUPPORTED = ("$anchor", "$dynamicAnchor", "$dynamicRef", "$id")
+_UNSUPPORTED = {
+    **dict.fromkeys(
+        ("$anchor", "$dynamicAnchor", "$dynamicRef", "$id", "$recursiveAnchor", "$recursiveRef"),
+        "Refer by file and pointer, as in other.json#/$defs/name.",
+    ),
+    # Of older drafts. Some validators still enforce them, and some do not.
+    "additionalItems": "Use prefixItems with items.",
+    "dependencies": "Use dependentRequired or dependentSchemas.",
+}
 
 
 def resolve(definitions: Mapping[str, Any], at: str) -> Any:
@@ -110,9 +118,8 @@ class Bundle:
                 self._report(here / "$schema", "schemas are draft 2020-12", f"Write {_DIALECT}.")
             if not at:
                 schema.pop("$id", None)
-            for keyword in _UNSUPPORTED:
+            for keyword, advice in _UNSUPPORTED.items():
                 if keyword in schema:
-                    advice = "Refer by file and pointer, as in other.json#/$defs/name."
                     self._report(here / keyword, f"{keyword} is not supported here", advice)
             if isinstance(reference := schema.get("$ref"), str):
                 schema["$ref"] = self._target(key, reference, here / "$ref")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from planpact.contracts.checking.report import check_contract
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS
-from planpact.contracts.codegen.package import render
+from planpact.contracts.codegen.package import MIRROR, render
 from planpact.contracts.codegen.writing import stale_files, write_files
 from planpact.contracts.model import Contract
 from planpact.exceptions import InvalidContract, UsageError
@@ -27,4 +27,6 @@ def generate_package(
         raise InvalidContract(each.problem for each in report.findings)
     if os.path.isfile(output) or os.fspath(output).endswith(".py"):
         raise UsageError(f"{output}: the output is a package, so name a folder")
+    if contract.folder.resolve().is_relative_to(Path(output, MIRROR).resolve()):
+        raise UsageError(f"{contract.folder} is where the package keeps its copy of the contract")
     return (stale_files if check else write_files)(render(contract), Path(output))

@@ -70,6 +70,7 @@ class _Loader:
             version=int(source["version"]),
             digest=digest(meaning),
             description=source.get("description", ""),
+            positional_fields=source.get("positional_fields", False),
             folder=self._folder,
             files=tuple(dict.fromkeys(self._files)),
             definitions=definitions,

@@ -145,6 +145,7 @@ class Contract:
     digest: str
     """SHA-256 of everything but the prose and the layout."""
     description: str
+    positional_fields: bool
     folder: Path
     files: tuple[str, ...]
     """Every file of the contract, relative to its folder."""

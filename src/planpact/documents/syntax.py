@@ -23,7 +23,8 @@ def likely_mend(text: str, line: int) -> str | None:
         return "Remove the Markdown fence around the document."
     if "\u00a0" in near:
         return "Replace the non-breaking space on or above this line with a plain one."
-    if re.search(r",\s*[}\]]", near):
+    # Python blames the comma's line or the bracket's, by its version.
+    if re.search(r",\s*[}\]]", "\n".join([near, *lines[line:]])[: len(near) + 200]):
         return "Remove the comma before the closing bracket."
     if here.lstrip().startswith(("//", "/*", "#")):
         return "JSON has no comments, and YAML's start with #."

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=1,
-    digest="a1491cdbf781a637da253a199eeb1da8d1518c2186bdf214b317d1d72bae3998",
+    digest="13d15a57c83cc031c115537c57b9fe8ef3c6701fa0cba4df00890c267ef3b922",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -372,6 +372,7 @@ CONTRACT = ContractInfo(
                         "result",
                         "seal",
                         "raised",
+                        "resumed",
                         "abandoned",
                         "adopted",
                     ],
@@ -489,7 +490,9 @@ CONTRACT = ContractInfo(
                     },
                 },
                 {
-                    "if": {"properties": {"kind": {"const": "abandoned"}}},
+                    "if": {
+                        "properties": {"kind": {"enum": ["resumed", "abandoned"]}},
+                    },
                     "then": {
                         "required": ["transition", "done"],
                         "properties": {

@@ -136,25 +136,74 @@ class Effects(Protocol):
     def preserve_output(self, event: StepsEnded, /) -> object:
         """Keep the outputs of the steps that succeeded."""
 
-    def identify_cause(self, event: Event, /) -> object:
+    def identify_cause(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Find the error that ended the run."""
 
-    def classify_severity(self, event: Event, /) -> object:
+    def classify_severity(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Keep a fatal cause as it is, and wrap any other in EXECUTION_HALTED."""
 
-    def halt_execution(self, event: Event, /) -> object:
+    def halt_execution(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Cancel every step that has not ended, and wait until its attempt is stopped."""
 
-    def capture_failure_context(self, event: Event, /) -> object:
+    def capture_failure_context(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Note the time, the counts, and which steps were cut short."""
 
-    def truncate_result(self, event: Event, /) -> object:
+    def truncate_result(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Drop the steps that did not succeed from the result's outputs."""
 
-    def validate_consistency(self, event: Event, /) -> object:
+    def validate_consistency(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Check that nothing still runs, and that outputs and counts agree."""
 
-    def set_error(self, event: Event, /) -> object:
+    def set_error(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Put the fatal error in the result."""
 
     def capture_metadata(self, event: StepsEnded, /) -> object:
@@ -166,13 +215,34 @@ class Effects(Protocol):
     def set_partial_status(self, event: StepsEnded, /) -> object:
         """Set the result's status to partial."""
 
-    def set_failure_status(self, event: Event, /) -> object:
+    def set_failure_status(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Set the result's status to failure."""
 
-    def persist_result(self, event: Event, /) -> object:
+    def persist_result(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Check the result against its schema and commit it. This decides the run."""
 
-    def emit_event(self, event: Event, /) -> object:
+    def emit_event(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Hand the outcome's event to the listeners."""
 
     def update_plan_state(self, event: StepsEnded, /) -> object:
@@ -181,13 +251,34 @@ class Effects(Protocol):
     def mark_incomplete(self, event: StepsEnded, /) -> object:
         """Mark the plan incomplete in the store, naming the steps that remain."""
 
-    def release_resources(self, event: Event, /) -> object:
+    def release_resources(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Give back the run's slot and its timers."""
 
-    def notify_error_handler(self, event: Event, /) -> object:
+    def notify_error_handler(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Hand the result to the host's error handler."""
 
-    def return_result(self, event: Event, /) -> object:
+    def return_result(self, event: (
+        Refused
+        | StepsEnded
+        | StepFailed
+        | LimitReached
+        | Cancelled
+        | Faulted
+    ), /) -> object:
         """Return the result to the caller once the journal is sealed."""
 
 

@@ -33,6 +33,7 @@ class Outcome(StrEnum):
 class PlanStep(Model):
     """One call of an action."""
 
+    SCHEMA = "plan/$defs/step"
     id: str
     action: str
     payload: dict[str, Any]
@@ -47,6 +48,7 @@ class PlanStep(Model):
 class RetryPolicy(Model):
     """How the steps whose on_failure is retry are tried again."""
 
+    SCHEMA = "plan/$defs/retry_policy"
     max_attempts: int = 1
     """Counts the first."""
     backoff_ms: int = 0
@@ -60,6 +62,7 @@ class RetryPolicy(Model):
 class Plan(Model):
     """Steps to run, and the limits and policies to run them under."""
 
+    SCHEMA = "plan"
     id: str
     version: Literal[1]
     created_at: int
@@ -82,6 +85,7 @@ class Plan(Model):
 class ExecutionContext(Model):
     """Who runs a plan, by when, and with what."""
 
+    SCHEMA = "context"
     plan: Plan
     execution_id: str
     started_at: int
@@ -99,6 +103,7 @@ class ExecutionContext(Model):
 class ExecutionError(Model):
     """Why a step or a run did not succeed."""
 
+    SCHEMA = "error"
     error_code: str
     message: str
     step_id: str | None = None
@@ -113,6 +118,7 @@ class ExecutionError(Model):
 class PlanResult(Model):
     """How a run ended."""
 
+    SCHEMA = "result"
     plan_id: Any
     """A UUID v4, except that a refusal echoes whatever was given."""
     execution_id: Any

@@ -148,7 +148,12 @@ class Effects(Protocol):
     def await_abandoned_attempt(self, event: WaitElapsed, /) -> object:
         """Wait for as long as the remaining attempts were allowed to take."""
 
-    def continue_run(self, event: Event, /) -> object:
+    def continue_run(self, event: (
+        TurnCame
+        | AttemptSucceeded
+        | AttemptFailed
+        | WaitElapsed
+    ), /) -> object:
         """Let the steps that wait for this one have their turn."""
 
     def fail_run(self, event: TurnCame | AttemptFailed, /) -> object:

@@ -5,6 +5,7 @@ nested schema out again for each draw. So objects, lists and alternatives are pu
 it is asked for scalars, and for whatever that simple way keeps getting wrong.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
@@ -13,13 +14,14 @@ from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
 from planpact.contracts.bundling import resolve
-from planpact.contracts.codegen.models import Models
+from planpact.contracts.codegen.types import Types
 from planpact.contracts.model import Contract
 from planpact.documents.problems import pointer
-from planpact.documents.subschemas import rewrite, without_prose
+from planpact.documents.subschemas import rewrite, walk, without_prose
 from planpact.documents.values import MAX_INTEGER, MIN_INTEGER
 
-_MAX_RECURSION = 2
+_MAX_RECURSION = 3
+_A_PART = re.compile(r"/(allOf/\d+|if|then|else|not|dependentSchemas/[^/]*)$")
 _TRIES = 10
 _EXTRA_ITEMS = 4
 _LEFT_TO_THE_VALIDATOR = (
@@ -38,19 +40,37 @@ _ANYTHING = st.recursive(
 class Drawing:
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
-        self._models = Models(contract, [])
+        self._types = Types(contract, [])
+        self._made: dict[tuple[str, int], st.SearchStrategy[Any]] = {}
 
-    def values(self, at: str, within: tuple[str, ...] = ()) -> st.SearchStrategy[Any]:
+    def values(self, at: str, depth: int = 0) -> st.SearchStrategy[Any]:
         """For the subschema at `#/$defs/KEY...`. Its own `examples` are drawn too."""
+        if (at, depth) not in self._made:
+            self._made[at, depth] = self._values(at, depth)
+        return self._made[at, depth]
+
+    def _deeper(self, reference: str, depth: int) -> tuple[str, int]:
+        """Where a reference leads; one level deeper if it can lead back there."""
+        found = [unquote(reference)]
+        for here in found:
+            for _, part in walk(_without_definitions(self._schema(here))):
+                if (target := unquote(part.get("$ref", ""))) == found[0]:
+                    return found[0], depth + 1
+                found += [target] if target and target not in found else []
+        return found[0], depth
+
+    def _values(self, at: str, depth: int) -> st.SearchStrategy[Any]:
         schema = self._schema(at)
-        if schema is False or within.count(at) >= _MAX_RECURSION:
+        if schema is False or depth > _MAX_RECURSION:
             return st.nothing()
         schema = {} if schema is True else schema
         accepts = self._contract.validator(at).accepts if schema else lambda value: True
-        thorough = st.deferred(lambda: from_schema(self._as_draft_7(at, ())).map(_within_64_bits))
+        thorough = st.deferred(
+            lambda: from_schema(self._as_draft_7(at, 0, closed=True)).map(_within_64_bits)
+        )
         examples = [st.just(each) for each in schema.get("examples", ()) if accepts(each)]
-        simple = self._simple(at, schema, (*within, at)) if without_prose(schema) else _ANYTHING
-        conditions = self._conditions(at, schema, (*within, at))
+        simple = self._simple(at, schema, depth) if without_prose(schema) else _ANYTHING
+        conditions = self._conditions(at, schema, depth)
 
         @st.composite
         def fitting(draw: st.DrawFn) -> Any:
@@ -67,7 +87,7 @@ class Drawing:
         )
 
     def _conditions(
-        self, at: str, schema: dict[str, Any], within: tuple[str, ...]
+        self, at: str, schema: dict[str, Any], depth: int
     ) -> list[tuple[Callable[[Any], bool], st.SearchStrategy[Any]]]:
         """For each `then` or `else`: whether an object breaks it, and members to mend that."""
         found = []
@@ -80,7 +100,7 @@ class Drawing:
                         for name in (*asked.get("required", ()), *asked.get("properties", ()))
                     }
                     members = {
-                        name: self.values(owner + pointer(["properties", name]), within)
+                        name: self.values(owner + pointer(["properties", name]), depth)
                         for name, owner in parts.items()
                     }
                     found.append((self._offends(place, branch), st.fixed_dictionaries(members)))
@@ -96,9 +116,7 @@ class Drawing:
         except LookupError:  # A property or an item with no schema of its own.
             return True
 
-    def _simple(
-        self, at: str, schema: dict[str, Any], within: tuple[str, ...]
-    ) -> st.SearchStrategy[Any] | None:
+    def _simple(self, at: str, schema: dict[str, Any], depth: int) -> st.SearchStrategy[Any] | None:
         """Values of the right build, which may break a finer rule. None for a scalar."""
         kind = schema.get("type", "object" if "properties" in schema else None)
         if schema.keys() & {"enum", "const"}:
@@ -108,11 +126,11 @@ class Drawing:
         if kind == "object":
             required = schema.get("required", ())
             members = {
-                name: self.values(at + pointer(["properties", name]), within)
+                name: self.values(at + pointer(["properties", name]), depth)
                 for name in (*schema.get("properties", ()), *required)
             }
             if not members:
-                others = self.values(f"{at}/additionalProperties", within)
+                others = self.values(f"{at}/additionalProperties", depth)
                 return st.dictionaries(
                     st.text(max_size=5), others, max_size=0 if others.is_empty else 3
                 )
@@ -121,27 +139,29 @@ class Drawing:
                 {name: members[name] for name in required}, optional=optional
             )
         if kind == "array" and "prefixItems" not in schema:
-            items, least = self.values(f"{at}/items", within), int(schema.get("minItems", 0))
+            items, least = self.values(f"{at}/items", depth), int(schema.get("minItems", 0))
             if items.is_empty:
                 return st.nothing() if least else st.builds(list)
             most = min(least + _EXTRA_ITEMS, int(schema.get("maxItems", least + _EXTRA_ITEMS)))
             return st.lists(items, min_size=least, max_size=max(least, most))
         if "$ref" in schema:
-            return self.values(unquote(schema["$ref"]), within)
+            return self.values(*self._deeper(schema["$ref"], depth))
         for keyword in () if kind else ("anyOf", "oneOf"):
             if keyword in schema:
                 places = (f"{at}/{keyword}/{index}" for index in range(len(schema[keyword])))
-                return st.one_of([self.values(each, within) for each in places])
+                return st.one_of([self.values(each, depth) for each in places])
         return None
 
-    def _as_draft_7(self, at: str, within: tuple[str, ...]) -> Any:
-        if within.count(at) >= _MAX_RECURSION:
+    def _as_draft_7(self, at: str, depth: int, closed: bool) -> Any:
+        """Not `closed` where it is only a part of what is asked of an object."""
+        if depth > _MAX_RECURSION:
             return False
 
         def change(schema: dict[str, Any], here: str) -> Any:
             kept = {key: it for key, it in schema.items() if key not in _LEFT_TO_THE_VALIDATOR}
             # A generated class holds only the fields that are declared.
-            if kept.get("type") == "object" and self._models.has_fields(at + here):
+            whole = not _A_PART.search(here) if here else closed
+            if whole and kept.get("type") == "object" and self._types.has_fields(at + here):
                 named = dict.fromkeys(kept.get("required", ()), True) | kept["properties"]
                 kept |= {"properties": named, "additionalProperties": False}
             if "prefixItems" in kept:
@@ -152,14 +172,17 @@ class Drawing:
             if needs := kept.pop("dependentRequired", {}) | kept.pop("dependentSchemas", {}):
                 kept["dependencies"] = needs
             if reference := kept.pop("$ref", None):
-                target = self._as_draft_7(unquote(reference), (*within, at))
+                target = self._as_draft_7(
+                    *self._deeper(reference, depth), closed=whole and not kept
+                )
                 return {**kept, "allOf": [*kept.get("allOf", ()), target]} if kept else target
             return kept
 
-        source = without_prose(self._schema(at))
-        if isinstance(source, dict):
-            source.pop("$defs", None)
-        return rewrite(source, change)
+        return rewrite(without_prose(_without_definitions(self._schema(at))), change)
+
+
+def _without_definitions(schema: Any) -> Any:
+    return {k: v for k, v in schema.items() if k != "$defs"} if isinstance(schema, dict) else schema
 
 
 def _within_64_bits(value: Any) -> Any:

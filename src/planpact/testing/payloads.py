@@ -4,7 +4,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from planpact.contracts.codegen.models import Models
+from planpact.contracts.codegen.types import Types
 from planpact.contracts.model import Contract, Event
 from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.documents.schemas import Schema
@@ -17,7 +17,7 @@ class Payloads:
     """The fields of one event, less its facts."""
 
     def __init__(self, contract: Contract, event: Event) -> None:
-        self._whole = Models(contract, []).is_whole_payload(event)
+        self._whole = Types(contract, []).is_whole_payload(event)
         self._schema = Schema(contract.schema(event.payload) if event.payload else True)
         self.valid: st.SearchStrategy[dict[str, Any]] = st.builds(dict)
         if event.payload:

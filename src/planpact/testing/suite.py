@@ -10,6 +10,7 @@ from types import ModuleType
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
 
 from planpact.contracts.checking.report import check_contract
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS
@@ -102,4 +103,8 @@ def _for_any_data(check: Callable[[st.DataObject], None], examples: int) -> None
     def test(data: st.DataObject) -> None:
         check(data)
 
-    test()
+    try:
+        test()
+    except Unsatisfiable:
+        message = "no payload could be drawn: add `examples` to the schema that is hard to fit"
+        pytest.fail(message, pytrace=False)

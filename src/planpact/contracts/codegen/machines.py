@@ -15,7 +15,7 @@ from planpact.expressions.parsing import Expression
 _TAKEN = (
     *("Any", "Counters", "Definition", "Effects", "Event", "EventInfo", "Factory", "Literal"),
     *("MachineEvent", "Model", "Protocol", "State", "StrEnum", "Transition", "TypeAlias"),
-    *("Instance", "Journal", "Machine", "Mapping"),
+    *("ABSENT", "Absent", "Instance", "Journal", "Machine", "Mapping"),
     *("CONTRACT", "IGNORED", "MACHINE", "TRANSITIONS"),
 )
 _IMPORTS = [
@@ -28,7 +28,7 @@ _IMPORTS = [
     ["from attrs import Factory, evolve, field, frozen"],
     [
         "from planpact.contracts.runtime import "
-        "Definition, EventInfo, Instance, Journal, MachineEvent, Model, Transition"
+        "ABSENT, Absent, Definition, EventInfo, Instance, Journal, MachineEvent, Model, Transition"
     ],
     ["from . import models", "from .contract import CONTRACT"],
 ]
@@ -103,10 +103,10 @@ class MachineModule:
         names = source.Namespace(self._problems)
         body = [f"    NAME = {literal(event.name)}"]
         if event.payload:
-            at = self._models.followed(f"#/$defs/{event.payload}")
-            if self._models.is_whole_payload(event):
+            at = self._models.types.followed(f"#/$defs/{event.payload}")
+            if self._models.types.is_whole_payload(event):
                 field = names.claim(WHOLE_PAYLOAD, WHOLE_PAYLOAD, event.origin / "payload")
-                body.append(f"    {field}: {self._models.annotation(at, 'models.')}")
+                body.append(f"    {field}: {self._models.types.annotation(at, 'models.')}")
             else:
                 fields = self._models.fields(at, names, "models.")
                 body += [line for each in fields for line in each.lines]
@@ -130,7 +130,7 @@ class MachineModule:
         methods = []
         for effect, description in self._machine.effects.items():
             causes = [each.event for each in self._machine.transitions if effect in each.effects]
-            annotation = self._union(causes, 4) if 0 < len(set(causes)) < 4 else "Event"
+            annotation = self._union(causes, 4) if causes else "Event"
             signature = f"    def {self._methods[effect]}(self, event: {annotation}, /) -> object:"
             methods.append(
                 "\n".join([signature, *(source.docstring(description, 8) or [" " * 8 + "..."])])
@@ -210,7 +210,7 @@ class MachineModule:
         for name, event in machine.events.items():
             facts = literal({fact: list(values) for fact, values in event.facts.items()}, 12)
             arguments = [self._classes[name], facts, literal(event.payload)]
-            arguments += ["whole=True"] if self._models.is_whole_payload(event) else []
+            arguments += ["whole=True"] if self._models.types.is_whole_payload(event) else []
             events.append(f"{literal(name)}: {bracket('EventInfo(', arguments, ')', 8)}")
         arguments = [
             "contract=CONTRACT",

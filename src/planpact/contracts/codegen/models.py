@@ -1,153 +1,90 @@
-"""Classes and type annotations from JSON Schemas.
-
-An object schema with a title and named properties becomes a frozen class, and a titled enum of
-strings a string enum. Types may be wider than their schema, which is what validates.
-"""
+"""The generated classes: their fields, and their defaults."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote as url_quote
 
-from planpact.contracts.bundling import resolve, same_value_schemas
 from planpact.contracts.codegen import source
-from planpact.contracts.model import Contract, Event, Origin
-from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
-from planpact.documents.problems import Problem, pointer
-from planpact.documents.subschemas import walk
+from planpact.contracts.codegen.types import Types, is_enum, union
+from planpact.contracts.model import Contract, Origin
+from planpact.documents.problems import Problem, pointer, quote
 
-_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-_IMPORTED = ("Any", "Factory", "Literal", "Model", "StrEnum")
+# Under one of these, filling in a default could make a valid object invalid.
+_ACROSS_FIELDS = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "const", "enum"),
+    *("dependentRequired", "dependentSchemas", "maxProperties", "propertyNames"),
+}
+_EMPTY = {"{}": "dict", "[]": "list"}
 
 
 class Field(NamedTuple):
     key: str
-    name: str
+    annotation: str
     lines: list[str]
     has_default: bool
 
 
 class Models:
     def __init__(self, contract: Contract, problems: list[Problem]) -> None:
+        self.types = Types(contract, problems)
         self._contract = contract
         self._problems = problems
-        namespace = source.Namespace(problems, _IMPORTED)
-        self._classes = {
-            at: namespace.claim(title, _class_name(title, at), contract.origin_of(at) / "title")
-            for key, definition in contract.definitions.items()
-            for at, schema in walk(definition, f"#/$defs/{key}")
-            if (title := schema.get("title")) and (_is_enum(schema) or self.has_fields(at))
-        }
 
     def module(self) -> str:
-        enums = [self._enum(at) for at in self._classes if _is_enum(self._schema(at))]
-        classes = [self._class(at) for at in self._classes if not _is_enum(self._schema(at))]
+        enums = [at for at in self.types.classes if is_enum(self.types.schema(at))]
+        classes = [at for at in self.types.classes if at not in enums]
         imports = [
             ["from __future__ import annotations"],
             ["from enum import StrEnum", "from typing import Any, Literal"],
             ["from attrs import Factory, field, frozen"],
-            ["from planpact.contracts.runtime import Model"],
+            ["from planpact.contracts.runtime import ABSENT, Absent, Model"],
         ]
-        return source.module("The contract's documents.", imports, [*enums, *classes])
-
-    def has_fields(self, at: str) -> bool:
-        """Whether the schema at `at` is of an object whose properties name all that it holds."""
-        schema = self._schema(at)
-        if "properties" not in schema or schema.get("type", "object") != "object":
-            return False
-        named = {*schema["properties"], *schema.get("required", ())}
-        for each in map(self._schema, same_value_schemas(self._contract.definitions, at)):
-            open_ended = each.get("additionalProperties", False) is not False
-            if (
-                open_ended
-                or "patternProperties" in each
-                or each.get("properties", {}).keys() - named
-            ):
-                return False
-        return True
-
-    def is_whole_payload(self, event: Event) -> bool:
-        """Whether the event has one field for its payload, rather than one for each property."""
-        return bool(event.payload) and not self.has_fields(
-            self.followed(f"#/$defs/{event.payload}")
-        )
-
-    def annotation(self, at: str, prefix: str) -> str:
-        return _union(self._types(at, prefix, ()))
-
-    def shapes(self) -> dict[str, list[str]]:
-        """Each class's name, with those of its fields or members."""
-        return {
-            name: list(self._schema(at).get("enum") or self._schema(at)["properties"])
-            for at, name in self._classes.items()
-        }
-
-    def event_shapes(self) -> dict[str, list[str]]:
-        """Each event's class, with the names of its payload's fields."""
-        return {
-            f"{name}.{source.pascal_case(event.name)}": (
-                [WHOLE_PAYLOAD]
-                if self.is_whole_payload(event)
-                else list(
-                    self._schema(self.followed(f"#/$defs/{event.payload}")).get("properties", ())
-                )
-            )
-            for name, machine in self._contract.machines.items()
-            for event in machine.events.values()
-        }
-
-    def followed(self, at: str) -> str:
-        """Where the schema at `at` really is, through references that add no properties."""
-        seen = set()
-        while at not in seen and at not in self._classes:
-            seen.add(at)
-            schema = self._schema(at)
-            if "$ref" in schema and "properties" not in schema:
-                at = unquote(schema["$ref"])
-        return at
+        blocks = [*map(self._enum, enums), *map(self._class, classes)]
+        return source.module("The contract's documents.", imports, blocks)
 
     def fields(self, at: str, names: source.Namespace, prefix: str = "") -> list[Field]:
-        """The fields of the object schema at `at`. `prefix` qualifies the models' names."""
-        schema = self._schema(at)
-        required = schema.get("required", ())
+        """Of the object schema at `at`, those with a default last. `prefix` qualifies a model."""
         fields = []
-        for key in dict.fromkeys([*schema.get("properties", ()), *required]):
+        for key in self._keys(at):
             here = at + pointer(["properties", key])
             name = names.claim(key, source.snake_case(key), self._contract.origin_of(here))
-            fields.append(self._field(key, name, here, key in required, prefix))
-        return fields
+            fields.append(self._field(at, key, name, prefix))
+        return sorted(fields, key=lambda each: each.has_default)
 
-    def _schema(self, at: str) -> Mapping[str, Any]:
-        try:
-            schema = resolve(self._contract.definitions, at)
-        except LookupError:  # A required property or an item that has no schema of its own.
-            return {}
-        return schema if isinstance(schema, dict) else {}
+    def _keys(self, at: str) -> list[str]:
+        schema = self.types.schema(at)
+        return list(dict.fromkeys([*schema.get("properties", ()), *schema.get("required", ())]))
 
     def _enum(self, at: str) -> str:
-        schema, origin = self._schema(at), self._contract.origin_of(at)
-        values = dict.fromkeys(schema["enum"], origin)
-        description = schema.get("description", "")
-        return enum_block(self._classes[at], description, values, self._problems)
+        schema, origin = self.types.schema(at), self._contract.origin_of(at)
+        values, description = dict.fromkeys(schema["enum"], origin), schema.get("description", "")
+        return enum_block(self.types.classes[at], description, values, self._problems)
 
     def _class(self, at: str) -> str:
-        fields = self.fields(at, source.Namespace(self._problems))
-        heading = f"@frozen\nclass {self._classes[at]}(Model):"
-        body = [line for each in sorted(fields, key=lambda f: f.has_default) for line in each.lines]
-        return source.class_block(heading, self._schema(at).get("description", ""), body)
+        decorator = "@frozen" if self._contract.positional_fields else "@frozen(kw_only=True)"
+        key = url_quote(at.removeprefix("#/$defs/"), safe="/$:")
+        body = [f"    SCHEMA = {source.literal(key)}"]
+        body += [
+            line for it in self.fields(at, source.Namespace(self._problems)) for line in it.lines
+        ]
+        heading = f"{decorator}\nclass {self.types.classes[at]}(Model):"
+        return source.class_block(heading, self.types.schema(at).get("description", ""), body)
 
-    def _field(self, key: str, name: str, at: str, required: bool, prefix: str) -> Field:
-        schema = self._schema(at)
-        types = self._types(at, prefix, ())
+    def _field(self, owner: str, key: str, name: str, prefix: str) -> Field:
+        at = owner + pointer(["properties", key])
+        schema, required = (
+            self.types.schema(at),
+            key in self.types.schema(owner).get("required", ()),
+        )
+        types = self.types.alternatives(at, prefix)
         metadata: dict[str, Any] = {} if name == key else {"key": key}
-        default = None
-        if "default" in schema and self._contract.validator(at).accepts(schema["default"]):
-            default = self._value(at, schema["default"], prefix)
-            if isinstance(schema["default"], dict | list):
-                empty = {"{}": "dict", "[]": "list"}.get(default)
-                default = f"Factory({empty or f'lambda: {default}'})"
-        elif not required:
-            default, metadata["omit"] = "None", True
-            types = [*types, "None"]
+        fillable = required or not self.types.schema(owner).keys() & _ACROSS_FIELDS
+        default = self._default(at, prefix) if fillable else None
+        if default is None and not required:
+            if {"None", "Any"} & {*types}:
+                default, types = "ABSENT", [*types, "Absent"]
+            else:
+                default, types, metadata["omit"] = "None", [*types, "None"], True
         options = [f"metadata={source.literal(metadata, 4)}"] if metadata else []
         options += ["repr=False"] if schema.get("writeOnly") else []
         if options:
@@ -155,79 +92,54 @@ class Models:
             assigned = f" = field({', '.join(given + options)})"
         else:
             assigned = "" if default is None else f" = {default}"
-        lines = [f"    {name}: {_union(types)}{assigned}"]
         prose = source.docstring(schema.get("description", ""), 4)
-        return Field(key, name, lines + prose, default is not None)
+        lines = [f"    {name}: {union(types)}{assigned}", *prose]
+        return Field(key, union(types), lines, default is not None)
 
-    def _types(self, at: str, prefix: str, visiting: tuple[str, ...]) -> list[str]:
-        """The alternatives that a value of the schema at `at` can be."""
-        at = self.followed(at)
-        if at in self._classes:
-            return [prefix + self._classes[at]]
-        if at in visiting:
-            return ["Any"]
-        schema, visiting = self._schema(at), (*visiting, at)
-        options = [schema["const"]] if "const" in schema else schema.get("enum", ())
-        if options and not any(isinstance(each, float | dict | list) for each in options):
-            spelt = [source.literal(each) for each in options if each is not None]
-            literals = [f"Literal[{', '.join(spelt)}]"] if spelt else []
-            return literals + (["None"] if None in options else [])
-        if branches := self._branches(at):
-            return [each for branch in branches for each in self._types(branch, prefix, visiting)]
-        kinds = schema.get("type", ())
-        types = []
-        for kind in [kinds] if isinstance(kinds, str) else kinds:
-            if kind in _SCALARS:
-                types.append(_SCALARS[kind])
-            else:
-                inner = _union(self._types(self._element(at, kind), prefix, visiting))
-                types.append(f"list[{inner}]" if kind == "array" else f"dict[str, {inner}]")
-        return types or ["Any"]
-
-    def _branches(self, at: str) -> list[str]:
-        schema = self._schema(at)
-        for keyword in () if "type" in schema else ("anyOf", "oneOf"):
-            if keyword in schema:
-                return [f"{at}/{keyword}/{index}" for index in range(len(schema[keyword]))]
-        return []
-
-    def _element(self, at: str, kind: str) -> str:
-        """Where the one schema of all items or members is; a place with none if they differ."""
-        if self._schema(at).keys() & {"prefixItems", "properties", "patternProperties"}:
-            return f"{at}/mixed"
-        return f"{at}/items" if kind == "array" else f"{at}/additionalProperties"
+    def _default(self, at: str, prefix: str) -> str | None:
+        for schema in map(self.types.schema, (at, self.types.followed(at))):
+            if "default" in schema and self._contract.validator(at).accepts(schema["default"]):
+                text = self._value(at, schema["default"], prefix)
+                if not isinstance(schema["default"], dict | list):
+                    return text
+                return f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
+        return None
 
     def _value(self, at: str, value: Any, prefix: str) -> str:
         """A default, spelt with the classes that its annotation names."""
-        at = self.followed(at)
-        if at in self._classes and isinstance(value, str):
-            return f"{prefix}{self._classes[at]}.{source.upper_case(value)}"
-        if at in self._classes and isinstance(value, dict):
-            declared = self._schema(at).get("properties", {})
-            arguments = (
-                f"{source.snake_case(key)}="
-                + self._value(at + pointer(["properties", key]), member, prefix)
-                for key, member in value.items()
-                if key in declared
-            )
-            return f"{prefix}{self._classes[at]}({', '.join(arguments)})"
-        for branch in self._branches(at):
+        types = self.types
+        at = types.followed(at)
+        if at in types.classes:
+            return prefix + self._instance(at, value, prefix)
+        for branch in types.branches(at):
             if self._contract.validator(branch).accepts(value):
                 return self._value(branch, value, prefix)
         if isinstance(value, list):
-            items = (self._value(self._element(at, "array"), item, prefix) for item in value)
+            items = (self._value(types.element(at, "array"), item, prefix) for item in value)
             return f"[{', '.join(items)}]"
         if isinstance(value, dict):
-            inner = self._element(at, "object")
+            inner = types.element(at, "object")
             pairs = (
-                f"{source.literal(key)}: {self._value(inner, member, prefix)}"
-                for key, member in value.items()
+                f"{source.literal(k)}: {self._value(inner, v, prefix)}" for k, v in value.items()
             )
             return f"{{{', '.join(pairs)}}}"
-        whole = (
-            isinstance(value, float) and "float" not in self._types(at, "", ()) and value % 1 == 0
+        if type(value) in (int, float) and (kinds := types.alternatives(at)) != ["Any"]:
+            value = float(value) if "float" in kinds else int(value)
+        return source.literal(value)
+
+    def _instance(self, at: str, value: Any, prefix: str) -> str:
+        name = self.types.classes[at]
+        if is_enum(self.types.schema(at)):
+            return f"{name}.{source.upper_case(value)}"
+        if not isinstance(value, dict) or value.keys() - {*self._keys(at)}:
+            message = f"a default of {quote(value)} has more than the class {name} can hold"
+            self._problems.append(self._contract.origin_of(at).problem("INVALID_SCHEMA", message))
+            return name
+        arguments = (
+            f"{source.snake_case(key)}={self._value(at + pointer(['properties', key]), it, prefix)}"
+            for key, it in value.items()
         )
-        return source.literal(int(value) if whole else value)
+        return f"{name}({', '.join(arguments)})"
 
 
 def enum_block(
@@ -239,20 +151,3 @@ def enum_block(
         for value, origin in values.items()
     ]
     return source.class_block(f"class {name}(StrEnum):", description, body)
-
-
-def _class_name(title: str, at: str) -> str:
-    """From the title; or, where that is in another script, from where the schema stands."""
-    return source.pascal_case(title) or source.pascal_case(at.rpartition("/")[2])
-
-
-def _is_enum(schema: Mapping[str, Any]) -> bool:
-    """Whether it lists strings that each make a name of their own. Others stay literals."""
-    values = schema.get("enum", ())
-    names = {source.upper_case(each) for each in values if isinstance(each, str)} - {""}
-    return len(names) == len(values) > 0
-
-
-def _union(types: list[str]) -> str:
-    distinct = sorted(dict.fromkeys(types), key=lambda each: each == "None")
-    return "Any" if "Any" in distinct else " | ".join(distinct)

@@ -10,6 +10,8 @@ from planpact.exceptions import InvalidContract
 
 MIRROR = "_contract"
 """The package's copy of the contract folder, so that the contract ships with its code."""
+LISTING = f"{MIRROR}/GENERATED"
+"""Names each file that was generated, so that no other is ever overwritten or removed."""
 
 
 def render(contract: Contract) -> dict[str, bytes]:
@@ -27,10 +29,11 @@ def render(contract: Contract) -> dict[str, bytes]:
         modules[name] = MachineModule(contract.machines[machine], models, problems).text()
     if problems:
         raise InvalidContract(dict.fromkeys(problems))
-    return {
+    files = {
         **{f"{name}.py": text.encode() for name, text in modules.items()},
         **{f"{MIRROR}/{file}": (contract.folder / file).read_bytes() for file in contract.files},
     }
+    return {**files, LISTING: "".join(f"{name}\n" for name in sorted(files)).encode()}
 
 
 def module_names(contract: Contract, problems: list[Problem]) -> dict[str, str]:

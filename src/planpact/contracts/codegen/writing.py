@@ -3,29 +3,27 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from planpact.contracts.codegen.package import MIRROR
+from planpact.contracts.codegen.package import LISTING, MIRROR
 from planpact.contracts.codegen.source import HEADER
 from planpact.exceptions import UsageError
 
 
 def stale_files(files: Mapping[str, bytes], output: Path) -> list[Path]:
     """The files under `output` that are missing, out of date, or left from an older contract."""
-    changed = [
-        output / name for name, content in files.items() if not _holds(output / name, content)
-    ]
-    ours = [*filter(_has_header, output.glob("*.py")), *(output / MIRROR).rglob("*")]
-    wanted = {output / name for name in files}
-    return sorted([*changed, *(path for path in ours if path.is_file() and path not in wanted)])
+    changed = [output / name for name, data in files.items() if not _holds(output / name, data)]
+    return sorted({*changed, *(_generated(output) - {output / name for name in files})})
 
 
 def write_files(files: Mapping[str, bytes], output: Path) -> list[Path]:
     """Returns the files that it wrote or removed."""
-    stale = stale_files(files, output)
-    # Where the mirror is, a generated file that lost its header is still ours to mend.
-    for path in () if (output / MIRROR).is_dir() else stale:
-        if path.is_file() and path.stat().st_size and not _has_header(path):
-            raise UsageError(f"{path} was not generated; choose an output folder of its own")
+    stale, ours = stale_files(files, output), _generated(output)
     for path in stale:
+        if path not in ours and path.is_file() and path.stat().st_size:
+            raise UsageError(f"{path} was not generated; move it, or choose another output folder")
+    # The listing first: if this is cut short, what it has written is still known to be ours.
+    for path in sorted(
+        stale, key=lambda it: (it.relative_to(output).as_posix() in files, it != output / LISTING)
+    ):
         content = files.get(path.relative_to(output).as_posix())
         if content is None:
             path.unlink()
@@ -35,10 +33,20 @@ def write_files(files: Mapping[str, bytes], output: Path) -> list[Path]:
     return stale
 
 
+def _generated(output: Path) -> set[Path]:
+    """The files that the last run listed, and any module that says it is generated."""
+    listing = output / LISTING
+    listed = set(listing.read_text("utf-8", "replace").splitlines()) if listing.is_file() else set()
+    present = filter(Path.is_file, (*output.glob("*.py"), *(output / MIRROR).rglob("*")))
+    return {
+        path
+        for path in present
+        if path == listing
+        or path.relative_to(output).as_posix() in listed
+        or path.read_bytes().startswith(HEADER.encode())
+    }
+
+
 def _holds(path: Path, content: bytes) -> bool:
     """Line endings aside, which version control may change."""
     return path.is_file() and path.read_bytes().splitlines() == content.splitlines()
-
-
-def _has_header(path: Path) -> bool:
-    return path.is_file() and path.read_bytes().startswith(HEADER.encode())

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planpact.contracts.codegen.models import Models
 from planpact.contracts.diffing.changes import VERDICTS, Change
+from planpact.contracts.diffing.classes import class_changes
 from planpact.contracts.diffing.machines import added_and_removed, machine_changes
 from planpact.contracts.diffing.schemas import Inclusion, Side
 from planpact.contracts.model import Contract, Event
@@ -16,7 +16,7 @@ def diff_contracts(old: Contract, new: Contract) -> list[Change]:
     A change is compatible if whatever was written against `old` keeps working under `new`: its
     documents, its series of events, its effect handlers and its use of the generated names.
     """
-    changes = [*_in_names(old, new), *_in_schemas(old, new)]
+    changes = [*_in_names(old, new), *class_changes(old, new), *_in_schemas(old, new)]
     for name, machine in old.machines.items():
         changes += machine_changes(machine, new.machines[name]) if name in new.machines else ()
     if not changes and old.digest != new.digest:
@@ -29,13 +29,10 @@ def _in_names(old: Contract, new: Contract) -> Iterator[Change]:
         yield Change("breaking", "contract", f"it is renamed {new.name}, so saves do not restore")
     if old.version != new.version:
         yield Change("compatible", "contract", f"the version is {new.version}, not {old.version}")
-    models = Models(old, []), Models(new, [])
-    classes, new_classes = (each.shapes() for each in models)
     found = [
         *added_and_removed("machine", old.machines, new.machines),
         *added_and_removed("schema", _documents(old), _documents(new)),
         *added_and_removed("error code", old.errors, new.errors),
-        *added_and_removed("generated class", classes, new_classes),
     ]
     yield from (Change(verdict, "contract", message) for verdict, message in found)
     for code, rule in old.errors.items():
@@ -43,12 +40,6 @@ def _in_names(old: Contract, new: Contract) -> Iterator[Change]:
             before, after = getattr(rule, aspect), getattr(new.errors.get(code, rule), aspect)
             if before != after:
                 yield Change("breaking", f"error {code}", f"{aspect} is {after}, not {before}")
-    classes |= models[0].event_shapes()
-    new_classes |= models[1].event_shapes()
-    for name, members in classes.items():
-        for member in members:
-            if member not in new_classes.get(name, members):
-                yield Change("breaking", f"class {name}", f"it no longer has {member}")
 
 
 def _documents(contract: Contract) -> list[str]:

@@ -66,6 +66,11 @@ def _in_declarations(
     for name in old.effects:
         if name not in new.effects:
             yield "compatible", f"the effect {name} is no longer declared"
+        for cause in sorted(_causes(new, name) - _causes(old, name)):
+            yield (
+                "unknown",
+                f"{name} is now called with {cause} too; cannot tell if handlers take it",
+            )
     for kind, key in ("invariant", "invariants"), ("property", "properties"):
         yield from added_and_removed(kind, before[key], after[key])
         for name, claim in before[key].items():
@@ -79,6 +84,10 @@ def _in_declarations(
     for state, event_name in new.ignored:
         if (state, event_name) not in taken and (state, event_name) not in old.ignored:
             yield "compatible", f"{event_name} is now ignored in {state}"
+
+
+def _causes(machine: Machine, effect: str) -> set[str]:
+    return {each.event for each in machine.transitions if effect in each.effects}
 
 
 class _Comparison:
@@ -103,6 +112,8 @@ class _Comparison:
         moves = 0
         for pair in pairs:
             state = pair[0][0]
+            if not old.states[state].outcome:
+                self._check_added_counters(pair)
             for event in events:
                 if event.name in self._old.cases[state] or (state, event.name) in old.ignored:
                     for facts in event.fact_combinations():
@@ -119,6 +130,20 @@ class _Comparison:
                             self._reached_by[following] = pair, spell(event.name, facts)
                             pairs.append(following)
         return list(self._found.values())
+
+    def _check_added_counters(self, pair: _Pair) -> None:
+        """An old save has no value for one, and is restored with its initial value."""
+        for name, value in self._new.scope(pair[1]).items():
+            initial = self._new.machine.counters[name].initial
+            if (
+                name not in self._old.machine.counters
+                and value != initial
+                and (name,) not in self._found
+            ):
+                message = f"an old save in {pair[0][0]} would have {name} at {initial}, not {value}"
+                self._found[name,] = Change(
+                    "breaking", self._subject, message, (*self._events_to(pair),)
+                )
 
     def _compare(self, pair: _Pair, event: str, facts: Mapping[str, Fact]) -> _Pair | None:
         state = pair[0][0]

@@ -79,6 +79,15 @@ class Side:
 
         return json.dumps([rewrite(each, renumber) for each in found], sort_keys=True)
 
+    def unordered(self, schema: Node) -> dict[str, list[str]]:
+        """Like `closure`, but the order of alternatives does not count."""
+        return {
+            key: sorted(
+                map(self.closure, it if key in ("allOf", "anyOf", "oneOf") else [{key: it}])
+            )
+            for key, it in schema.items()
+        }
+
     def by_type(self, schema: Node) -> dict[str, Node]:
         """What it asks of each type that it allows. Alternatives that differ in type are split."""
         keys = schema.keys() - {"default", "readOnly", "writeOnly", "deprecated"}
@@ -129,7 +138,9 @@ class Inclusion:
                 yield self._unknown(path, f"whether any {kind} is allowed")
             else:
                 yield self._refused(path, f"the type {part['type']}")
-        self._open.remove(pair)
+        # What is reached by reference is compared once, however many paths lead to it.
+        if not all(isinstance(each, dict) and "$ref" in each for each in (narrow, wide)):
+            self._open.remove(pair)
 
     def _of_one_type(self, kind: str, old: Node, new: Node, path: str) -> Iterator[Difference]:
         if self._narrow.closure(old) == self._wide.closure(new):
@@ -142,7 +153,7 @@ class Inclusion:
             *({key} for key in _OPAQUE if key not in set().union(*_DROPPABLE)),
         ]:
             before, after = ({k: v for k, v in it.items() if k in group} for it in (old, new))
-            if after and self._narrow.closure(before) != self._wide.closure(after):
+            if after and self._narrow.unordered(before) != self._wide.unordered(after):
                 yield self._unknown(path, f"the effect of {min(after)}")
         # A keyword that no rule reads may already have ruled out what a new constraint does.
         certain = not old.keys() & {"allOf", "anyOf", "oneOf", "not"}

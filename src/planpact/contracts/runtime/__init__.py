@@ -8,11 +8,20 @@ from planpact.contracts.runtime.definition import (
     InvalidEvent,
     Transition,
 )
-from planpact.contracts.runtime.documents import MachineEvent, Model, members, to_document
+from planpact.contracts.runtime.documents import (
+    ABSENT,
+    Absent,
+    MachineEvent,
+    Model,
+    members,
+    to_document,
+)
 from planpact.contracts.runtime.instance import EffectFailed, Instance
 from planpact.contracts.runtime.recording import Journal
 
 __all__ = [
+    "ABSENT",
+    "Absent",
     "ContractInfo",
     "Definition",
     "EffectFailed",

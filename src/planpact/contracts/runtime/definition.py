@@ -1,11 +1,12 @@
 """A generated machine, as tables and a pure step function."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from attrs import frozen
 
-from planpact.contracts.runtime.documents import MachineEvent, from_document, members, to_document
+from planpact.contracts.runtime.documents import MachineEvent, members, to_document
 from planpact.documents.problems import Problem, did_you_mean, pointer, quote
 from planpact.documents.schemas import Schema
 from planpact.documents.values import NotJson, Snapshot, thaw
@@ -29,6 +30,8 @@ class IllegalEvent(PlanpactError):
 
     def __str__(self) -> str:
         refusal = f'{self.machine}: event "{self.event}" is not allowed in state "{self.state}"'
+        if self.event in self.allowed:  # Only a save from another contract can lead here.
+            return f"{refusal} with these facts and counters: no guard holds"
         return f"{refusal}; allowed: {', '.join(self.allowed) or 'none, the state is final'}"
 
 
@@ -48,6 +51,13 @@ class ContractInfo:
         if key not in self._compiled:
             self._compiled[key] = Schema({"$ref": f"#/$defs/{key}", "$defs": self.definitions})
         return self._compiled[key]
+
+    @cached_property
+    def build(self) -> Callable[[Any, Any], Any]:
+        """Builds a generated class from a document that has passed its schema."""
+        from planpact.contracts.runtime.building import Builder
+
+        return Builder(self.schema).build
 
     def opening_fields(self) -> dict[str, Any]:
         """What the first record of a journal says of the contract."""
@@ -126,8 +136,8 @@ class Definition(Generic[S, C, E]):
             raise InvalidEvent([_invalid("", f"{self.name} has no event {quote(name)}", advice)])
         document = self._checked(name, {} if fields is None else fields)
         try:
-            event: E = from_document(thaw(document), self.events[name].type)
-        except (TypeError, ValueError) as error:
+            event: E = self.contract.build(thaw(document), self.events[name].type)
+        except ValueError as error:
             raise InvalidEvent([_invalid("", f"{name}: {error}")]) from None
         return event
 

@@ -19,7 +19,7 @@ from attrs import define
 
 from planpact.contracts.runtime import saving
 from planpact.contracts.runtime.definition import C, Definition, E, S, Transition
-from planpact.contracts.runtime.documents import from_document, members
+from planpact.contracts.runtime.documents import members
 from planpact.contracts.runtime.recording import Journal, Recorder
 from planpact.documents.problems import shorten
 from planpact.documents.values import thaw, valid_text
@@ -109,7 +109,9 @@ class Instance(Generic[S, C, E]):
             raise UsageError(f"it was saved {had} journal, and can only be restored so")
         instance = cls(machine, effects, document["id"])
         instance._state = type(machine.initial)(document["state"])
-        instance._counters = from_document(document["counters"], type(machine.initial_counters))
+        instance._counters = machine.contract.build(
+            document["counters"], type(machine.initial_counters)
+        )
         if pending := document["pending"]:
             instance._begin(machine.event(pending["event"], pending["fields"]), pending["progress"])
         if journal is not None:
@@ -163,10 +165,12 @@ class Instance(Generic[S, C, E]):
     def resume(self) -> Transition[S]:
         """Goes on with the pending transition, from the effect that did not return."""
         with self._alone():
+            self._note_resumed()
             return self._finish()
 
     async def resume_async(self) -> Transition[S]:
         with self._alone():
+            self._note_resumed()
             return await self._finish_async()
 
     def abandon(self) -> None:
@@ -216,6 +220,12 @@ class Instance(Generic[S, C, E]):
             raise UsageError("no transition is pending")
         return self._pending
 
+    def _note_resumed(self) -> None:
+        """Every effect follows a write, which is what finds out a stale copy of the instance."""
+        pending = self._expect_pending()
+        if pending.progress % 2 and pending.done != pending.transition.effects:
+            self._record("resumed", {"transition": pending.transition.id, "done": pending.done})
+
     def _method(self, effect: str) -> Callable[[E], object]:
         method: Callable[[E], object] = getattr(self._effects, self._machine.methods[effect])
         return method
@@ -226,6 +236,10 @@ class Instance(Generic[S, C, E]):
             raise UsageError(f'transition "{name}" is pending; resume() or abandon() it first')
         fields = self._machine.check(event)
         taken = self._machine.step(self._state, self._counters, event)
+        for name, value in members(taken[1]).items() if taken else ():
+            low, high = self._machine.bounds[name]
+            if not low <= value <= high:  # Only a save from another contract can lead here.
+                raise UsageError(f"{event.NAME} would set {name} to {value}, outside its bounds")
         for effect in taken[0].effects if taken and blocking else ():
             if inspect.iscoroutinefunction(self._method(effect)):
                 raise UsageError(f'effect "{effect}" is async; use `await send_async(event)`')

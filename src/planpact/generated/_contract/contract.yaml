@@ -2,6 +2,7 @@ name: plan-execution
 version: 1
 description: >-
   How a plan is admitted and run, and how each run ends in success, partial or failure.
+positional_fields: true
 schemas:
   values: schemas/values.schema.json
   plan: schemas/plan.schema.json
