@@ -22,7 +22,7 @@ from planpact.contracts import InvalidContract, generate_package, load_contract
 from planpact.documents.reading import read_file
 
 ROOT = Path(__file__).resolve().parent.parent
-TESTS = ("tests/scheduler/test_paths.py", "tests/scheduler/test_timing.py")
+TESTS = [f"tests/scheduler/test_{name}.py" for name in ("paths", "flow_paths", "timing")]
 CATCHERS = ("checker", "tests", "SURVIVED")
 
 

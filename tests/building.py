@@ -48,6 +48,20 @@ def plan(*steps, **fields):
     }
 
 
+def node(name, action, payload=None, **fields):
+    """A step of a version 2 plan."""
+    return {"id": name, "action": action, **({"payload": payload} if payload else {}), **fields}
+
+
+def flow(*steps, **fields):
+    """A version 2 plan."""
+    return {"version": 2, "name": "test", "steps": list(steps), **fields}
+
+
+def fates(result):
+    return {name: each.status for name, each in result.steps.items()}
+
+
 def retrying(*codes, attempts=3, **fields):
     return {"max_attempts": attempts, "retryable_error_codes": list(codes), **fields}
 

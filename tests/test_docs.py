@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from planpact.expressions.functions import FUNCTIONS
 from tests.building import ROOT, plan, step, uid
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
@@ -27,7 +28,7 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
     script, *arguments = shlex.split(blocks("README.md", "sh")[0])
     assert os.access(ROOT / script, os.X_OK)
     assert [cli(*arguments).returncode for _ in range(2)] == [0, 0]
-    assert (clone / "examples/out/release/site.tar.gz").is_file()
+    assert (clone / "examples/out/release/site-1.10.tar.gz").is_file()
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/executor.md", "docs/step-types.md"])
@@ -62,9 +63,21 @@ def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
     assert "order: 7 of 7 transitions taken" in said
 
 
-def test_the_plan_in_the_guide_runs(cli):
-    (text,) = blocks("docs/plans.md", "yaml")
-    assert cli("run", "-", "--env", "team=a", "--allow-command", "gzip", stdin=text).returncode == 0
+@pytest.mark.parametrize("number", range(len(blocks("docs/plans.md", "yaml"))))
+def test_each_plan_in_the_guide_runs_with_no_warning(cli, number):
+    text = blocks("docs/plans.md", "yaml")[number]
+    done = cli("run", "-", "--env", "team=a", "--allow-command", "gzip", stdin=text)
+    assert (done.returncode, "warning" in done.stderr) == (0, False)
+
+
+def test_the_problems_that_the_guide_shows_are_those_that_validate_prints(cli, tmp_path):
+    (tmp_path / "plan.yaml").write_text(blocks("docs/checking.md", "yaml")[0])
+    assert cli("validate", "plan.yaml").stdout == blocks("docs/checking.md", "text")[0]
+
+
+def test_the_guide_lists_every_function():
+    page = (ROOT / "docs/expressions.md").read_text()
+    assert set(re.findall(r"`(\w+)\(", page)) == {*FUNCTIONS, "default"}
 
 
 def test_the_specs_verifier_accepts_an_export_and_no_change_to_it(cli):

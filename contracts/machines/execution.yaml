@@ -6,7 +6,8 @@ states:
   created: {description: "Submitted, and not yet admitted or refused."}
   queued: {description: "Valid, and waiting for one of the host's slots."}
   running: {description: "Admitted: the plan's timeout is counting."}
-  success: {outcome: success, description: Every step succeeded.}
+  halting: {description: "A step has failed the run, and other attempts are still in flight."}
+  success: {outcome: success, description: Every step succeeded or was omitted.}
   partial: {outcome: partial, description: "Some steps succeeded, and the rest were tolerated."}
   failure: {outcome: failure, description: Anything else.}
 
@@ -24,17 +25,29 @@ events:
   admitted:
     description: The run has a slot.
   steps_ended:
-    description: Every step has ended, and none of them stopped the run.
+    description: >-
+      Every step has ended, none of them stopped the run, and the plan's outputs have their values.
+      An omitted step does not count, and a partial one counts as some.
     facts:
       succeeded: [none, some, all]
   step_failed:
     description: A step ended with an error that is not tolerated.
     payload: *error
+    facts:
+      others_in_flight: boolean
+  drained:
+    description: The last attempt of a halting run has ended.
+  outputs_failed:
+    description: Every step has ended, but one of the plan's outputs has no value.
+    payload: *error
   limit_reached:
     description: The plan's timeout or the context's deadline has come.
     payload: *error
+  parent_halted:
+    description: The run is a child, and its parent is halting.
+    payload: *error
   cancelled:
-    description: The host cancelled the task that awaits the run.
+    description: The host cancelled the task that awaits the run, or its parent stopped it.
     payload: *error
   faulted:
     description: One of the executor's own checks failed before the result was committed.
@@ -43,16 +56,17 @@ events:
 effects:
   start_timeout: Start counting the plan's timeout.
   release_steps: Let the steps with no dependency start.
-  validate_completion: Check that every step succeeded and has an output.
+  halt_steps: Cancel the steps that wait, and tell those in flight that the run is halting.
+  validate_completion: Check that every step was omitted, or succeeded and has an output.
   classify_failure: Sort the steps into those that succeeded and those that were tolerated.
   aggregate_errors: Make the result's error from those of the tolerated steps, in plan order.
   validate_partial_progress: Check that every step ended, one succeeded and the rest were tolerated.
-  preserve_output: Keep the outputs of the steps that succeeded.
+  preserve_output: Keep the outputs of the steps that succeeded or are partial.
   identify_cause: Find the error that ended the run.
   classify_severity: Keep a fatal cause as it is, and wrap any other in EXECUTION_HALTED.
   halt_execution: Cancel every step that has not ended, and wait until its attempt is stopped.
   capture_failure_context: Note the time, the counts, and which steps were cut short.
-  truncate_result: Drop the steps that did not succeed from the result's outputs.
+  truncate_result: Drop the steps that have no output from the result's outputs.
   validate_consistency: Check that nothing still runs, and that outputs and counts agree.
   set_error: Put the fatal error in the result.
   capture_metadata: Note the time and the counts.
@@ -131,14 +145,36 @@ transitions:
     do: failure
     to: failure
 
-  - {id: fail_on_step, from: running, on: step_failed, do: failure, to: failure}
-  - {id: fail_on_limit, from: [queued, running], on: limit_reached, do: failure, to: failure}
-  - {id: fail_on_cancel, from: [queued, running], on: cancelled, do: failure, to: failure}
-  - {id: fail_on_fault, from: running, on: faulted, do: failure, to: failure}
+  - {id: fail_on_outputs, from: running, on: outputs_failed, do: failure, to: failure}
+
+  - id: fail_on_step
+    from: running
+    on: step_failed
+    when: not others_in_flight
+    do: failure
+    to: failure
+  - id: halt_on_step
+    from: running
+    on: step_failed
+    when: others_in_flight
+    do: [halt_steps]
+    to: halting
+  - {id: halt_with_parent, from: running, on: parent_halted, do: [halt_steps], to: halting}
+  - {id: fail_once_drained, from: halting, on: drained, do: failure, to: failure}
+
+  - id: fail_on_limit
+    from: [queued, running, halting]
+    on: limit_reached
+    do: failure
+    to: failure
+  - {id: fail_on_cancel, from: [queued, running, halting], on: cancelled, do: failure, to: failure}
+  - {id: fail_on_fault, from: [running, halting], on: faulted, do: failure, to: failure}
 
 ignored:
   - in: [success, partial, failure]
-    on: [admitted, cancelled, limit_reached]
+    on: [admitted, cancelled, limit_reached, parent_halted]
+  - in: [halting]
+    on: [parent_halted]
 
 properties:
   - id: persists_before_it_emits
@@ -149,10 +185,11 @@ properties:
   - id: counts_before_any_step
     description: No step starts outside the plan's timeout.
     order: [start_timeout, release_steps]
-    at_most_once: [start_timeout, release_steps]
+    at_most_once: [start_timeout, release_steps, halt_steps]
   - id: progress_needs_admission
     to: [success, partial]
     performs: [release_steps, persist_result]
+    never: [halt_steps]
   - id: success_path
     description: Success is checked before it is stored.
     to: success

@@ -1,25 +1,64 @@
 name: step
-description: One step of a run, through all of its attempts.
+description: One step of a run, or one item of a step, through all of its attempts.
 initial: pending
 
 states:
   pending: {description: "Waiting for its dependencies, and for its turn."}
+  iterating: {description: "It has for_each, and some of its items have not ended."}
   running: {description: An attempt is in flight.}
   stopping: {description: The attempt timed out and is being stopped.}
   backoff: {description: Waiting before the next attempt.}
   draining: {description: "The next attempt is due, but an abandoned one still runs."}
   cancelling: {description: "The run ended, and the attempt is being stopped."}
   succeeded: {outcome: success, description: An attempt gave a valid output in time.}
-  failed: {outcome: failure, description: "It ran, and did not succeed."}
+  omitted: {outcome: success, description: "It was not wanted, which is no error."}
+  partial: {outcome: partial, description: "It has an output, but some of its work was tolerated."}
+  failed: {outcome: failure, description: "It had its turn, and did not succeed."}
   skipped: {outcome: failure, description: A dependency kept it from running.}
   cancelled: {outcome: failure, description: The run ended first.}
 
 events:
   turn_came:
-    description: Its dependencies have all ended, and it is the first such step in the plan.
+    description: >-
+      Its dependencies have all ended, a slot is free, and it is the first such step in the plan.
+      A payload that has templates is given resolved.
+    payload:
+      type: object
+      additionalProperties: false
+      properties:
+        resolved: {type: object}
     facts:
       dependencies_succeeded: boolean
       policy: [halt, skip, retry]
+  ruled_out:
+    description: At its turn, a dependency is omitted or its condition is false.
+    facts:
+      by: [dependency, condition]
+  items_found:
+    description: At its turn, its for_each gave a list.
+    payload:
+      type: object
+      required: [items]
+      additionalProperties: false
+      properties:
+        items: {type: array}
+  not_resolved:
+    description: At its turn, an expression failed, or gave more than the host allows.
+    payload: &error
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        error: {$ref: ../schemas/error.schema.json}
+    facts:
+      severity: [error, fatal]
+      policy: [halt, skip, retry]
+  items_ended:
+    description: >-
+      The last of its items has ended. They all succeeded; or some have an output; or none has, and
+      all were tolerated; or one failed the run; or else some were cancelled.
+    facts:
+      ending: [all, some, none, halted, cancelled]
   attempt_succeeded:
     description: The attempt gave a valid output in time.
     payload:
@@ -28,42 +67,57 @@ events:
       additionalProperties: false
       properties:
         output: true
-  attempt_failed:
-    description: >-
-      The attempt ended with an error. It is retryable if the plan's retry policy lists its code
-      and the error registry does not forbid it.
+  attempt_partial:
+    description: The attempt was a child plan, which ended in partial.
     payload:
       type: object
-      required: [error]
+      required: [output, error]
       additionalProperties: false
       properties:
+        output: true
         error: {$ref: ../schemas/error.schema.json}
+  attempt_failed:
+    description: >-
+      The attempt ended with an error. The step's retry covers its code by naming it, or by naming
+      none; or it does not, or the error registry forbids it. Another attempt is safe unless it could
+      repeat an effect. No attempts remain in a run that is halting.
+    payload: *error
     facts:
       severity: [warn, error, fatal]
       policy: [halt, skip, retry]
-      retryable: boolean
+      covered: [named, implied, never]
+      safe: boolean
       attempts_remain: boolean
   attempt_expired:
     description: The step's timeout came before the attempt ended.
   attempt_stopped:
-    description: The attempt of a cancelled step has stopped, or has been abandoned.
+    description: An attempt that was told to stop, or a child that was told to halt, has done so or been abandoned.
   wait_elapsed:
-    description: A backoff, or the wait for an abandoned attempt, is over.
+    description: A backoff, or the wait for an abandoned attempt, is over, and a slot is free.
     facts:
       still_running: boolean
+      policy: [halt, skip, retry]
   abandoned_attempt_ended:
     description: An attempt that could not be stopped has ended by itself.
+  run_halted:
+    description: Another step has failed the run.
+    facts:
+      action: [idempotent, child, other]
   run_ended:
-    description: The run is failing.
+    description: The run is failing, and waits for nothing.
 
 effects:
   start_attempt: Start the next attempt, once this transition is committed.
   stop_attempt: Stop the attempt in flight, and discard whatever it returns.
+  halt_child: Tell the child plan to start nothing new.
+  start_items: Let each item have its turn.
   keep_output: Keep the attempt's output for the result.
-  keep_error: Keep the attempt's error as the step's.
+  keep_error: Keep the event's error as the step's.
+  gather_outputs: Make the list of its items' outputs the step's.
+  gather_errors: Make the error of the item that failed the run, or else the first, the step's.
   blame_dependency: Make DEPENDENCY_UNRESOLVED the step's error.
   wrap_as_skipped: Wrap the step's error in STEP_SKIPPED.
-  start_backoff: Wait as the retry policy says.
+  start_backoff: Wait as the step's retry says.
   await_abandoned_attempt: Wait for as long as the remaining attempts were allowed to take.
   continue_run: Let the steps that wait for this one have their turn.
   fail_run: End the run with the step's error.
@@ -87,12 +141,61 @@ transitions:
     when: not dependencies_succeeded and policy != 'skip'
     do: [blame_dependency, fail_run]
     to: skipped
+  - {id: omit, from: pending, on: ruled_out, do: [continue_run], to: omitted}
+  - id: skip_unresolved
+    from: pending
+    on: not_resolved
+    when: severity == 'error' and policy == 'skip'
+    do: [keep_error, wrap_as_skipped, continue_run]
+    to: failed
+  - id: halt_unresolved
+    from: pending
+    on: not_resolved
+    when: severity == 'fatal' or policy != 'skip'
+    do: [keep_error, fail_run]
+    to: failed
+
+  - {id: iterate, from: pending, on: items_found, do: [start_items], to: iterating}
+  - id: succeed_with_items
+    from: iterating
+    on: items_ended
+    when: ending == 'all'
+    do: [gather_outputs, continue_run]
+    to: succeeded
+  - id: tolerate_some_items
+    from: iterating
+    on: items_ended
+    when: ending == 'some'
+    do: [gather_errors, gather_outputs, continue_run]
+    to: partial
+  - id: tolerate_every_item
+    from: iterating
+    on: items_ended
+    when: ending == 'none'
+    do: [gather_errors, continue_run]
+    to: failed
+  - id: halt_with_item
+    from: iterating
+    on: items_ended
+    when: ending == 'halted'
+    do: [gather_errors]
+    to: failed
+  - id: cancel_with_items
+    from: iterating
+    on: items_ended
+    when: ending == 'cancelled'
+    to: cancelled
 
   - id: succeed
     from: running
     on: attempt_succeeded
     do: [keep_output, continue_run]
     to: succeeded
+  - id: succeed_in_part
+    from: running
+    on: attempt_partial
+    do: [keep_error, keep_output, continue_run]
+    to: partial
   - id: time_out
     from: running
     on: attempt_expired
@@ -111,28 +214,36 @@ transitions:
     when: severity == 'warn'
     do: [keep_error, continue_run]
     to: failed
+  - id: back_off
+    from: [running, stopping]
+    on: attempt_failed
+    when: >-
+      severity == 'error'
+      and attempts_remain and (covered == 'named' or covered == 'implied' and safe)
+    do: [keep_error, start_backoff]
+    to: backoff
   - id: halt
     from: [running, stopping]
     on: attempt_failed
-    when: severity == 'error' and policy == 'halt'
+    when: >-
+      severity == 'error' and policy == 'halt'
+      and not (attempts_remain and (covered == 'named' or covered == 'implied' and safe))
     do: [keep_error, fail_run]
     to: failed
   - id: skip
     from: [running, stopping]
     on: attempt_failed
-    when: severity == 'error' and policy == 'skip'
+    when: >-
+      severity == 'error' and policy == 'skip'
+      and not (attempts_remain and (covered == 'named' or covered == 'implied' and safe))
     do: [keep_error, wrap_as_skipped, continue_run]
     to: failed
-  - id: back_off
-    from: [running, stopping]
-    on: attempt_failed
-    when: severity == 'error' and policy == 'retry' and retryable and attempts_remain
-    do: [keep_error, start_backoff]
-    to: backoff
   - id: give_up
     from: [running, stopping]
     on: attempt_failed
-    when: severity == 'error' and policy == 'retry' and not (retryable and attempts_remain)
+    when: >-
+      severity == 'error' and policy == 'retry'
+      and not (attempts_remain and (covered == 'named' or covered == 'implied' and safe))
     do: [keep_error, continue_run]
     to: failed
 
@@ -156,45 +267,82 @@ transitions:
   - id: give_up_waiting
     from: draining
     on: wait_elapsed
-    when: still_running
+    when: still_running and policy == 'retry'
     do: [continue_run]
     to: failed
+  - id: skip_after_waiting
+    from: draining
+    on: wait_elapsed
+    when: still_running and policy == 'skip'
+    do: [wrap_as_skipped, continue_run]
+    to: failed
+  - id: halt_after_waiting
+    from: draining
+    on: wait_elapsed
+    when: still_running and policy == 'halt'
+    do: [fail_run]
+    to: failed
+
+  - {id: cancel_on_halt, from: [pending, backoff, draining], on: run_halted, to: cancelled}
+  - id: interrupt_on_halt
+    from: running
+    on: run_halted
+    when: action == 'idempotent'
+    do: [stop_attempt]
+    to: cancelling
+  - id: pass_on_halt
+    from: running
+    on: run_halted
+    when: action == 'child'
+    do: [halt_child]
+    to: running
+  - {id: let_finish, from: running, on: run_halted, when: action == 'other', to: running}
 
   - {id: cancel, from: [pending, backoff, draining], on: run_ended, to: cancelled}
   - {id: interrupt, from: [running, stopping], on: run_ended, do: [stop_attempt], to: cancelling}
-  - {id: finish_cancelling, from: cancelling, on: attempt_stopped, to: cancelled}
+  - {id: finish_cancelling, from: [running, cancelling], on: attempt_stopped, to: cancelled}
 
 ignored:
   - in: [backoff, failed, cancelled]
     on: [abandoned_attempt_ended]
-  - in: [succeeded, failed, skipped]
+  - in: [iterating, stopping]
+    on: [run_halted]
+  - in: [iterating, cancelling]
     on: [run_ended]
 
 properties:
-  - id: succeeds_by_running
-    description: The output is kept before any dependent has its turn.
-    to: succeeded
-    performs: [start_attempt, keep_output, continue_run]
-    never: [fail_run, wrap_as_skipped]
-  - id: fails_by_running
+  - id: kept_before_the_run_goes_on
+    description: An output is kept before any dependent has its turn, and comes from work that was done.
+    to: [succeeded, partial]
+    performs: [continue_run]
+    never: [fail_run, wrap_as_skipped, blame_dependency]
+  - id: outputs_come_from_work
+    order: [start_attempt, keep_output]
+  - id: items_come_first
+    order: [start_items, [gather_outputs, gather_errors]]
+    at_most_once: [start_items]
+  - id: failure_has_no_output
     to: failed
-    performs: [start_attempt, keep_error]
-    never: keep_output
+    never: [keep_output, gather_outputs, blame_dependency]
   - id: error_before_its_consequences
     description: An error is kept before anything is done about it.
     to: failed
-    order: [keep_error, [wrap_as_skipped, continue_run, fail_run, start_backoff]]
+    order: [keep_error, [wrap_as_skipped, fail_run, start_backoff]]
   - id: skipped_never_runs
     to: skipped
     performs: [blame_dependency]
-    never: start_attempt
+    never: [start_attempt, start_items]
   - id: blame_before_its_consequences
     to: skipped
     order: [blame_dependency, [wrap_as_skipped, continue_run, fail_run]]
+  - id: omitted_does_nothing
+    to: omitted
+    performs: [continue_run]
+    never: [start_attempt, start_items, keep_error, blame_dependency, fail_run]
   - id: cancelled_decides_nothing
     to: cancelled
-    never: [keep_output, continue_run, fail_run]
+    never: [keep_output, gather_outputs, gather_errors, continue_run, fail_run]
   - id: settled_before_the_run_reacts
     description: Once the run goes on or fails, nothing about the step changes.
     last: [continue_run, fail_run]
-    at_most_once: keep_output
+    at_most_once: [keep_output, gather_outputs, gather_errors]

@@ -7,23 +7,24 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from attrs import fields_dict
-
 from planpact.actions.registry import Actions, registered
 from planpact.documents.problems import Problem
 from planpact.driver.blocking import run_blocking
 from planpact.driver.clock import Clock
-from planpact.driver.execution import Host, drive
+from planpact.driver.execution import drive
+from planpact.driver.family import Host
 from planpact.driver.gate import Gate
 from planpact.driver.listeners import Channel, Event, Listeners
 from planpact.driver.pool import Pool
 from planpact.exceptions import UsageError
 from planpact.generated import models
 from planpact.plans.admission import admit
-from planpact.plans.checks import validate
+from planpact.plans.checks import PlanCheck
 from planpact.plans.context import ExecutionContext, field_of
-from planpact.plans.limits import Limits
+from planpact.plans.files import PlanFiles
+from planpact.plans.limits import Limits, as_limits
 from planpact.plans.result import PlanResult
+from planpact.plans.validation import validate
 from planpact.stores.memory import MemoryStore
 from planpact.stores.protocol import Store
 
@@ -38,7 +39,8 @@ class PlanExecutor:
 
     `store` is the path of a SQLite file; without one, the latest journals are kept in memory.
     `synchronous="NORMAL"` makes its commits faster, but a power cut can then lose the last ones.
-    `on_error` is called with the result of each failure. `orchestrator` is kept, and never used.
+    `on_error` is called with the result of each failure. `workspace` is the folder from which
+    `execute_plan` may read plans. `orchestrator` is kept, and never used.
 
     Its threads, workers and connection are released by `close`, or once nothing refers to it.
     """
@@ -51,17 +53,19 @@ class PlanExecutor:
         store: str | os.PathLike[str] | None = None,
         listeners: Iterable[Callable[[Event], object]] | None = None,
         on_error: Callable[[PlanResult], object] | None = None,
-        limits: Limits | Mapping[str, int] | None = None,
+        limits: Limits | Mapping[str, Any] | None = None,
         synchronous: Literal["FULL", "NORMAL"] = "FULL",
+        workspace: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(actions, Actions | None):
             raise UsageError(f"actions is an Actions registry, not {type(actions).__name__}")
         if callable(listeners):
             raise UsageError("listeners is a list of callables, even for one")
         self.orchestrator = orchestrator
-        self._actions = registered(Actions() if actions is None else actions)
-        bounds = _limits(limits)
+        bounds = as_limits(limits)
         self._host = host = Host(
+            registered(Actions() if actions is None else actions),
+            PlanFiles(workspace),
             _open_store(store, synchronous),
             Gate(bounds),
             Pool(),
@@ -81,7 +85,7 @@ class PlanExecutor:
         if not self._release.alive:
             raise UsageError("this executor has been closed")
         clock = Clock()
-        submission = admit(plan, ctx, self._actions, self._host.limits, clock.now())
+        submission = admit(plan, ctx, self._host.actions, self._host.limits, clock.now())
         return await drive(submission, self._host, clock)
 
     async def execute_plan(self, ctx: AnyContext) -> PlanResult:
@@ -97,17 +101,24 @@ class PlanExecutor:
         plan: AnyPlan,
         *,
         environment: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
         user_id: str | None = None,
     ) -> PlanResult:
         """`execute` with a new context, blocking until the run ends."""
         if asyncio._get_running_loop() is not None:
             raise UsageError("run() would block this event loop; use `await executor.execute(...)`")
-        context = ExecutionContext.new(plan, environment=environment, user_id=user_id)
+        context = ExecutionContext.new(
+            plan, environment=environment, inputs=inputs, secrets=secrets, user_id=user_id
+        )
         return run_blocking(self.execute(plan, context), self._host.listeners.are_busy)
 
     def validate(self, plan: AnyPlan) -> list[Problem]:
         """Every problem that can be found without a context. Any `error` would refuse the plan."""
-        return validate(plan, self._actions, self._host.limits)
+        host = self._host
+        return validate(
+            PlanCheck(plan, host.limits.max_steps), host.actions, host.limits, host.files
+        )
 
     async def journal(self, execution_id: str) -> list[dict[str, Any]]:
         """An execution's records so far. Empty if the store does not hold it."""
@@ -137,15 +148,6 @@ class PlanExecutor:
             await self._host.listeners.close_async(_CLOSE_WAIT_S)
         finally:
             self._release()
-
-
-def _limits(given: Limits | Mapping[str, int] | None) -> Limits:
-    if isinstance(given, Limits):
-        return given
-    known = fields_dict(Limits)
-    if unknown := [name for name in given or () if name not in known]:
-        raise UsageError(f"there is no limit {unknown[0]!r}; the limits are {', '.join(known)}")
-    return Limits(**given or {})
 
 
 def _open_store(location: str | os.PathLike[str] | None, synchronous: str) -> Store:

@@ -48,8 +48,9 @@ def write(tmp_path):
 @pytest.mark.parametrize(
     ("name", "code", "status", "said"),
     [
-        ("release", 0, "success", "6 of 6 steps succeeded"),
-        ("partial", 3, "partial", "not run: it depends on step 2"),
+        ("release", 0, "success", "8 of 8 steps succeeded"),
+        ("partial", 3, "partial", "not run: it depends on uploads"),
+        ("version-1", 3, "partial", "not run: it depends on step 2"),
         ("failure", 1, "failure", "not run: the run ended first"),
     ],
 )
@@ -57,7 +58,8 @@ def test_each_example_ends_as_it_says_and_its_journal_holds_its_path(
     cli, tmp_path, name, code, status, said
 ):
     shutil.copytree(ROOT / "examples/site", tmp_path / "site")
-    done = cli("run", ROOT / f"examples/{name}.yaml", "--allow-command", "tar", "--env", "team=web")
+    given = ("--env", "team=web") if name == "version-1" else ("--input", "version=1.10")
+    done = cli("run", ROOT / f"examples/{name}.yaml", "--allow-command", "tar", *given)
     assert done.returncode == code
     assert said in done.stdout
     assert "[1/" in done.stderr
@@ -69,7 +71,7 @@ def test_each_example_ends_as_it_says_and_its_journal_holds_its_path(
     records = [json.loads(line) for line in lines]
     check_sealed(records)
     assert actions_in(records) == PATHS[status]
-    assert (tmp_path / "out/release/site.tar.gz").exists() == (name == "release")
+    assert (tmp_path / "out/release/site-1.10.tar.gz").exists() == (name == "release")
 
 
 @pytest.mark.parametrize("source", ["my-actions.py", "json.py", "shop"])

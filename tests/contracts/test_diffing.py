@@ -169,9 +169,9 @@ def test_two_schemas(tmp_path, old, new, expected):
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [
-        ("schemas/plan.schema.json", "1024", "2048", "compatible"),
-        ("schemas/plan.schema.json", '"maxLength": 100', '"maxLength": 99', "breaking"),
-        ("schemas/plan.schema.json", '"action", "payload"]', '"payload"]', "breaking"),
+        ("schemas/plan-v1.schema.json", "1024", "2048", "compatible"),
+        ("schemas/fields.schema.json", '"maxLength": 100', '"maxLength": 99', "breaking"),
+        ("schemas/fields.schema.json", '"id", "action"]', '"action"]', "breaking"),
         ("errors.yaml", "  retryable: false\n", "", "breaking"),
         ("errors.yaml", "STEP_FAILED:", "NEW: {severity: warn}\nSTEP_FAILED:", "compatible"),
     ],

@@ -6,7 +6,7 @@ from planpact.contracts.loading import load_contract
 from planpact.exceptions import InvalidContract
 from tests.building import ROOT
 
-STEP, PLAN = "machines/step.yaml", "schemas/plan.schema.json"
+STEP, PLAN = "machines/step.yaml", "schemas/plan-v1.schema.json"
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ STEP, PLAN = "machines/step.yaml", "schemas/plan.schema.json"
         (STEP, "when: still_running\n    do: [await", "when: busy\n    do: [await", "not known"),
         (STEP, "severity == 'warn'", "severity == 'warning'", 'severity is never "warning"'),
         (STEP, "severity == 'warn'", "severity", "is text, where true or false is needed"),
-        (STEP, "severity == 'warn'", "__import__('os')", "is not allowed in an expression"),
+        (STEP, "severity == 'warn'", "__import__('os')", "there is no function"),
         (STEP, "initial: pending", "initial: [pending]", "expected a string, found a list"),
         (PLAN, '"maxItems": 1024', '"maxItems": "many"', "not a JSON Schema"),
         (PLAN, "#/$defs/step", "#/$defs/stage", "points at no schema"),

@@ -14,7 +14,7 @@ from tests.building import PATHS, ROOT
 
 CONTRACT = load_contract(ROOT / "contracts")
 GENERATED = {"execution": execution, "step": step}
-PAYLOADS = {"error": make_error("STEP_FAILED", "why"), "output": None}
+PAYLOADS = {"error": make_error("STEP_FAILED", "why"), "output": None, "items": []}
 
 every_machine = pytest.mark.parametrize("name", CONTRACT.machines)
 

@@ -56,8 +56,8 @@ def test_reordering_two_lifecycle_actions_reorders_the_run(copy):
 def test_changing_what_a_skip_leads_to_changes_the_outcome(copy):
     before = copy.cli("run", "-", "--env", "tenant=a", stdin=json.dumps(PLAN))
     assert before.returncode == 3
-    tolerate = "[keep_error, wrap_as_skipped, continue_run]"
-    copy.edit("contracts/machines/step.yaml", tolerate, "[keep_error, fail_run]")
+    tolerate = "safe))\n    do: [keep_error, wrap_as_skipped, continue_run]"
+    copy.edit("contracts/machines/step.yaml", tolerate, "safe))\n    do: [keep_error, fail_run]")
     result, _ = copy.regenerate_and_run(PLAN)
     assert (result["status"], result["error"]["error_code"]) == ("failure", "EXECUTION_HALTED")
 
@@ -102,8 +102,8 @@ def test_the_digest_follows_meaning_and_not_prose(copy):
     copy.edit(
         "contracts/machines/step.yaml", "when: severity == 'warn'", 'when: (severity=="warn")'
     )
-    copy.edit("contracts/schemas/plan.schema.json", "Counts the first.", "All of them.")
-    copy.edit("contracts/schemas/plan.schema.json", "1024", "1024.0")
+    copy.edit("contracts/schemas/fields.schema.json", "Counts the first.", "All of them.")
+    copy.edit("contracts/schemas/plan-v1.schema.json", "1024", "1024.0")
     assert digest() == original
-    copy.edit("contracts/schemas/plan.schema.json", "1024", "1025")
+    copy.edit("contracts/schemas/plan-v1.schema.json", "1024", "1025")
     assert digest() != original

@@ -163,8 +163,19 @@ def test_a_line_far_into_a_long_json_file_is_found(read):
         ("a.yaml", "a:\u00a01\nb: 2", "non-breaking space"),
         ("a.yaml", "a:\n\tb: 1", "not tabs"),
         ("a.json", '{\n\t"a": 1,\n}', "Remove the comma"),
-        ("a.json", "// note\n{}", "no comments"),
+        ("a.json", '{"a": 1, // last\n}', "Remove the comma"),
+        ("a", '{\n  // why\n  "a": 1,\n}', "Remove the comma"),
+        ("a.yaml", "a: 1\n// note\nb: 2", "start with #"),
+        ("a.yaml", "a: {b: ${{ inputs.b }}}", "Put quotes around a template"),
+        ("a.yaml", "a: ${{ {'b': 1} }}", "Put quotes around a template"),
+        ("a.yaml", "a: {{ inputs.b }}", "${{ ... }}"),
+        ("a.yaml", "for_each: [1] + inputs.b", "Put quotes around the expression"),
     ],
 )
 def test_a_common_slip_is_named_with_its_mend(read, name, text, said):
     assert said in refusal(read, text, name).suggestion
+
+
+@pytest.mark.parametrize("text", ["12:30", "http://host/a?b=c", "why?"])
+def test_plain_text_inside_braces_may_hold_a_colon_or_a_question_mark(read, text):
+    assert read(f"a: {{b: {text}, c: [{text}]}}", "a.yaml").value == {"a": {"b": text, "c": [text]}}

@@ -6,14 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planpact import PlanValidator
-from planpact.contracts.loading import load_contract
-from planpact.contracts.reference import ReferenceMachine
 from planpact.scheduler import messages
-from tests.building import PATHS, ROOT, codes, plan, retrying, statuses, step, uid
+from tests.building import PATHS, codes, fates, plan, retrying, statuses, step, uid
+from tests.scheduler import flows
+from tests.scheduler.replaying import MACHINES, replay
 from tests.scheduler.virtual import Act, Virtual, faulted_run
 
-MACHINES = load_contract(ROOT / "contracts").machines
-REFERENCES = {name: ReferenceMachine(machine) for name, machine in MACHINES.items()}
 ACTS = [
     *[Act()] * 5,
     *[Act(code="FLAKY")] * 2,
@@ -57,22 +55,6 @@ def simulate(document, acts, options):
     run = Virtual(document, lambda *key: acts[key], **options)
     run.run()
     return run
-
-
-def replay(run):
-    """Each journal is a walk of the reference machines to their final states."""
-    subjects = {}
-    for name, reference in REFERENCES.items():
-        for entry in run.records(name):
-            fields = entry.fields
-            subject = subjects.setdefault((name, fields.get("step")), reference.subject())
-            assert subject.state == fields["from"]
-            assert subject.trigger(fields["event"], **fields.get("facts", {}))
-            assert (subject.taken[-1], subject.state) == (fields["transition"], fields["to"])
-    assert subjects.pop(("execution", None)).state == run.result.status
-    assert {key[1]: subject.state for key, subject in subjects.items()} == {
-        name: each.status for name, each in run.result.steps.items()
-    }
 
 
 def check_invariants(document, acts, run):
@@ -135,6 +117,26 @@ def test_the_same_inputs_give_the_same_transitions_whatever_is_repeated(data):
     assert quiet.starts == noisy.starts
 
 
+@settings(max_examples=300)
+@given(st.data())
+def test_any_version_2_run_keeps_the_contracts_invariants(data):
+    flows.checked_run(lambda options: data.draw(st.sampled_from(options)))
+
+
+def test_a_version_2_outcome_follows_from_the_plan_and_never_from_timing():
+    for seed in range(300):
+        pick = random.Random(seed).choice
+        document, acts, _ = flows.scenario(pick, calm=True)
+        expected = flows.foretold(document, acts)
+        for max_parallel in 1, 2, 16:
+            delays = {key: act._replace(takes_ms=pick([1, 3, 9])) for key, act in acts.items()}
+            run = simulate(document | {"max_parallel": max_parallel}, delays, {})
+            if expected is None:
+                assert run.result.status == "failure"
+            else:
+                assert fates(run.result) == expected
+
+
 def test_the_scheduler_takes_every_transition_of_every_machine():
     runs = [faulted_run()]
     replay(runs[0])
@@ -142,6 +144,7 @@ def test_the_scheduler_takes_every_transition_of_every_machine():
         document, acts, options = scenario(random.Random(seed).choice)
         runs.append(simulate(document, acts, options))
         check_invariants(document, acts, runs[-1])
+        runs.append(flows.checked_run(random.Random(seed).choice))
     for name, machine in MACHINES.items():
         taken = {entry.fields["transition"] for run in runs for entry in run.records(name)}
         assert taken == {each.id for each in machine.transitions}

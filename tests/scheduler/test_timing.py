@@ -1,6 +1,6 @@
 import pytest
 
-from planpact import RetryPolicy
+from planpact.generated.models import Retry
 from planpact.scheduler import messages
 from planpact.scheduler.backoff import backoff_ms
 from tests.building import codes, plan, retrying, statuses, step, uid
@@ -24,7 +24,7 @@ def test_waits_grow_to_their_cap_and_none_follows_the_last_attempt():
 @pytest.mark.parametrize(("first_ms", "wait_ms"), [(1, 60_000), (0, 0)])
 @pytest.mark.parametrize("multiplier", [2.0, 1e308])
 def test_a_wait_never_overflows(first_ms, wait_ms, multiplier):
-    policy = RetryPolicy(backoff_ms=first_ms, backoff_multiplier=multiplier)
+    policy = Retry(backoff_ms=first_ms, backoff_multiplier=multiplier)
     assert backoff_ms(policy, 10**6) == wait_ms
 
 

@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import random
-from types import SimpleNamespace
 from typing import NamedTuple
 
 from attrs import evolve
@@ -12,6 +11,7 @@ from planpact import Actions, Limits
 from planpact.actions.outcomes import Failure, Output
 from planpact.actions.registry import registered
 from planpact.plans.admission import admit
+from planpact.plans.errors import make_error
 from planpact.scheduler import messages
 from planpact.scheduler.run import Scheduler
 from tests.building import context, plan, step, uid
@@ -20,6 +20,7 @@ START = 1_000_000
 STOP_MS = 5
 ACTIONS = Actions()
 ACTIONS.register("work")(lambda payload: None)
+ACTIONS.register("look", idempotent=True)(lambda payload: None)
 
 
 class Act(NamedTuple):
@@ -30,21 +31,39 @@ class Act(NamedTuple):
     severity: str = "error"
     stoppable: bool = True
     retry_after_ms: float | None = None
+    lost: bool = False
+    """Its worker dies."""
+    partial: bool = False
+    """It is a child plan, and ends so."""
 
 
 class Virtual:
     """Runs `document`. `acts(step, attempt)` scripts the attempts.
 
+    A step is its position in a version 1 plan, and its address in a version 2 one.
+
     With `noise`, each attempt's reports are delivered again later, and timers fire for nothing.
     """
 
     def __init__(
-        self, document, acts, *, deadline_ms=10**12, queued_ms=None, cancel_ms=None, noise=None
+        self,
+        document,
+        acts,
+        *,
+        deadline_ms=10**12,
+        queued_ms=None,
+        cancel_ms=None,
+        noise=None,
+        halt_ms=None,
+        limits=None,
+        execution_id=None,
     ):
         held = evolve(context(document), started_at=1, deadline_ms=START + deadline_ms)
+        held, limits = evolve(held, execution_id=execution_id or uid(7)), Limits(**limits or {})
         self.scheduler = Scheduler(
-            admit(document, held, registered(ACTIONS), Limits(), START), Limits()
+            admit(document, held, registered(ACTIONS), limits, START), limits
         )
+        self._by_address = document["version"] == 2
         self.commands, self.entries, self.starts = [], [], []
         self.result = None
         self._acts = acts
@@ -56,6 +75,8 @@ class Virtual:
             self._push(messages.SlotGranted(START + queued_ms))
         if cancel_ms is not None:
             self._push(messages.HostCancelled(START + cancel_ms))
+        if halt_ms is not None:
+            self._push(messages.ParentHalted(START + halt_ms))
 
     def run(self):
         while self.result is None:
@@ -88,15 +109,18 @@ class Virtual:
                 self._timer = messages.TimerFired(at)
                 self._push(self._timer)
             case messages.StartAttempt(step, attempt):
-                act = self._acts(step, attempt)
-                failure = Failure(act.code, "why", act.severity, {}, act.retry_after_ms)
-                at, outcome = (
-                    now + act.takes_ms,
-                    failure if act.code else Output([step, attempt], 5),
-                )
+                name = command.address if self._by_address else step
+                act = self._acts(name, attempt)
+                at, outcome = now + act.takes_ms, Output([name, attempt], 5)
+                if act.code:
+                    outcome = Failure(
+                        act.code, "why", act.severity, {}, act.retry_after_ms, unanswered=act.lost
+                    )
+                elif act.partial:
+                    outcome = outcome._replace(shortfall=make_error("STEP_SKIPPED", "why"))
                 ending = messages.AttemptEnded(at, step, attempt, outcome, at)
                 self._endings[step, attempt] = act, ending
-                self.starts.append((step, attempt, now - START))
+                self.starts.append((name, attempt, now - START))
                 self._push(messages.AttemptBegan(now, step, attempt), ending)
             case messages.StopAttempt(step, attempt):
                 (act, ending), at = self._endings[step, attempt], now + STOP_MS
@@ -105,12 +129,19 @@ class Virtual:
                     self._push(ending._replace(at=at, ended_at=at))
                 elif ending.at > at:
                     self._push(messages.AttemptAbandoned(at, step, attempt))
+            case messages.HaltChild(step, attempt):
+                ending, at = self._endings[step, attempt][1], now + STOP_MS
+                if ending.at > at:
+                    self._withdraw(ending)
+                    halted = Failure("CHILD_FAILED", "why", halted=True)
+                    self._push(ending._replace(at=at, ended_at=at, outcome=halted))
             case messages.Finish(result):
                 self.result = result
 
 
 def faulted_run():
     run = Virtual(plan(step(1, "work")), lambda *_: Act())
-    run.scheduler.steps[0].step = SimpleNamespace(id=uid(1))  # It has lost its other fields.
+    only = run.scheduler.steps[0]
+    only.step = only.step._replace(needs=[5])  # There is no such step.
     run.run()
     return run

@@ -21,16 +21,14 @@ class Expiry:
 class StepContext:
     execution_id: str
     step_id: str
+    """With `for_each`, the item's address: `ID[3]`."""
     attempt: int
     """Counts from 1."""
+    idempotency_key: str
+    """The same for every attempt of this step or item in this execution, and for nothing else."""
     environment: Mapping[str, Any] = field(repr=False)
     """The context's environment, read-only."""
     _expiry: Expiry = field(repr=False)
-
-    @property
-    def idempotency_key(self) -> str:
-        """The same for every attempt of this step in this execution, and for nothing else."""
-        return f"{self.execution_id}:{self.step_id}"
 
     @property
     def time_left_ms(self) -> int:

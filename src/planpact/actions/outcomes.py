@@ -1,13 +1,14 @@
 """How an attempt ends: with an output, or with a failure of some class."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from planpact.actions.errors import StepError
 from planpact.documents.problems import shorten
 from planpact.documents.values import FrozenDict, NotJson, Snapshot, valid_text
 from planpact.generated.errors import ErrorCode
+from planpact.generated.models import ExecutionError
 
 MAX_CONTEXT_BYTES = 64 * 2**10
 _MAX_FRAMES = 10
@@ -17,6 +18,8 @@ _MAX_CAUSES = 5
 class Output(NamedTuple):
     value: Any
     size_bytes: int
+    shortfall: ExecutionError | None = None
+    """The error of a child plan that ended in partial."""
 
 
 class Failure(NamedTuple):
@@ -26,10 +29,17 @@ class Failure(NamedTuple):
     """None is the error registry's for the code."""
     context: Mapping[str, Any] = FrozenDict()
     retry_after_ms: float | None = None
+    cause: ExecutionError | None = None
+    unanswered: bool = False
+    """What the attempt did is not known."""
+    had_effect: bool = False
+    """A step of a child plan did something that it is not safe to do again."""
+    halted: bool = False
+    """A child plan ended because its parent told it to."""
 
 
-def classify(error: BaseException) -> Failure:
-    """The failure that an exception from a handler stands for."""
+def classify(error: BaseException, mask: Callable[[str], str] = str) -> Failure:
+    """The failure that an exception from a handler stands for. Text is masked before it is cut."""
     # A task group wraps even a lone exception.
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
@@ -44,27 +54,27 @@ def classify(error: BaseException) -> Failure:
         if not frame.f_globals.get("__name__", "").startswith("planpact.driver")
     ]
     context = {"exception": type(error).__name__, "frames": frames[-_MAX_FRAMES:]}
-    if causes := _causes(error):
+    if causes := _causes(error, mask):
         context["causes"] = causes
     code = ErrorCode.RESOURCE_EXHAUSTED if isinstance(error, MemoryError) else ErrorCode.STEP_FAILED
-    return Failure(code, describe(error), context=context)
+    return Failure(code, describe(error, mask), context=context)
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, mask: Callable[[str], str] = str) -> str:
     try:
-        text = str(error)
+        text = mask(str(error))
     except Exception:
         text = "(its message cannot be printed)"
     return shorten(valid_text(f"{type(error).__name__}: {text}".removesuffix(": ")), 1000)
 
 
-def _causes(error: BaseException) -> list[str]:
+def _causes(error: BaseException, mask: Callable[[str], str]) -> list[str]:
     causes = list(error.exceptions) if isinstance(error, BaseExceptionGroup) else []
     cause: BaseException | None = error
     while cause is not None and len(causes) < _MAX_CAUSES:
         cause = cause.__cause__ if cause.__suppress_context__ else cause.__context__
         causes += [] if cause is None else [cause]
-    return [describe(each) for each in causes[:_MAX_CAUSES]]
+    return [describe(each, mask) for each in causes[:_MAX_CAUSES]]
 
 
 def _context(error: StepError) -> Mapping[str, Any]:

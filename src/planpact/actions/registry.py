@@ -2,40 +2,57 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from attrs import frozen
 
 from planpact.actions.annotations import Derivation
+from planpact.actions.conversion import explain_refusal
+from planpact.actions.declaration import EXECUTE_PLAN, Declaration
 from planpact.actions.handler import Handler, Signature, invalid_output, is_async
 from planpact.actions.outcomes import Failure, Output
+from planpact.actions.secrets import Secrets
+from planpact.documents.problems import Problem, shorten
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.subschemas import digest, without_prose
-from planpact.documents.values import NotJson, Snapshot
+from planpact.documents.values import NotJson, Snapshot, valid_text
 from planpact.exceptions import UsageError
+from planpact.generated.errors import ErrorCode
 
 F = TypeVar("F", bound=Callable[..., Any])
 JsonSchema = Mapping[str, Any] | bool
 
 
 @frozen(eq=False)
-class Action:
-    name: str
+class Action(Declaration):
     handler: Handler
     runs_in: Literal["task", "thread", "process"]
-    payload_schema: Schema
-    output_schema: Schema
-    idempotent: bool
-    fingerprint: Mapping[str, Any]
-    """What a journal records of it."""
 
-    def checked(self, outcome: Output | Failure) -> Output | Failure:
-        """An output that breaks the output schema, as a failure."""
-        if isinstance(outcome, Failure) or self.output_schema.accepts(outcome.value):
-            return outcome
-        first = self.output_schema.problems(outcome.value, "")[0]
-        return invalid_output(first.path, first.message)
+    def payload_problems(
+        self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
+    ) -> list[Problem]:
+        problems = super().payload_problems(payload, at, unknown)
+        if problems or unknown or self.handler.payload_type is None:
+            return problems
+        try:
+            self.handler.argument(payload)
+        except Exception as error:  # The payload class's own validators.
+            message = f"{self.name}: {shorten(valid_text(explain_refusal(error)), 300)}"
+            return [Problem(ErrorCode.INVALID_PAYLOAD, at, message)]
+        return []
+
+    def judge(self, outcome: Output | Failure, secrets: Secrets) -> Output | Failure:
+        """With secrets masked. An output that breaks the output schema is a failure."""
+        if isinstance(outcome, Failure):
+            return secrets.mask_failure(outcome)
+        masked = secrets.mask_output(outcome)
+        if self.output_schema.accepts(outcome.value):
+            return masked
+        # A message quotes only the start of a value, so it is worded from the masked one.
+        for first in self.output_schema.problems(masked.value, ""):
+            return invalid_output(first.path, first.message)
+        return invalid_output("", "a value that holds a secret breaks the schema")
 
 
 class Actions:
@@ -73,21 +90,8 @@ class Actions:
                 )
             except (UsageError, NameError) as error:
                 raise UsageError(f'action "{name}": {error}') from None
-            payload, output = (digest(without_prose(each.source)) for each in schemas)
-            self._add(
-                Action(
-                    name,
-                    handler,
-                    isolation or ("task" if is_async(function) else "thread"),
-                    *schemas,
-                    idempotent=bool(idempotent),
-                    fingerprint={
-                        "payload_schema": payload,
-                        "output_schema": output,
-                        "idempotent": bool(idempotent),
-                    },
-                )
-            )
+            runs_in: Any = isolation or ("task" if is_async(function) else "thread")
+            self._add(Action(name, *schemas, bool(idempotent), handler, runs_in))
             return function
 
         return decorator
@@ -114,9 +118,10 @@ class Actions:
         return f"<Actions: {', '.join(self)}>"
 
 
-def registered(actions: Actions) -> Mapping[str, Action]:
-    """The registry's live contents, for the layers above."""
-    return actions._by_name
+def registered(actions: Actions) -> Mapping[str, Declaration]:
+    """The registry's live contents and the contract's own action, for the layers above."""
+    own: Any = actions._by_name
+    return ChainMap(own, {EXECUTE_PLAN.name: EXECUTE_PLAN})
 
 
 def _inspect(

@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": "Run a plan.",
     "validate": "Report every problem in plans, and run nothing.",
     "runs": "Look at stored runs.",
+    "actions": "Describe the step types.",
     "contract": "Work on a contract folder.",
 }
 

@@ -17,6 +17,7 @@ from planpact.cli import settings
 from planpact.documents.reading import Document, read_file, read_stream
 from planpact.exceptions import UsageError
 from planpact.plans.loading import as_plan
+from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
 from planpact.steps.process import process_actions
 
@@ -27,10 +28,17 @@ actions_option = click.option(
     metavar="FILE_OR_MODULE",
     help="Python code whose `actions` object adds step types. Repeatable.",
 )
+workspace_option = click.option(
+    "--workspace", metavar="DIR", help="The folder that plans may touch. [default: .]"
+)
+
+
+def read_document(name: str) -> Document:
+    return read_stream(sys.stdin.buffer, "<stdin>") if name == "-" else read_file(name)
 
 
 def read_plan(name: str) -> Document:
-    return as_plan(read_stream(sys.stdin.buffer, "<stdin>") if name == "-" else read_file(name))
+    return as_plan(read_document(name))
 
 
 def gather_actions(
@@ -43,7 +51,7 @@ def gather_actions(
     modules = {source: _load(source) for source in settings.setting("actions", sources)}
     code = [path for module in modules.values() for path in _code_of(module)]
     protected = [*settings.FILES, *code, *filter(None, [store])]
-    actions = file_actions(workspace, protected=protected)
+    actions = core_actions(workspace) | file_actions(workspace, protected=protected)
     actions |= process_actions(workspace, allow_commands=allow_commands)
     for source, module in modules.items():
         found = getattr(module, "actions", None)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from planpact.cli.labels import Labels
 from planpact.cli.output import duration, safe, warn
-from planpact.cli.report import Labels
 from planpact.driver.listeners import Event
+
+_UNDER_WAY = ("step_started", "step_retrying")
 
 
 @contextmanager
@@ -36,8 +38,8 @@ def progress(plan: Any) -> Iterator[Callable[[Event], None]]:
         task = bar.add_task("", total=labels.count)
 
         def show(event: Event) -> None:
-            if event.step_id is not None:
-                ended = event.name not in ("step_started", "step_retrying")
+            if event.step_id is not None and event.parent_execution_id is None:
+                ended = event.step_id in labels.steps and event.name not in _UNDER_WAY
                 bar.update(task, advance=ended, description=safe(_line(event, labels)))
 
         yield show
@@ -45,13 +47,13 @@ def progress(plan: Any) -> Iterator[Callable[[Event], None]]:
 
 def _plain(event: Event, labels: Labels) -> None:
     never_began = event.name == "step_cancelled" and event.attempt is None
-    if event.step_id is not None and not never_began:
+    if event.step_id is not None and event.parent_execution_id is None and not never_began:
         warn(f"[{labels.number(event.step_id)}/{labels.count}] {_line(event, labels)}")
 
 
 def _line(event: Event, labels: Labels) -> str:
     line = f"{labels.text(event.step_id)}: {event.name.removeprefix('step_')}"
-    if event.name == "step_started" and event.attempt != 1:
+    if event.name == "step_started" and (event.attempt or 1) > 1:
         return f"{line} (attempt {event.attempt})"
     if event.wait_ms is not None and event.error:
         return f"{line} in {duration(event.wait_ms)}, after {event.error.error_code}"

@@ -1,50 +1,20 @@
 """A run, told to a person: what ran, what did not, and why. It is read from the journal."""
 
-import re
-import shlex
+import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import click
 from attrs import define, evolve
 
+from planpact.cli.labels import Labels
 from planpact.cli.output import coloured, duration, safe, say, table
 from planpact.documents.problems import Problem, shorten
 from planpact.documents.reading import Document
-from planpact.plans.admission import CONTEXT
+from planpact.plans.context_check import CONTEXT
 
 MAX_ROWS = 40
-_ID = re.compile(r"(?<=step )[0-9a-fA-F-]{36}")
-
-
-class Labels:
-    """Names for steps, whose own ids are UUIDs. The plan may be malformed."""
-
-    def __init__(self, plan: Any) -> None:
-        steps = plan.get("steps") if isinstance(plan, dict) else None
-        listed = steps if isinstance(steps, list) else []
-        self.count = len(listed)
-        self.steps: dict[str, tuple[int, Mapping[str, Any]]] = {
-            step["id"]: (number, step)
-            for number, step in enumerate(listed, 1)
-            if isinstance(step, dict) and isinstance(step.get("id"), str)
-        }
-
-    def number(self, step_id: str) -> int:
-        return self.steps[step_id][0]
-
-    def text(self, step_id: str | None) -> str:
-        step = self.steps[str(step_id)][1]
-        argv, path = step["payload"].get("argv"), step["payload"].get("path")
-        subject = shlex.join(map(str, argv)) if isinstance(argv, list) else path
-        return shorten(
-            f"{step['action']} {subject}" if isinstance(subject, str) else step["action"], 50
-        )
-
-    def with_numbers(self, message: str) -> str:
-        return _ID.sub(
-            lambda it: str(self.number(it[0])) if it[0] in self.steps else it[0], message
-        )
 
 
 @define
@@ -55,6 +25,9 @@ class _Step:
     last_at: int = 0
     error: Mapping[str, Any] | None = None
     abandoned: bool = False
+    unanswered: bool = False
+    child: str | None = None
+    omitted_by: str | None = None
 
 
 class Report:
@@ -86,6 +59,9 @@ class Report:
             step.state, step.last_at = record["to"], record["at"]
             step.attempts = record.get("attempt", 0)
             step.abandoned |= record.get("abandoned", False)
+            step.unanswered |= record.get("unanswered", False)
+            step.child = record.get("child", step.child)
+            step.omitted_by = record.get("facts", {}).get("by")
             if "error_code" in record:
                 step.error = record["body"]["error"]
 
@@ -93,23 +69,26 @@ class Report:
         """`source` gives a refused plan's problems their lines."""
         error = self.result["error"] if self.result else None
         if error and not self.steps and "problems" in error["context"]:
-            for problem in _located(error["context"]["problems"], source):
-                say(f"{problem} [{problem.code}]")
+            print_problems((Problem(**each) for each in error["context"]["problems"]), source)
             verdict = "the plan was refused, and no step ran"
         else:
             self._print_steps(max_rows)
+            self._print_outputs()
             verdict = self._verdict(error)
         click.echo(f"{coloured(self.status)}: {safe(verdict)}")
         if self.result:
             say(f"execution {self.result['execution_id']}")
 
     def _print_steps(self, max_rows: int | None) -> None:
-        steps = {name: self.steps.get(name, _Step()) for name in self._labels.steps}
+        names = sorted({*self._labels.steps, *self.steps}, key=self._labels.order)
+        steps = {name: self.steps.get(name, _Step()) for name in names}
         shown = list(steps)
         if max_rows and len(shown) > max_rows:
-            routine = {"succeeded", "cancelled"}
+            routine = {"succeeded", "omitted", "cancelled"}
             shown = [
-                name for name, step in steps.items() if step.state not in routine or step.error
+                name
+                for name, step in steps.items()
+                if step.state not in routine or step.error or step.unanswered
             ]
             shown = shown[:max_rows]
         rows = [self._row(name, steps[name]) for name in shown]
@@ -120,6 +99,13 @@ class Report:
         if len(shown) < len(steps):
             say(f"({len(steps) - len(shown)} more steps: `planpact runs show` lists them all)")
         say()
+
+    def _print_outputs(self) -> None:
+        outputs = (self.result or {}).get("outputs") or {}
+        for name, value in outputs.items():
+            say(f"{name}: {shorten(json.dumps(value, ensure_ascii=False), 500)}")
+        if outputs:
+            say()
 
     def _row(self, name: str, step: _Step) -> list[object]:
         took = duration(step.last_at - step.began_at) if step.attempts else ""
@@ -132,18 +118,33 @@ class Report:
             if frames := step.error["context"].get("frames"):
                 yield f"at {frames[-1] if isinstance(frames, list) else frames}"
         if step.state == "skipped":
-            needed = self._labels.steps[name][1]["depends_on"]
-            failed = [each for each in needed if self.steps[each].state != "succeeded"]
-            numbers = ", ".join(str(self._labels.number(each)) for each in failed)
-            yield f"not run: it depends on step {numbers}, which did not succeed"
+            yield f"not run: it depends on {self._failed_dependencies(name)}, which did not succeed"
+        elif step.state == "omitted":
+            by_condition = step.omitted_by == "condition"
+            yield "its condition is false" if by_condition else "it depends on an omitted step"
         elif step.state == "cancelled":
-            yield "stopped: the run ended" if step.attempts else "not run: the run ended first"
+            began = step.attempts or f"{name}[0]" in self.steps
+            yield "stopped: the run ended" if began else "not run: the run ended first"
         if step.abandoned:
             yield "an attempt could not be stopped, and may still have had its effect"
+        elif step.unanswered:
+            yield "an attempt was cut short, and may have had its effect"
+        if step.child:
+            yield f"child execution {step.child}"
+
+    def _failed_dependencies(self, name: str) -> str:
+        if self._labels.are_named:
+            error = (self.result or {}).get("steps", {}).get(name, {}).get("error")
+            return (error["cause"] or error)["context"]["dependency"] if error else "another step"
+        needed = self._labels.steps[name][1]["depends_on"]
+        failed = [each for each in needed if self.steps[each].state != "succeeded"]
+        return f"step {', '.join(str(self._labels.number(each)) for each in failed)}"
 
     def _verdict(self, error: Mapping[str, Any] | None) -> str:
-        succeeded = sum(step.state == "succeeded" for step in self.steps.values())
-        counts = f"{succeeded} of {self._labels.count} steps succeeded"
+        states = Counter(it.state for name, it in self.steps.items() if name in self._labels.steps)
+        counts = f"{states['succeeded']} of {self._labels.count} steps succeeded"
+        if others := [f"{states[each]} {each}" for each in ("partial", "omitted") if states[each]]:
+            counts += f" ({', '.join(others)})"
         if self.result is None:
             return f"{counts} so far; it is still running, or its process died"
         verdict = f"{counts} in {duration(self.result['duration_ms'])}"
@@ -155,9 +156,19 @@ class Report:
         return f"{verdict}. {error['error_code']}: {self._labels.with_numbers(reason)}"
 
 
-def _located(found: Iterable[Mapping[str, Any]], source: Document | None) -> Iterator[Problem]:
-    for problem in (Problem(**each) for each in found):
-        in_plan = source is not None and not problem.path.startswith(f"{CONTEXT}/")
-        if problem.code == "CONTEXT_MISSING" and source and not problem.suggestion:
-            problem = evolve(problem, suggestion="Give it with --env KEY=VALUE.")
-        yield source.locate([problem])[0] if source and in_plan else problem
+def print_problems(problems: Iterable[Problem], source: Document | None) -> None:
+    """Of a refusal. `source` gives them their lines, and the options that mend them."""
+    for problem in problems:
+        if source and not problem.suggestion:
+            problem = evolve(problem, suggestion=_option_for(problem))
+        if source and not problem.path.startswith(f"{CONTEXT}/"):
+            problem = source.locate([problem])[0]
+        say(f"{problem} [{problem.code}]")
+
+
+def _option_for(problem: Problem) -> str | None:
+    if problem.code == "CONTEXT_MISSING":
+        is_key = "/context_requirements/" in problem.path
+        return "Give it with --env KEY=VALUE." if is_key else "Give it with --secret NAME."
+    is_input = (problem.path, problem.found) == (f"{CONTEXT}/inputs", "nothing")
+    return f"Give it with --input {problem.expected}=VALUE." if is_input else None

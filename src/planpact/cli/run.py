@@ -8,58 +8,51 @@ from typing import Any
 import click
 from attrs import evolve
 
-from planpact.cli.inputs import actions_option, gather_actions, read_plan
+from planpact.actions.registry import registered
+from planpact.cli.context import context_options, new_context
+from planpact.cli.dry_run import show_dry_run
+from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
 from planpact.cli.output import EXIT_BY_OUTCOME, json_option, print_json, reserve_stdout, warn
 from planpact.cli.progress import progress
 from planpact.cli.report import Report
 from planpact.cli.settings import setting, store_option
 from planpact.driver.blocking import run_blocking
-from planpact.exceptions import StoreError
+from planpact.exceptions import StoreError, UsageError
 from planpact.executor import PlanExecutor
+from planpact.plans.checks import PlanCheck
 from planpact.plans.context import ExecutionContext
+from planpact.plans.files import PlanFiles
+from planpact.plans.limits import as_limits
+from planpact.plans.validation import warnings
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
-
-
-def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    # The text is not echoed: it may be a secret.
-    if not all("=" in pair[1:] for pair in given):
-        raise click.BadParameter("write each as KEY=VALUE")
-    return dict(pair.split("=", 1) for pair in given)
 
 
 @click.command("run")
 @click.argument("plan")
 @actions_option
-@click.option(
-    "--env",
-    "environment",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_pairs,
-    help="An entry of the context's environment. Only its key is stored. Repeatable.",
-)
+@context_options
 @click.option("--execution-id", metavar="UUID", help="The default is a new one.")
-@click.option("--user", metavar="NAME", help="Who asks for the run, for the journal.")
-@click.option("--workspace", metavar="DIR", help="The folder that plans may touch. [default: .]")
+@workspace_option
 @click.option(
     "--allow-command",
     multiple=True,
     metavar="COMMAND",
     help="Lets process.run start it. Repeatable.",
 )
+@click.option("--dry-run", is_flag=True, help="Show what would run. Run and store nothing.")
 @store_option
 @json_option
 def command(
     plan: str,
     sources: tuple[str, ...],
-    environment: dict[str, str],
     execution_id: str | None,
-    user: str | None,
     workspace: str | None,
     allow_command: tuple[str, ...],
+    dry_run: bool,
     store: str | None,
     as_json: bool,
+    **given: Any,
 ) -> None:
     """Run PLAN, a JSON or YAML file, or - for standard input.
 
@@ -67,21 +60,26 @@ def command(
     """
     if as_json:
         reserve_stdout()
+    if plan == given["inputs_file"] == "-":
+        raise UsageError("standard input can hold the plan or the inputs, but not both")
     document = read_plan(plan)
-    location = setting("store", store)
-    actions = gather_actions(
-        sources, setting("workspace", workspace), setting("allow_command", allow_command), location
-    )
-    context = ExecutionContext.new(document.value, environment=environment, user_id=user)
+    location, folder = setting("store", store), setting("workspace", workspace)
+    limits = as_limits(setting("limits"))
+    actions = gather_actions(sources, folder, setting("allow_command", allow_command), location)
+    context = new_context(document.value, **given)
     if execution_id is not None:
         context = evolve(context, execution_id=execution_id)
+    check = PlanCheck(document.value, limits.max_steps)
+    for warning in document.locate(warnings(check, registered(actions), limits, PlanFiles(folder))):
+        warn(f"{warning} [{warning.code}]")
+    if dry_run:
+        sys.exit(show_dry_run(document, context, registered(actions), limits, as_json))
     with (
         progress(document.value) as listener,
-        PlanExecutor(actions=actions, store=location, listeners=[listener]) as executor,
+        PlanExecutor(
+            actions=actions, store=location, listeners=[listener], limits=limits, workspace=folder
+        ) as executor,
     ):
-        problems = executor.validate(document.value)
-        for warning in document.locate(each for each in problems if each.severity == "warn"):
-            warn(warning)
         try:
             report = Report(run_blocking(_journal_of_run(executor, context)))
         except StoreError as error:

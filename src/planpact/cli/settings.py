@@ -20,15 +20,18 @@ _DEFAULTS: dict[str, Any] = {
     "allow_command": [],
     "contract": "contracts",
     "generated": "",
+    "limits": {},
 }
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
+_BY_TYPE: dict[type, Any] = {
+    str: _TEXT,
+    list: {"type": "array", "items": _TEXT},
+    dict: {"type": "object"},
+}
 _SCHEMA = {
     "additionalProperties": False,
     "type": "object",
-    "properties": {
-        name: _TEXT if isinstance(default, str) else {"type": "array", "items": _TEXT}
-        for name, default in _DEFAULTS.items()
-    },
+    "properties": {name: _BY_TYPE[type(default)] for name, default in _DEFAULTS.items()},
 }
 
 store_option = click.option(

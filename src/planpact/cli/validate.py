@@ -5,7 +5,7 @@ import sys
 import click
 
 from planpact.actions.registry import registered
-from planpact.cli.inputs import actions_option, gather_actions, read_plan
+from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
 from planpact.cli.output import (
     EXIT_FINDINGS,
     EXIT_USAGE,
@@ -13,38 +13,62 @@ from planpact.cli.output import (
     print_json,
     reserve_stdout,
     say,
+    warn,
 )
+from planpact.cli.settings import setting
 from planpact.documents.problems import Problem
 from planpact.documents.reading import UNREADABLE
 from planpact.exceptions import InvalidDocument
-from planpact.plans.checks import validate
-from planpact.plans.limits import Limits
+from planpact.plans.checks import PlanCheck
+from planpact.plans.drawing import mermaid
+from planpact.plans.files import PlanFiles
+from planpact.plans.limits import as_limits
+from planpact.plans.validation import validate
 
 
 @click.command("validate")
 @click.argument("plans", metavar="PLAN...", nargs=-1, required=True)
 @actions_option
+@workspace_option
+@click.option(
+    "--graph", is_flag=True, help="Draw each plan in Mermaid. Problems go to standard error."
+)
 @json_option
-def command(plans: tuple[str, ...], sources: tuple[str, ...], as_json: bool) -> None:
+def command(
+    plans: tuple[str, ...],
+    sources: tuple[str, ...],
+    workspace: str | None,
+    graph: bool,
+    as_json: bool,
+) -> None:
     """Report every problem in each PLAN, and run nothing. Warnings alone exit 0."""
     if as_json:
         reserve_stdout()
-    actions = registered(gather_actions(sources))
+    folder, limits = setting("workspace", workspace), as_limits(setting("limits"))
+    actions, files = registered(gather_actions(sources, folder)), PlanFiles(folder)
     problems: list[Problem] = []
+    graphs: dict[str, str] = {}
+    tell = warn if graph else say
     for name in plans:
         try:
             document = read_plan(name)
-            found = document.locate(validate(document.value, actions, Limits()))
+            check = PlanCheck(document.value, limits.max_steps)
+            found = document.locate(validate(check, actions, limits, files))
+            if graph:
+                graphs[name] = mermaid(check)
         except InvalidDocument as error:
             found = error.problems
         problems += found
         if not as_json:
             for line in sorted(found, key=lambda each: each.line or 0):
-                say(f"{line} [{line.code}]")
+                tell(f"{line} [{line.code}]")
             if all(each.severity == "warn" for each in found):
-                say(f"{name}: valid")
+                tell(f"{name}: valid")
     if as_json:
-        print_json({"problems": [each.to_dict() for each in problems]})
+        drawn = {"graphs": graphs} if graph else {}
+        print_json({"problems": [each.to_dict() for each in problems], **drawn})
+    elif graphs:
+        click.echo("\n\n".join(graphs.values()))
     if any(each.code == UNREADABLE for each in problems):
         sys.exit(EXIT_USAGE)
     sys.exit(EXIT_FINDINGS if any(each.severity == "error" for each in problems) else 0)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from planpact.contracts.model import Contract, Machine, Property, Transition
+from planpact.documents.mermaid import mermaid_text
 from planpact.exceptions import UsageError
 
 Format = Literal["mermaid", "dot", "markdown"]
@@ -35,12 +36,6 @@ def _label(transition: Transition) -> str:
 
 def _mermaid(machines: Sequence[Machine]) -> Iterator[str]:
     """States get ids of our own, as a name may be one of Mermaid's words."""
-
-    def text(words: str) -> str:
-        # Anywhere in a line, two underscores are read as bold and "direction TB" as a command.
-        unsafe = r"[^A-Za-z0-9 _.,=!+'()\[\]-]|(?<=_)_|(?<=[Dd]irection) "
-        return re.sub(unsafe, lambda found: f"#{ord(found[0])};", words)
-
     yield "stateDiagram-v2"
     nested = len(machines) > 1
     margin = " " * (8 if nested else 4)
@@ -48,12 +43,12 @@ def _mermaid(machines: Sequence[Machine]) -> Iterator[str]:
     for number, machine in enumerate(machines):
         ids = {name: f"s{number}_{index}" for index, name in enumerate(machine.states)}
         if nested:
-            yield f'    state "{text(machine.name)}" as m{number} {{'
-        yield from (f'{margin}state "{text(name)}" as {each}' for name, each in ids.items())
+            yield f'    state "{mermaid_text(machine.name)}" as m{number} {{'
+        yield from (f'{margin}state "{mermaid_text(name)}" as {each}' for name, each in ids.items())
         yield f"{margin}[*] --> {ids[machine.initial]}"
         for each in machine.transitions:
             for source in each.sources:
-                yield f"{margin}{ids[source]} --> {ids[each.target]}: {text(_label(each))}"
+                yield f"{margin}{ids[source]} --> {ids[each.target]}: {mermaid_text(_label(each))}"
         for name, state in machine.states.items():
             if state.outcome:
                 finals.setdefault(state.outcome, []).append(ids[name])

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 from planpact.contracts.model import Fact
 from planpact.documents.problems import did_you_mean, quote
-from planpact.expressions.parsing import Expression, ExpressionError, parse
+from planpact.expressions.errors import ExpressionError
+from planpact.expressions.parsing import Expression, parse
 
 BOOLEAN, INTEGER, TEXT = "true or false", "an integer", "text"
 
@@ -50,7 +51,7 @@ def _type_of(node: ast.expr, domains: Domains) -> str:
             return BOOLEAN
         case ast.UnaryOp(op, operand):
             return _expect(operand, BOOLEAN if isinstance(op, ast.Not) else INTEGER, domains)
-        case ast.BinOp(left, _, right):
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
             return _expect(right, _expect(left, INTEGER, domains), domains)
         case ast.IfExp(condition, chosen, otherwise):
             _expect(condition, BOOLEAN, domains)

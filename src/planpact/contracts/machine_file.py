@@ -17,7 +17,8 @@ from planpact.contracts.model import (
 )
 from planpact.documents.problems import Problem, did_you_mean, quote
 from planpact.documents.reading import Document
-from planpact.expressions.parsing import Expression, ExpressionError
+from planpact.expressions.errors import ExpressionError
+from planpact.expressions.parsing import Expression
 
 _RESERVED_VARIABLES = {*keyword.kwlist, "true", "false", "null", "state"}
 

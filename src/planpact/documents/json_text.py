@@ -10,6 +10,21 @@ from planpact.documents.syntax import BadSyntax, Place
 from planpact.documents.values import MAX_DEPTH
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[{}\[\],\n]|[^\s{}\[\],:"]+')
+_STRING_OR_COMMENT = re.compile(
+    r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|(?://|#)[^\n]*+|/\*.*?(\*/|\Z)', re.S
+)
+
+
+def without_comments(text: str) -> str:
+    """With spaces in their place, so that all else keeps its line and column."""
+
+    def blank(found: re.Match[str]) -> str:
+        if found[1] == "":
+            line = text.count("\n", 0, found.start()) + 1
+            raise BadSyntax("the comment that starts here has no */", line)
+        return found[0] if found[0][0] == '"' else re.sub(r"[^\n]", " ", found[0])
+
+    return _STRING_OR_COMMENT.sub(blank, text)
 
 
 class _RepeatedKey(Exception):

@@ -10,6 +10,8 @@ from attrs import asdict, field, frozen
 MAX_SUGGESTIONS = 10
 """Of one kind, where there may be many names to compare with: each takes long to find."""
 
+Severity = Literal["error", "warn"]
+
 
 @frozen
 class Problem:
@@ -18,10 +20,12 @@ class Problem:
     code: str = field(converter=str)
     path: str
     message: str
-    severity: Literal["error", "warn"] = "error"
+    severity: Severity = "error"
     suggestion: str | None = None
     file: str | None = None
     line: int | None = None
+    expected: str | None = None
+    found: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

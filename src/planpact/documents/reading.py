@@ -2,18 +2,22 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 from attrs import evolve, frozen
 
-from planpact.documents.json_text import json_lines, parse_json
+from planpact.documents.json_text import json_lines, parse_json, without_comments
 from planpact.documents.problems import Problem, pointer_parts
 from planpact.documents.syntax import BadSyntax, likely_mend
 from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, describe_size
 from planpact.exceptions import InvalidDocument
 
 UNREADABLE = "UNREADABLE"
+
+_JSON_WITH_COMMENT = re.compile(r"\s*+(?:\{.*?[\n,{\[][ \t]*+|\{\s*+)?/[/*]", re.S)
 
 
 @frozen
@@ -30,11 +34,11 @@ class Document:
         return [evolve(each, file=self.name, line=self.line_of(each.path)) for each in problems]
 
 
-def read_file(path: str | os.PathLike[str]) -> Document:
+def read_file(path: str | os.PathLike[str], name: str | None = None) -> Document:
     """Raises InvalidDocument if the file cannot be read, is past a limit, or is not JSON data."""
-    name = os.fspath(path)
+    name = name or os.fspath(path)
     try:
-        with open(name, "rb") as stream:
+        with open(path, "rb") as stream:
             return read_stream(stream, name)
     except OSError as error:
         raise _unreadable(name, f"cannot be read: {error.strerror}") from None
@@ -76,14 +80,17 @@ def _decode(data: bytes) -> str:
 def _parse(text: str, name: str) -> Document:
     if not text.strip():
         raise BadSyntax("is empty", None)
-    named_json = name.lower().endswith(".json")
-    if named_json or text.lstrip().startswith("{"):
-        try:
+    # A YAML flow mapping starts with a brace too, but has no comment like these.
+    is_json = name.lower().endswith(".json") or bool(_JSON_WITH_COMMENT.match(text))
+    if is_json or text.lstrip().startswith("{"):
+        with suppress(BadSyntax):
             return Document(name, parse_json(text), json_lines(text))
+        try:
+            plain = without_comments(text)
+            return Document(name, parse_json(plain), json_lines(plain))
         except BadSyntax:
-            if named_json:
+            if is_json:
                 raise
-            # A YAML flow mapping starts with a brace too.
 
     from planpact.documents.yaml_text import parse_yaml
 

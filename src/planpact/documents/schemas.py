@@ -1,8 +1,9 @@
 """Checking a JSON value against a JSON Schema, and saying in plain words what does not fit."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
@@ -35,7 +36,23 @@ _BOUNDS = {
     "maxProperties": "must have at most {} field(s)",
 }
 
-_Finding = tuple[list[str | int], str, str | None]
+_OF_THE_HOLDER_ALONE = {
+    *("type", "required", "additionalProperties", "propertyNames", "falseSchema"),
+    *("minItems", "maxItems", "minProperties", "maxProperties"),
+}
+_QUOTE_IT = "Quote it to keep it as text."
+
+_Path = list[str | int]
+_Error = jsonschema_rs.ValidationError
+_Certainty = Callable[[_Error], bool]
+
+
+class _Finding(NamedTuple):
+    path: _Path
+    message: str
+    advice: str | None
+    contrast: Mapping[str, Any]
+    """What was expected and what was found, where that can be said."""
 
 
 class InvalidSchema(ValueError):
@@ -58,18 +75,25 @@ class Schema:
             raise InvalidSchema(str(error)) from None
         self.accepts: Callable[[Any], bool] = self._validator.is_valid
 
-    def problems(self, value: Any, code: str, at: str = "") -> list[Problem]:
-        """What is wrong with `value`, whose own place in its document is `at`."""
+    def problems(
+        self, value: Any, code: str, at: str = "", unknown: Collection[str] = ()
+    ) -> list[Problem]:
+        """What is wrong with `value`, whose own place in its document is `at`.
+
+        With `unknown`, pointers into `value`: only what is wrong whatever is put at each of them.
+        """
         if self.accepts(value):
             return []
-        findings = (finding for error in self._errors(value) for finding in self._explain(error))
+        holds = _certainty(unknown)
+        errors = filter(holds, self._errors(value))
+        findings = (finding for error in errors for finding in self._explain(error, holds))
         problems = (
-            Problem(code, at + pointer(path), message, suggestion=suggestion)
-            for path, message, suggestion in islice(findings, MAX_PROBLEMS)
+            Problem(code, at + pointer(it.path), it.message, "error", it.advice, **it.contrast)
+            for it in islice(findings, MAX_PROBLEMS)
         )
         return list(dict.fromkeys(problems))
 
-    def _errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+    def _errors(self, value: Any) -> Iterator[_Error]:
         if next(islice(_values_in(value), MAX_VALUES_EXPLAINED, None), None) is None:
             yield from self._validator.iter_errors(value)
             return
@@ -78,44 +102,47 @@ class Schema:
         except jsonschema_rs.ValidationError as error:
             yield error
 
-    def _explain(self, error: jsonschema_rs.ValidationError) -> Iterator[_Finding]:
+    def _explain(self, error: _Error, holds: _Certainty) -> Iterator[_Finding]:
         path, found, keyword = error.instance_path, error.instance, error.kind.name
         detail: Any = error.kind.value
         if keyword in ("anyOf", "oneOf") and detail:
-            yield from self._explain_alternatives(error, detail)
+            branches = [list(filter(holds, branch)) for branch in detail]
+            yield from self._explain_alternatives(error, branches, holds)
         elif keyword == "required":
-            yield path, f"the field {quote(detail)} is missing", None
+            contrast = {"expected": detail, "found": "nothing"}
+            yield _Finding(path, f"the field {quote(detail)} is missing", None, contrast)
         elif keyword == "additionalProperties":
             known = list(self._enclosing(error).get("properties", ()))
-            fields = shorten(f"The fields here are {', '.join(known)}.", 300) if known else None
+            listed = shorten(", ".join(known), 280)
+            fields = f"The fields here are {listed}." if known else None
             for name in detail:
                 advice = did_you_mean(name, known) or fields
-                yield [*path, name], f"unknown field {quote(name)}", advice
+                contrast = {"expected": listed or "no field", "found": shorten(name, 80)}
+                yield _Finding([*path, name], f"unknown field {quote(name)}", advice, contrast)
         elif keyword == "type":
-            yield path, *_wrong_type(detail, found)
+            yield _wrong_type(path, detail, found)
         elif keyword in ("enum", "const"):
             options = detail if keyword == "enum" else [detail]
             words = [option for option in options if isinstance(option, str)]
             expected = shorten(_either([quote(option) for option in options]), 300)
-            advice = did_you_mean(found, words) if isinstance(found, str) else None
-            yield path, f"expected {expected}, found {quote(found)}", advice
+            yield _unexpected(path, expected, found, _advice_on_choice(found, words, options))
         elif keyword in _BOUNDS:
             size = len(found) if isinstance(found, str | list | dict) else found
-            yield path, f"{_BOUNDS[keyword].format(detail)}, found {size}", None
+            bound = _BOUNDS[keyword].format(detail)
+            contrast = {"expected": bound.split(" ", 2)[2], "found": str(size)}
+            yield _Finding(path, f"{bound}, found {size}", None, contrast)
         elif keyword == "pattern":
             expected = self._enclosing(error).get("title") or f"text matching {detail}"
-            yield path, f"expected {expected}, found {quote(found)}", None
+            yield _unexpected(path, expected, found, None)
         else:
-            yield path, shorten(error.message, 300), None
+            yield _Finding(path, shorten(error.message, 300), None, {})
 
     def _explain_alternatives(
-        self,
-        error: jsonschema_rs.ValidationError,
-        branches: list[list[jsonschema_rs.ValidationError]],
+        self, error: _Error, branches: list[list[_Error]], holds: _Certainty
     ) -> Iterator[_Finding]:
         """Explains the alternative that the value comes closest to."""
         if not all(branches):
-            yield error.instance_path, "fits more than one of the alternatives", None
+            yield _Finding(error.instance_path, "fits more than one of the alternatives", None, {})
             return
         other_types: list[str] = []
         candidates = []
@@ -127,11 +154,11 @@ class Schema:
             else:
                 candidates.append(branch)
         if not candidates:
-            yield error.instance_path, *_wrong_type(other_types, error.instance)
+            yield _wrong_type(error.instance_path, other_types, error.instance)
         for each in min(candidates, key=len, default=[]):
-            yield from self._explain(each)
+            yield from self._explain(each, holds)
 
-    def _enclosing(self, error: jsonschema_rs.ValidationError) -> Mapping[str, Any]:
+    def _enclosing(self, error: _Error) -> Mapping[str, Any]:
         """The subschema that holds the failed keyword; empty if it lies under another `$id`."""
         schema: Any = self.source
         try:
@@ -142,11 +169,46 @@ class Schema:
         return schema if isinstance(schema, dict) else {}
 
 
-def _wrong_type(types: list[str], found: Any) -> tuple[str, str | None]:
+def _certainty(unknown: Collection[str]) -> _Certainty:
+    holders = {path[: found.start()] for path in unknown for found in re.finditer("/", path)}
+
+    def holds(error: _Error) -> bool:
+        if not unknown:
+            return True
+        path, keyword = pointer(error.instance_path), error.kind.name
+        if not {"then", "else", "unevaluatedItems", "unevaluatedProperties"}.isdisjoint(
+            error.evaluation_path
+        ):
+            return False
+        if path in unknown:
+            return keyword == "falseSchema"
+        if path not in holders or keyword in _OF_THE_HOLDER_ALONE:
+            return True
+        branches: Any = error.kind.value if keyword in ("anyOf", "oneOf") else None
+        return bool(branches) and all(any(map(holds, branch)) for branch in branches)
+
+    return holds
+
+
+def _unexpected(path: _Path, expected: str, found: Any, advice: str | None) -> _Finding:
+    contrast = {"expected": expected, "found": quote(found)}
+    return _Finding(path, f"expected {expected}, found {quote(found)}", advice, contrast)
+
+
+def _wrong_type(path: _Path, types: list[str], found: Any) -> _Finding:
     expected = _either([name for kind, name in _TYPE_NAMES.items() if kind in types])
-    unquoted = "string" in types and isinstance(found, bool | int | float)
-    advice = "Quote it to keep it as text." if unquoted else None
-    return f"expected {expected}, found {quote(found)}", advice
+    advice = None
+    if "string" in types and isinstance(found, bool | int | float):
+        advice = _QUOTE_IT
+    elif "array" in types and isinstance(found, str) and not found.startswith(("[", "{")):
+        advice = f"For a list of one, write [{quote(found)}]."
+    return _unexpected(path, expected, found, advice)
+
+
+def _advice_on_choice(found: Any, words: list[str], options: list[Any]) -> str | None:
+    if not isinstance(found, str):
+        return _QUOTE_IT if quote(found) in words else None
+    return "Remove the quotes." if found in map(quote, options) else did_you_mean(found, words)
 
 
 def _either(options: list[str]) -> str:

@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
-from planpact.documents.problems import pointer
+from planpact.documents.problems import pointer, pointer_parts
 
 _ONE = {
     *("additionalProperties", "contains", "contentSchema", "else", "if", "items", "not"),
@@ -14,6 +15,11 @@ _ONE = {
 _LISTED = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _NAMED = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
 _PROSE = {"$comment", "description", "examples", "title"}
+KEYWORDS = {*_ONE, *_LISTED, *_NAMED, *_PROSE} | {
+    *("type", "enum", "const", "default", "required", "dependentRequired", "deprecated"),
+    *("minProperties", "maxProperties", "readOnly", "writeOnly"),
+}
+"""Those that mean something in the schema of an object."""
 
 Change = Callable[[dict[str, Any], str], dict[str, Any]]
 
@@ -61,3 +67,30 @@ def digest(value: Any) -> str:
 
 def _number(text: str) -> int | float:
     return int(number) if (number := float(text)).is_integer() else number
+
+
+def subschema_at(schema: Any, reference: Any) -> Any:
+    """What a `$ref` such as `#/$defs/x` leads to. True, which allows all, for any other."""
+    if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
+        return True
+    try:
+        for part in pointer_parts(unquote(reference[1:])):
+            schema = schema[int(part) if isinstance(schema, list) else part]
+    except (LookupError, TypeError, ValueError):
+        return True
+    return schema
+
+
+def expanded_size(root: Any) -> int:
+    """How many subschemas it would have with its references written out, short of any loop."""
+    sizes: dict[str, int] = {}
+    waiting = [("#", False)]
+    while waiting:
+        reference, ready = waiting.pop()
+        if reference in sizes and not ready:
+            continue
+        inner = [each.get("$ref") for _, each in walk(subschema_at(root, reference))]
+        named = [each for each in inner if isinstance(each, str)]
+        sizes[reference] = len(inner) + sum(sizes[each] for each in named) if ready else 0
+        waiting += [] if ready else [(reference, True), *((each, False) for each in named)]
+    return sizes["#"]

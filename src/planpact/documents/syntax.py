@@ -23,11 +23,15 @@ def likely_mend(text: str, line: int) -> str | None:
         return "Remove the Markdown fence around the document."
     if "\u00a0" in near:
         return "Replace the non-breaking space on or above this line with a plain one."
+    if re.search(r"""(?:[:,\[]\s*|- )[^"'\s]*\$\{\{""", near) and not text.lstrip().startswith("{"):
+        return 'Put quotes around a template that holds ": ", or stands inside { } or [ ].'
+    if re.search(r"(?:when|for_each): +[^\"'\s]", here):
+        return "Put quotes around the expression."
     # Python blames the comma's line or the bracket's, by its version.
-    if re.search(r",\s*[}\]]", "\n".join([near, *lines[line:]])[: len(near) + 200]):
+    if re.search(r",(?:\s|//.*+)*+[}\]]", "\n".join([near, *lines[line:]])[: len(near) + 200]):
         return "Remove the comma before the closing bracket."
-    if here.lstrip().startswith(("//", "/*", "#")):
-        return "JSON has no comments, and YAML's start with #."
+    if re.search(r"^\s*/[/*]", near, re.M) and not text.lstrip().startswith(("{", "/")):
+        return "YAML's comments start with #."
     tabbed = re.match(r" *\t", here) and not text.lstrip().startswith(("{", "["))
     return "Indent with spaces, not tabs." if tabbed else None
 

@@ -43,12 +43,16 @@ _TAGS = {
 }
 
 
-def parse_yaml(text: str) -> tuple[Any, Place]:
+def parse_yaml(text: str, *, pure: bool = False) -> tuple[Any, Place]:
     try:
-        return _Builder(YAML(typ="safe").parse(text)).document()
+        return _Builder(YAML(typ="safe", pure=pure).parse(text)).document()
     except MarkedYAMLError as error:
         reason = " ".join(filter(None, (error.problem, error.context)))
         mark = error.problem_mark or error.context_mark
+        # The fast parser stops at a : or ? in plain text inside { } or [ ], which YAML 1.2 allows.
+        line_text = text.split("\n", mark.line + 1)[mark.line :][:1] if mark else []
+        if not pure and ("unexpected ':'" in reason or "?" in "".join(line_text)):
+            return parse_yaml(text, pure=True)
         raise BadSyntax(f"not valid YAML: {reason}", mark.line + 1 if mark else None) from None
     except YAMLError as error:
         position = getattr(error, "position", None)
@@ -122,7 +126,8 @@ class _Builder:
             if key is None or event.anchor:
                 key, _ = self._node(event, depth)
             if not isinstance(key, str):
-                raise BadSyntax("a key must be text", line, "Quote any text that starts with {.")
+                advice = "Write a template as ${{ ... }}, and quote any text that starts with {."
+                raise BadSyntax("a key must be text", line, advice)
             if key in key_lines:
                 first = key_lines[key]
                 raise BadSyntax(f"{quote(key)} appears twice; it is also on line {first}", line)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from planpact.actions.context import Expiry, StepContext
 from planpact.actions.outcomes import Failure, Output, classify
+from planpact.actions.registry import Action
 from planpact.driver.clock import Clock
 from planpact.driver.pool import Pool
 from planpact.driver.supervision import supervised
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import PlanStep
 from planpact.plans.admission import Submission
 from planpact.scheduler import messages
 
@@ -33,6 +33,10 @@ class Surroundings(NamedTuple):
     variables: contextvars.Context
     pool: Pool
     max_output_bytes: int
+    key: str
+    """What the idempotency key of each of its steps starts with."""
+    limit_at: float
+    """When its parent will stop it."""
 
 
 class Attempt:
@@ -41,15 +45,16 @@ class Attempt:
     def __init__(
         self,
         command: messages.StartAttempt,
-        step: PlanStep,
+        action: Action,
         around: Surroundings,
         report: Callable[[messages.Input], None],
     ) -> None:
         self._command = command
-        self._step = step
         self._around = around
         self._report = report
-        self._action = around.submission.actions[step.action]
+        self._action = action
+        self._secrets = around.submission.secrets
+        self._payload = command.payload.filled(self._secrets.values)
         self._expiry = Expiry(0)
         self.launched = self._forced = self._ended = False
         self._task: asyncio.Task[None] | None = None
@@ -59,12 +64,22 @@ class Attempt:
         if self._expiry.stopped:
             return
         self.launched = True
-        if self._action.runs_in == "thread":
+        if self._command.payload.secrets and (failure := self._misfit_of_secrets()):
+            self._around.loop.call_soon(self._end, failure)
+        elif self._action.runs_in == "thread":
             self._around.loop.call_soon(self._start_thread)
         else:
             self._start_task(
                 self._in_worker if self._action.runs_in == "process" else self._in_task
             )
+
+    def _misfit_of_secrets(self) -> Failure | None:
+        """It says only where: any more could tell something of a secret."""
+        for problem in self._action.payload_problems(self._payload):
+            where = f"payload{problem.path}".replace("/", ".")
+            message = f"once its secrets are filled in, {where} does not fit {self._action.name}"
+            return Failure(ErrorCode.EXPRESSION_ERROR, message)
+        return None
 
     def stop(self) -> None:
         if self._expiry.stopped or self._ended:
@@ -97,7 +112,7 @@ class Attempt:
         command, around = self._command, self._around
         now = around.clock.now()
         self._expiry.at_s = around.clock.monotonic_s(
-            min(now + command.timeout_ms, command.run_limit_at)
+            min(now + command.timeout_ms, command.run_limit_at, around.limit_at)
         )
         self._report(messages.AttemptBegan(now, command.step, command.attempt))
         if self._expiry.stopped:
@@ -105,8 +120,9 @@ class Attempt:
         submission = around.submission
         return StepContext(
             submission.execution_id,
-            self._step.id,
+            command.address,
             command.attempt,
+            f"{around.key}:{command.address}",
             submission.environment,
             self._expiry,
         )
@@ -127,7 +143,10 @@ class Attempt:
         """The time is taken first: checking an output does not count against its step."""
         ended_at = self._around.clock.now()
         output = self._action.handler.output(returned, self._around.max_output_bytes)
-        return self._action.checked(output), ended_at
+        return self._action.judge(output, self._secrets), ended_at
+
+    def _failure(self, error: BaseException) -> Failure:
+        return self._secrets.mask_failure(classify(error, self._secrets.mask))
 
     # In a task.
 
@@ -138,7 +157,7 @@ class Attempt:
             except GeneratorExit:  # The loop was closed under it.
                 raise
             except BaseException as error:
-                self._end(classify(error))
+                self._end(self._failure(error))
                 if isinstance(error, KeyboardInterrupt):
                     raise
             else:
@@ -151,7 +170,7 @@ class Attempt:
 
     async def _in_task(self) -> tuple[Output | Failure, float]:
         if context := self._begin():
-            return await self._awaited(self._action.handler.bind(self._step.payload, context)())
+            return await self._awaited(self._action.handler.bind(self._payload, context)())
         return _STOPPED, 0
 
     async def _awaited(self, awaitable: Awaitable[Any]) -> tuple[Output | Failure, float]:
@@ -162,10 +181,10 @@ class Attempt:
     async def _in_worker(self) -> tuple[Output | Failure, float]:
         around = self._around
         outcome = await around.pool.call(
-            self._action, self._step.payload, around.max_output_bytes, self._begin
+            self._action, self._payload, self._secrets, around.max_output_bytes, self._begin
         )
         ended_at = around.clock.now()
-        return self._action.checked(outcome or _STOPPED), ended_at
+        return self._action.judge(outcome or _STOPPED, self._secrets), ended_at
 
     # On a thread. It is a daemon, so one that hangs does not keep the interpreter from exiting.
 
@@ -175,7 +194,7 @@ class Attempt:
             self._end(_STOPPED)
             return
         run = self._around.variables.copy().run
-        name = f"planpact-step-{self._step.id}"
+        name = f"planpact-step-{self._command.address}"
         try:
             threading.Thread(
                 target=run, args=(self._on_thread, context), name=name, daemon=True
@@ -186,13 +205,13 @@ class Attempt:
     def _on_thread(self, context: StepContext) -> None:
         answer: tuple[Any, ...]
         try:
-            returned = self._action.handler.bind(self._step.payload, context)()
+            returned = self._action.handler.bind(self._payload, context)()
             if inspect.isawaitable(returned):  # A plain wrapper around an async function.
                 answer = self._continue_in_task, returned
             else:
                 answer = self._end, *self._judge(returned)
         except BaseException as error:
-            answer = self._end, classify(error), self._around.clock.now()
+            answer = self._end, self._failure(error), self._around.clock.now()
         with suppress(RuntimeError):  # The loop has closed: the attempt was abandoned long ago.
             self._around.loop.call_soon_threadsafe(*answer)
 

@@ -6,78 +6,74 @@ slow disk never extends a timeout.
 """
 
 import asyncio
-import contextvars
 from collections import deque
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import evolve
 
+from planpact.actions.registry import Action
 from planpact.driver.attempts import Attempt, Surroundings
+from planpact.driver.children import ChildAttempt
 from planpact.driver.clock import Clock
-from planpact.driver.gate import Gate, Ticket
-from planpact.driver.listeners import Event, Listeners
-from planpact.driver.pool import Pool
+from planpact.driver.family import Host, Lineage
+from planpact.driver.gate import Ticket
+from planpact.driver.listeners import Event
 from planpact.exceptions import DuplicateExecution, StoreError
 from planpact.journal.chain import Chain
 from planpact.plans.admission import Submission
-from planpact.plans.limits import Limits
 from planpact.plans.result import PlanResult
 from planpact.scheduler import messages
 from planpact.scheduler.run import Scheduler
-from planpact.stores.protocol import Store, Summary
-
-
-class Host(NamedTuple):
-    """What an executor's runs share."""
-
-    store: Store
-    gate: Gate
-    pool: Pool
-    listeners: Listeners
-    limits: Limits
+from planpact.stores.protocol import Summary
 
 
 async def drive(submission: Submission, host: Host, clock: Clock) -> PlanResult:
-    execution = _Execution(submission, host, clock)
+    execution = Execution(submission, Lineage.root(submission, host, clock))
     stored, has_slot = submission.has_valid_id, False
-    if submission.plan and not submission.problems:
-        entered = execution.enter(submission.plan.priority)
+    if not submission.problems:
+        entered = execution.enter(submission.program.priority)
         if entered is None:
             if await host.store.read(submission.execution_id):
                 raise DuplicateExecution(submission.execution_id)
-            execution = _Execution(submission.with_full_queue(host.limits), host, clock)
+            submission = submission.with_full_queue(host.limits)
+            execution = Execution(submission, Lineage.root(submission, host, clock))
             stored = False
         has_slot = bool(entered)
     return await execution.run(stored=stored, has_slot=has_slot)
 
 
-class _Execution:
-    def __init__(self, submission: Submission, host: Host, clock: Clock) -> None:
+class Execution:
+    def __init__(self, submission: Submission, lineage: Lineage) -> None:
         self._submission = submission
-        self._host = host
-        self._clock = clock
+        self._lineage = lineage
+        self._family = family = lineage.family
+        self._host = host = family.host
+        self._clock = family.clock
         self._loop = loop = asyncio.get_running_loop()
-        self._scheduler = Scheduler(submission, host.limits)
+        self.scheduler = Scheduler(submission, host.limits, family.allowance)
         self._around = Surroundings(
             submission,
             loop,
-            clock,
-            contextvars.copy_context(),
+            family.clock,
+            family.variables,
             host.pool,
             host.limits.max_output_bytes,
+            lineage.key,
+            lineage.limit_at,
         )
         self._caller: asyncio.Task[Any] | None = None
         self._earlier_cancels = 0
         self._chain: Chain | None = None
-        self._summary = _summary(submission, clock)
+        self._summary = _summary(submission, family.clock)
         self._commands: deque[messages.Command] = deque()
         self._paused = False
-        self._attempts: dict[int, Attempt] = {}
+        self._attempts: dict[int, Attempt | ChildAttempt] = {}
+        """The latest of each step, until it has ended."""
         self._ticket: Ticket | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._committed: PlanResult | None = None
-        self._ending: asyncio.Future[PlanResult | Exception] = loop.create_future()
+        self.ending: asyncio.Future[PlanResult | Exception] = loop.create_future()
 
     def enter(self, priority: int) -> bool | None:
         def granted() -> None:
@@ -88,16 +84,21 @@ class _Execution:
         self._ticket = None if entered is None else ticket
         return entered
 
+    def begin(self, *, stored: bool = True, has_slot: bool = True) -> None:
+        if stored:
+            self._chain = Chain(self._submission.execution_id)
+            self._family.members[self._submission.execution_id] = self.feed
+        self.feed(messages.Submitted(self._clock.now(), has_slot))
+
     async def run(self, *, stored: bool, has_slot: bool) -> PlanResult:
-        self._chain = Chain(self._submission.execution_id) if stored else None
         self._caller = caller = asyncio.current_task()
         self._earlier_cancels = caller.cancelling() if caller else 0
         cancellation = None
         try:
-            self.feed(messages.Submitted(self._clock.now(), has_slot))
-            while not self._ending.done():
+            self.begin(stored=stored, has_slot=has_slot)
+            while not self.ending.done():
                 try:
-                    await asyncio.shield(self._ending)
+                    await asyncio.shield(self.ending)
                 except asyncio.CancelledError as error:  # The journal is closed first.
                     cancellation = error
                     self.feed(messages.HostCancelled(self._clock.now()))
@@ -105,7 +106,7 @@ class _Execution:
             self._caller = None
             self._release()
         await self._host.listeners.hand_over()
-        ending = self._ending.result()
+        ending = self.ending.result()
         if cancellation:
             raise cancellation from ending if isinstance(ending, Exception) else None
         if isinstance(ending, Exception):
@@ -113,7 +114,7 @@ class _Execution:
         return ending
 
     def feed(self, message: messages.Input) -> None:
-        if self._ending.done():
+        if self.ending.done():
             return
         # When a loop shuts down every task is cancelled, and an attempt may hear of it first.
         if self._caller and self._caller.cancelling() > self._earlier_cancels:
@@ -121,39 +122,51 @@ class _Execution:
             self.feed(messages.HostCancelled(message.at))
             self.feed(message)
             return
+        if isinstance(message, messages.AttemptEnded):
+            self._attempts.pop(message.step, None)
         try:
-            for command in self._scheduler.handle(message):
+            for command in self.scheduler.handle(message):
                 self._accept(command)
         except Exception as error:
-            self._end(error)
+            self.end(error)
         self._carry_out()
+        self._family.share_slots()
 
     def _accept(self, command: messages.Command) -> None:
         if isinstance(command, messages.StopAttempt):
-            self._attempts[command.step].stop()
+            if attempt := self._attempts.get(command.step):
+                attempt.stop()
+        elif isinstance(command, messages.HaltChild):
+            if isinstance(attempt := self._attempts.get(command.step), ChildAttempt):
+                attempt.halt()
         elif isinstance(command, messages.SetTimer):
             self._cancel_timer()
             delay_s = (command.at - self._clock.now()) / 1000
             self._timer = self._loop.call_later(delay_s, self._timer_fired)
         else:
             if isinstance(command, messages.StartAttempt):  # It may be stopped before it starts.
-                step = self._scheduler.steps[command.step].step
-                self._attempts[command.step] = Attempt(command, step, self._around, self.feed)
+                self._attempts[command.step] = self._attempt(command)
             self._commands.append(command)
+
+    def _attempt(self, command: messages.StartAttempt) -> Attempt | ChildAttempt:
+        if isinstance(command.action, Action):
+            return Attempt(command, command.action, self._around, self.feed)
+        return ChildAttempt(command, self._submission, self._lineage, self)
 
     def _carry_out(self) -> None:
         try:
             while self._commands and not self._paused:
                 self._perform(self._commands.popleft())
         except Exception as error:
-            self._end(error)
+            self.end(error)
 
     def _perform(self, command: messages.Command) -> None:
         match command:
             case messages.Commit():
                 self._commit(command)
             case messages.StartAttempt():
-                self._attempts[command.step].launch()
+                if attempt := self._attempts.get(command.step):
+                    attempt.launch()
             case messages.Emit():
                 if channels := self._host.listeners.events:
                     event = self._event(command)
@@ -167,7 +180,7 @@ class _Execution:
                 for channel in self._host.listeners.errors:
                     channel.send(command.result)
             case messages.Finish():
-                self._end(command.result)
+                self.end(command.result)
 
     def _commit(self, command: messages.Commit) -> None:
         if self._chain is None:
@@ -192,28 +205,29 @@ class _Execution:
     def _after_commit(self, result: PlanResult | None, pending: asyncio.Future[None]) -> None:
         self._paused = False
         if isinstance(error := pending.exception(), Exception):
-            self._end(error)
+            self.end(error)
         else:
             self._committed = result or self._committed
             self._carry_out()
 
     def _event(self, command: messages.Emit) -> Event:
-        step = None if command.step is None else self._scheduler.steps[command.step].step
+        step = None if command.step is None else self.scheduler.runs[command.step]
         return Event(
             name=command.name,
             execution_id=self._submission.execution_id,
             plan_id=self._submission.plan_id,
             at=command.at,
-            step_id=step.id if step else None,
-            action=step.action if step else None,
+            step_id=step.address if step else None,
+            action=step.step.action.name if step else None,
             attempt=command.attempt,
             error=command.error,
             wait_ms=command.wait_ms,
             result=command.result,
+            parent_execution_id=self._submission.recorded["context"].get("parent_execution_id"),
         )
 
-    def _end(self, ending: PlanResult | Exception) -> None:
-        if self._ending.done():
+    def end(self, ending: PlanResult | Exception) -> None:
+        if self.ending.done():
             return
         if isinstance(ending, StoreError):
             self._add_what_is_known(ending)
@@ -221,19 +235,22 @@ class _Execution:
         for attempt in self._attempts.values():
             attempt.stop()
         self._attempts.clear()
+        if self._chain:
+            self._family.members.pop(self._submission.execution_id, None)
         self._release()
-        self._ending.set_result(ending)
+        self.ending.set_result(ending)
 
     def _add_what_is_known(self, error: StoreError) -> None:
         """An attempt whose start could not be committed was never made."""
         known = []
-        for step in self._scheduler.steps:
-            unmade = step.attempts > 0 and not self._attempts[step.index].launched
+        for number, step in enumerate(self.scheduler.runs):
+            unmade = number in self._attempts and not self._attempts[number].launched
             if step.ended or step.attempts > unmade:
-                known.append((step, evolve(step.result(), attempts=step.attempts - unmade)))
+                result = step.result()
+                known.append((step, evolve(result, attempts=result.attempts - unmade)))
         error.execution_id = self._submission.execution_id
-        error.steps = {each.step.id: result for each, result in known}
-        error.outputs = {each.step.id: each.output for each, _ in known if each.succeeded}
+        error.steps = {each.address: result for each, result in known}
+        error.outputs = {each.address: each.output for each, _ in known if each.has_output}
         error.result = self._committed
 
     def _timer_fired(self) -> None:

@@ -38,6 +38,7 @@ class Event:
     plan_id: str
     at: int
     step_id: str | None = None
+    """For an item, its address: `ID[3]`."""
     action: str | None = None
     attempt: int | None = None
     error: ExecutionError | None = None
@@ -45,6 +46,7 @@ class Event:
     """Of `step_retrying`."""
     result: PlanResult | None = None
     """Of a `plan_execution_` event."""
+    parent_execution_id: str | None = None
 
 
 class Channel:

@@ -15,6 +15,7 @@ from planpact.actions.context import StepContext
 from planpact.actions.handler import defining_function
 from planpact.actions.outcomes import Failure, Output, describe
 from planpact.actions.registry import Action
+from planpact.actions.secrets import Secrets
 from planpact.documents.values import freeze
 from planpact.driver import wire
 from planpact.generated.errors import ErrorCode
@@ -96,6 +97,7 @@ class Pool:
         self,
         action: Action,
         payload: Mapping[str, Any],
+        secrets: Secrets,
         max_output_bytes: int,
         begin: Callable[[], StepContext | None],
     ) -> Output | Failure | None:
@@ -120,15 +122,17 @@ class Pool:
                         step.execution_id,
                         step.step_id,
                         step.attempt,
+                        step.idempotency_key,
                         wire.PackedEnvironment(environment),
                         step.time_left_ms,
                         max_output_bytes,
+                        secrets,
                     )
                 )
                 reusable = not step.cancelled
         except ConnectionError:
             message = f"the worker process {await worker.cause_of_death()}"
-            return Failure(ErrorCode.STEP_FAILED, message)
+            return Failure(ErrorCode.STEP_FAILED, message, unanswered=True)
         finally:
             self._give_back(worker, reusable)
         return (

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from planpact.actions.outcomes import describe
+from planpact.actions.secrets import Secrets
 
 LENGTH = struct.Struct("!Q")
 
@@ -29,9 +30,12 @@ class Call(NamedTuple):
     execution_id: str
     step_id: str
     attempt: int
+    idempotency_key: str
     environment: Mapping[str, Any]
     time_left_ms: int
     max_output_bytes: int
+    secrets: Secrets
+    """An exception's text is masked where it is cut."""
 
 
 def frame(message: object) -> bytes:

@@ -81,7 +81,12 @@ def _import(name: str, file: str) -> None:
 def _call(request: wire.Call, handler: Handler) -> Output | Failure:
     expiry = Expiry(time.monotonic() + request.time_left_ms / 1000)
     context = StepContext(
-        request.execution_id, request.step_id, request.attempt, request.environment, expiry
+        request.execution_id,
+        request.step_id,
+        request.attempt,
+        request.idempotency_key,
+        request.environment,
+        expiry,
     )
     try:
         os.chdir(request.folder)
@@ -92,7 +97,7 @@ def _call(request: wire.Call, handler: Handler) -> Output | Failure:
             returned = asyncio.run(_awaited(returned))
         return handler.output(returned, request.max_output_bytes)
     except BaseException as error:
-        return classify(error)
+        return classify(error, request.secrets.mask)
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:

@@ -1,27 +1,40 @@
 """From text to a tree that holds only what the language allows."""
 
 import ast
+import keyword
 import math
-import warnings
+import re
+from functools import lru_cache
 
 from attrs import frozen
 
 from planpact.documents.problems import quote
+from planpact.documents.values import MAX_INTEGER
+from planpact.expressions import mends
+from planpact.expressions.errors import ExpressionError
+from planpact.expressions.functions import DEFAULT, FUNCTIONS
+from planpact.expressions.operations import OPERATIONS
 
 MAX_LENGTH = 2000
 MAX_NESTING = 32
 
 _LITERALS = {"true": True, "false": False, "null": None}
-_ALLOWED = (
-    *(ast.Constant, ast.Name, ast.List, ast.Load, ast.IfExp),
-    *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub),
-    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult),
-    *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
+_ALLOWED = {
+    *(ast.Constant, ast.Name, ast.List, ast.Dict, ast.Load, ast.Store, ast.IfExp, ast.Call),
+    *(ast.Attribute, ast.Subscript, ast.Slice, ast.ListComp, ast.GeneratorExp, ast.comprehension),
+    *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub, ast.BinOp, ast.Compare),
+    *OPERATIONS,
+}
+_TOKEN = re.compile(
+    rf"(?P<refused>#|\\|'''|\"\"\"|(?<!\w)[A-Za-z]{{1,2}}(?<!in)(?<!or)(?<!if)['\"])"
+    rf"|(?P<string>{mends.STRING_LITERAL})"
+    r"|(?<=[\w\])])\.(?P<key>\w+)"
+    r"|(?P<number>(?<!\w)\.?\d[\w.]*(?:(?<=[eE])[-+]\w+)?)"
+    r"|\s",
+    re.S,
 )
-
-
-class ExpressionError(ValueError):
-    """An expression cannot be read, or has no value."""
+_NUMBER = re.compile(r"[0-9_]*\.?[0-9_]*(?:[eE][-+]?[0-9]+)?")
+_ESCAPE = re.compile(r"\\(.)", re.S)
 
 
 @frozen
@@ -34,36 +47,116 @@ def names_in(tree: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
+def spelling(node: ast.expr) -> str:
+    """A tree as text, for a message."""
+    words = {"True": "true", "False": "false", "None": "null"}
+    literal = rf"{mends.STRING_LITERAL}|\b(?:True|False|None)\b"
+    return re.sub(literal, lambda found: words.get(found[0], found[0]), ast.unparse(node))
+
+
+@lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"an expression may have at most {MAX_LENGTH} characters")
+    text = text.strip()
     try:
-        with warnings.catch_warnings(action="error"):
-            tree = ast.parse(" ".join(text.strip().splitlines()), mode="eval").body
+        tree = ast.parse(_TOKEN.sub(_as_python, text), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it cannot be parsed"
-        raise ExpressionError(f"{quote(text)} is not an expression: {reason}") from None
-    _check(tree, tree, 0)
-    return Expression(text, _Literals().visit(tree))
+        reason = reason.partition(". Perhaps")[0].partition(". Maybe")[0]
+        message = f"{quote(text)} is not an expression: {reason if text else 'it is empty'}"
+        raise ExpressionError(message, mends.for_syntax(text)) from None
+    _check(tree, tree, 0, text)
+    return Expression(text, _Normal().visit(tree))
 
 
-def _check(node: ast.AST, nearest: ast.expr, depth: int) -> None:
+def _as_python(token: re.Match[str]) -> str:
+    """Also refuses whatever Python would warn of, as its warning filters belong to the host."""
+    text = token[0]
+    match token.lastgroup:
+        case None:
+            return " "
+        case "string":
+            for escape in _ESCAPE.finditer(text):
+                if escape[1] not in "\\'\"bfnrtuUx":
+                    raise SyntaxError(f"{escape[0]} is no escape; write \\\\ for a backslash")
+            return text.replace("\n", "\\n").replace("\r", "\\r")
+        case "key":
+            # Python would refuse `.from` and `.2nd`, and respell some letters of other scripts.
+            key = token["key"]
+            plain = key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
+            return text if plain else f'["{key}"]'
+        case "number" if _NUMBER.fullmatch(text):
+            return text
+    raise SyntaxError(f"{text} has no meaning here")
+
+
+def _check(node: ast.AST, nearest: ast.expr, depth: int, text: str) -> None:
     nearest = node if isinstance(node, ast.expr) else nearest
     if depth > MAX_NESTING:
         raise ExpressionError(f"an expression may nest at most {MAX_NESTING} levels deep")
     for child in ast.iter_child_nodes(node):
-        _check(child, nearest, depth + 1)
-    if not isinstance(node, _ALLOWED) or (isinstance(node, ast.Constant) and not _is_json(node)):
-        raise ExpressionError(f"{quote(ast.unparse(nearest))} is not allowed in an expression")
+        _check(child, nearest, depth + 1, text)
+    if isinstance(node, ast.Call):
+        _check_call(node)
+    elif not _is_allowed(node):
+        listing = "Write a list in [ ]." if isinstance(node, ast.Tuple) else None
+        message = f"{quote(spelling(nearest))} is not allowed in an expression"
+        raise ExpressionError(message, mends.for_syntax(text) or listing)
 
 
-def _is_json(constant: ast.Constant) -> bool:
-    value = constant.value
-    if isinstance(value, float):
-        return math.isfinite(value)
-    return value is None or isinstance(value, int | str)
+def _is_allowed(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(float(value)):
+            return math.isfinite(value)
+        case ast.Constant(int(value)):
+            return value <= MAX_INTEGER
+        case ast.Constant(value):
+            return value is None or isinstance(value, str)
+        case ast.Dict(keys):
+            return None not in keys
+        case ast.Slice(step=step):
+            return step is None
+        case ast.comprehension(target, is_async=is_async):
+            return isinstance(target, ast.Name) and target.id not in _LITERALS and not is_async
+    return type(node) in _ALLOWED
 
 
-class _Literals(ast.NodeTransformer):
+def _check_call(node: ast.Call) -> None:
+    if isinstance(node.func, ast.Attribute):
+        name, subject = node.func.attr, spelling(node.func.value)
+        if name == "get":
+            advice = f"Write {DEFAULT}({subject}.KEY, fallback)."
+        elif name == "join":
+            advice = f"Write join(items, {subject})."
+        elif name in FUNCTIONS:
+            advice = f"Write {name}({', '.join([subject, *map(spelling, node.args)])})."
+        else:
+            advice = mends.for_function(name)
+        raise ExpressionError(f"a dot reads a key, so there is no method {quote(name)}", advice)
+    name = spelling(node.func)
+    if name not in FUNCTIONS and name != DEFAULT:
+        raise ExpressionError(f"there is no function {quote(name)}", mends.for_function(name))
+    most = 2 if name == DEFAULT else len(FUNCTIONS[name].parameters)
+    least = 2 if name == DEFAULT else most - FUNCTIONS[name].optional
+    given = len(node.args)
+    if given < least or (given > most and name not in ("min", "max")):
+        counts = f"{least} or {most}" if least < most else most
+        raise ExpressionError(f"{name} takes {counts} argument(s), not {given}")
+
+
+class _Normal(ast.NodeTransformer):
+    """Leaves one way to say each thing."""
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return ast.Constant(_LITERALS[node.id]) if node.id in _LITERALS else node
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        self.generic_visit(node)
+        return ast.ListComp(node.elt, node.generators)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if len(node.args) > 1 and ast.unparse(node.func) in ("min", "max"):
+            node.args = [ast.List(node.args)]
+        return node

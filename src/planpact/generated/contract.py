@@ -5,8 +5,8 @@ from planpact.contracts.runtime import ContractInfo
 
 CONTRACT = ContractInfo(
     name="plan-execution",
-    version=1,
-    digest="13d15a57c83cc031c115537c57b9fe8ef3c6701fa0cba4df00890c267ef3b922",
+    version=2,
+    digest="a3e25105268326bc9885e8391a42e52e4e7399742e3f6a35e7425ea8b2ffa2f9",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -20,6 +20,18 @@ CONTRACT = ContractInfo(
                         "type": "string",
                         "pattern": "\\n",
                     },
+                },
+                "step_name": {
+                    "title": "a name of up to 100 letters, digits, _ and -",
+                    "type": "string",
+                    "pattern": "^[A-Za-z0-9_-]{1,100}$",
+                    "not": {"type": "string", "pattern": "\\n"},
+                },
+                "step_address": {
+                    "title": "a step's id, or an item's, as in ID[3]",
+                    "type": "string",
+                    "pattern": "^[A-Za-z0-9_-]{1,100}(\\[[0-9]+\\])?$",
+                    "not": {"type": "string", "pattern": "\\n"},
                 },
                 "time": {
                     "description": "Unix milliseconds.",
@@ -42,86 +54,96 @@ CONTRACT = ContractInfo(
                 "error_code": {"type": "string", "minLength": 1, "maxLength": 50},
             },
         },
-        "plan": {
-            "title": "Plan",
-            "description": "Steps to run, and the limits and policies to run them under.",
-            "type": "object",
-            "additionalProperties": False,
-            "required": [
-                "id",
-                "version",
-                "created_at",
-                "name",
-                "steps",
-                "context_requirements",
-            ],
-            "properties": {
-                "id": {"$ref": "#/$defs/values/$defs/id"},
-                "version": {"const": 1},
-                "created_at": {"$ref": "#/$defs/values/$defs/time"},
-                "name": {"type": "string", "minLength": 1, "maxLength": 255},
-                "steps": {
-                    "type": "array",
-                    "minItems": 1,
-                    "maxItems": 1024,
-                    "items": {"$ref": "#/$defs/plan/$defs/step"},
-                },
-                "context_requirements": {
-                    "description": "Keys that the context's environment must have.",
-                    "type": "array",
-                    "minItems": 1,
-                    "items": {"type": "string"},
-                },
-                "priority": {
-                    "description": "Higher leaves the admission queue first.",
-                    "type": "integer",
-                    "default": 0,
-                },
-                "timeout_ms": {
-                    "description": "Counts from admission.",
-                    "$ref": "#/$defs/values/$defs/timeout",
-                    "default": 300000,
-                },
-                "retry_policy": {
-                    "anyOf": [
-                        {"$ref": "#/$defs/plan/$defs/retry_policy"},
-                        {"type": "null"},
-                    ],
-                    "default": None,
-                },
-                "metadata": {
-                    "description": "Stored, never interpreted.",
-                    "type": "object",
-                    "default": {},
-                },
-                "tags": {
-                    "type": "array",
-                    "items": {"type": "string"},
-                    "default": [],
-                },
-                "estimated_duration_ms": {
-                    "anyOf": [
-                        {"$ref": "#/$defs/values/$defs/duration"},
-                        {"type": "null"},
-                    ],
-                    "default": None,
-                },
-            },
+        "fields": {
+            "description": "Every field that a plan of some version has, with its default. Each version's own schema picks from these.",
             "$defs": {
-                "step": {
-                    "title": "PlanStep",
-                    "description": "One call of an action.",
+                "plan": {
+                    "title": "Plan",
+                    "description": "Steps to run, and the limits and policies to run them under.",
                     "type": "object",
                     "additionalProperties": False,
-                    "required": ["id", "action", "payload"],
+                    "required": ["version", "name", "steps"],
                     "properties": {
                         "id": {"$ref": "#/$defs/values/$defs/id"},
-                        "action": {"type": "string", "minLength": 1, "maxLength": 100},
-                        "payload": {
-                            "description": "Handed to the action as it stands.",
+                        "version": {"enum": [1, 2]},
+                        "created_at": {"$ref": "#/$defs/values/$defs/time"},
+                        "name": {"type": "string", "minLength": 1, "maxLength": 255},
+                        "steps": {
+                            "type": "array",
+                            "items": {"$ref": "#/$defs/fields/$defs/step"},
+                        },
+                        "context_requirements": {
+                            "description": "Keys that the context's environment must have.",
+                            "type": "array",
+                            "items": {"type": "string"},
+                            "default": [],
+                        },
+                        "priority": {
+                            "description": "Higher leaves the admission queue first.",
+                            "type": "integer",
+                            "default": 0,
+                        },
+                        "timeout_ms": {
+                            "description": "Counts from admission.",
+                            "$ref": "#/$defs/values/$defs/timeout",
+                            "default": 300000,
+                        },
+                        "retry_policy": {
+                            "description": "Version 1 only.",
+                            "$ref": "#/$defs/fields/$defs/retry_policy",
+                        },
+                        "metadata": {
+                            "description": "Stored, never interpreted.",
+                            "type": "object",
+                            "default": {},
+                        },
+                        "tags": {
+                            "type": "array",
+                            "items": {"type": "string"},
+                            "default": [],
+                        },
+                        "estimated_duration_ms": {
+                            "anyOf": [
+                                {"$ref": "#/$defs/values/$defs/duration"},
+                                {"type": "null"},
+                            ],
+                            "default": None,
+                        },
+                        "inputs": {
+                            "description": "The JSON Schema of a run's inputs.",
                             "type": "object",
                         },
+                        "outputs": {
+                            "description": "Each name's template, evaluated once the steps have ended.",
+                            "type": "object",
+                        },
+                        "max_parallel": {
+                            "description": "How many steps and items run at once; 16 if absent.",
+                            "type": "integer",
+                            "minimum": 1,
+                        },
+                        "retry": {
+                            "description": "For the steps that have none of their own.",
+                            "$ref": "#/$defs/fields/$defs/retry",
+                        },
+                    },
+                },
+                "step": {
+                    "title": "PlanStep",
+                    "description": "One call of an action, or one for each item of a list.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["id", "action"],
+                    "properties": {
+                        "id": {"type": "string"},
+                        "action": {"type": "string", "minLength": 1, "maxLength": 100},
+                        "payload": {
+                            "description": "What the action is given.",
+                            "type": "object",
+                            "default": {},
+                        },
                         "depends_on": {
+                            "description": "Steps that must succeed first.",
                             "type": "array",
                             "items": {"type": "string"},
                             "default": [],
@@ -138,11 +160,28 @@ CONTRACT = ContractInfo(
                             ],
                             "default": None,
                         },
+                        "when": {
+                            "description": "An expression. If it is false, the step is omitted.",
+                            "type": ["string", "boolean"],
+                        },
+                        "after": {
+                            "description": "Steps that must end first, however they end.",
+                            "type": "array",
+                            "items": {"type": "string"},
+                        },
+                        "for_each": {
+                            "description": "An expression that gives a list, or the list itself. The action is called for each item.",
+                            "type": ["string", "array"],
+                        },
+                        "retry": {
+                            "description": "In place of the plan's.",
+                            "$ref": "#/$defs/fields/$defs/retry",
+                        },
                     },
                 },
                 "retry_policy": {
                     "title": "RetryPolicy",
-                    "description": "How the steps whose on_failure is retry are tried again.",
+                    "description": "How the steps of a version 1 plan whose on_failure is retry are tried again.",
                     "type": "object",
                     "additionalProperties": False,
                     "properties": {
@@ -169,43 +208,252 @@ CONTRACT = ContractInfo(
                         },
                     },
                 },
+                "retry": {
+                    "title": "Retry",
+                    "description": "How a step of a version 2 plan is tried again, before its on_failure applies.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "properties": {
+                        "max_attempts": {
+                            "description": "The first attempt is one of them.",
+                            "type": "integer",
+                            "minimum": 1,
+                            "default": 1,
+                        },
+                        "backoff_ms": {
+                            "$ref": "#/$defs/values/$defs/duration",
+                            "default": 0,
+                        },
+                        "backoff_multiplier": {"type": "number", "minimum": 1, "default": 1.0},
+                        "max_backoff_ms": {
+                            "$ref": "#/$defs/values/$defs/duration",
+                            "default": 60000,
+                        },
+                        "jitter": {
+                            "description": "The largest share of a wait that is taken off it.",
+                            "type": "number",
+                            "minimum": 0,
+                            "maximum": 1,
+                            "default": 0.0,
+                        },
+                        "codes": {
+                            "description": "The errors to retry. If absent, every one that is not fatal.",
+                            "type": "array",
+                            "items": {"$ref": "#/$defs/values/$defs/error_code"},
+                        },
+                    },
+                },
             },
         },
-        "context": {
-            "title": "ExecutionContext",
-            "description": "Who runs a plan, by when, and with what.",
+        "plan_v1": {
+            "description": "A plan whose steps run one at a time, on literal payloads.",
             "type": "object",
             "additionalProperties": False,
             "required": [
-                "plan",
-                "execution_id",
-                "started_at",
-                "deadline_ms",
-                "environment",
+                "id",
+                "version",
+                "created_at",
+                "name",
+                "steps",
+                "context_requirements",
             ],
             "properties": {
-                "plan": {"$ref": "#/$defs/plan"},
-                "execution_id": {"$ref": "#/$defs/values/$defs/id"},
-                "started_at": {"$ref": "#/$defs/values/$defs/time"},
-                "deadline_ms": {
-                    "description": "Absolute.",
-                    "$ref": "#/$defs/values/$defs/time",
+                "id": {"$ref": "#/$defs/fields/$defs/plan/properties/id"},
+                "version": {"const": 1},
+                "created_at": {"$ref": "#/$defs/fields/$defs/plan/properties/created_at"},
+                "name": {"$ref": "#/$defs/fields/$defs/plan/properties/name"},
+                "steps": {
+                    "type": "array",
+                    "minItems": 1,
+                    "maxItems": 1024,
+                    "items": {"$ref": "#/$defs/plan_v1/$defs/step"},
                 },
-                "environment": {
-                    "description": "Opaque: it may hold clients and secrets, and only its key names are stored.",
+                "context_requirements": {
+                    "$ref": "#/$defs/fields/$defs/plan/properties/context_requirements",
+                    "minItems": 1,
+                },
+                "priority": {"$ref": "#/$defs/fields/$defs/plan/properties/priority"},
+                "timeout_ms": {"$ref": "#/$defs/fields/$defs/plan/properties/timeout_ms"},
+                "retry_policy": {
+                    "anyOf": [
+                        {"$ref": "#/$defs/fields/$defs/retry_policy"},
+                        {"type": "null"},
+                    ],
+                },
+                "metadata": {"$ref": "#/$defs/fields/$defs/plan/properties/metadata"},
+                "tags": {"$ref": "#/$defs/fields/$defs/plan/properties/tags"},
+                "estimated_duration_ms": {
+                    "$ref": "#/$defs/fields/$defs/plan/properties/estimated_duration_ms",
+                },
+            },
+            "$defs": {
+                "step": {
                     "type": "object",
-                    "writeOnly": True,
+                    "additionalProperties": False,
+                    "required": ["id", "action", "payload"],
+                    "properties": {
+                        "id": {"$ref": "#/$defs/values/$defs/id"},
+                        "action": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/action",
+                        },
+                        "payload": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/payload",
+                        },
+                        "depends_on": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/depends_on",
+                        },
+                        "on_failure": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/on_failure",
+                        },
+                        "timeout_ms": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/timeout_ms",
+                        },
+                    },
                 },
-                "parent_execution_id": {
-                    "anyOf": [{"$ref": "#/$defs/values/$defs/id"}, {"type": "null"}],
-                    "default": None,
+            },
+        },
+        "plan_v2": {
+            "description": "A plan whose steps run concurrently, and read each other's outputs.",
+            "type": "object",
+            "additionalProperties": False,
+            "required": ["version", "name", "steps"],
+            "properties": {
+                "version": {"const": 2},
+                "name": {"$ref": "#/$defs/fields/$defs/plan/properties/name"},
+                "inputs": {"$ref": "#/$defs/fields/$defs/plan/properties/inputs"},
+                "steps": {
+                    "type": "array",
+                    "minItems": 1,
+                    "items": {"$ref": "#/$defs/plan_v2/$defs/step"},
                 },
-                "user_id": {"type": ["string", "null"], "default": None},
-                "request_id": {"type": ["string", "null"], "default": None},
-                "correlation_context": {
-                    "type": ["object", "null"],
-                    "additionalProperties": {"type": "string"},
-                    "default": None,
+                "outputs": {"$ref": "#/$defs/fields/$defs/plan/properties/outputs"},
+                "max_parallel": {
+                    "$ref": "#/$defs/fields/$defs/plan/properties/max_parallel",
+                },
+                "retry": {"$ref": "#/$defs/fields/$defs/plan/properties/retry"},
+                "timeout_ms": {"$ref": "#/$defs/fields/$defs/plan/properties/timeout_ms"},
+                "id": {"$ref": "#/$defs/fields/$defs/plan/properties/id"},
+                "created_at": {"$ref": "#/$defs/fields/$defs/plan/properties/created_at"},
+                "context_requirements": {
+                    "$ref": "#/$defs/fields/$defs/plan/properties/context_requirements",
+                },
+                "priority": {"$ref": "#/$defs/fields/$defs/plan/properties/priority"},
+                "metadata": {"$ref": "#/$defs/fields/$defs/plan/properties/metadata"},
+                "tags": {"$ref": "#/$defs/fields/$defs/plan/properties/tags"},
+                "estimated_duration_ms": {
+                    "$ref": "#/$defs/fields/$defs/plan/properties/estimated_duration_ms",
+                },
+            },
+            "$defs": {
+                "step": {
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["id", "action"],
+                    "properties": {
+                        "id": {"$ref": "#/$defs/values/$defs/step_name"},
+                        "action": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/action",
+                        },
+                        "payload": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/payload",
+                        },
+                        "when": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/when",
+                        },
+                        "for_each": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/for_each",
+                        },
+                        "depends_on": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/depends_on",
+                        },
+                        "after": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/after",
+                        },
+                        "retry": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/retry",
+                        },
+                        "on_failure": {
+                            "description": "Whether an error fails the run, or is tolerated.",
+                            "enum": ["halt", "skip"],
+                        },
+                        "timeout_ms": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/timeout_ms",
+                        },
+                    },
+                },
+            },
+        },
+        "plan": {
+            "description": "A plan of either version.",
+            "anyOf": [{"$ref": "#/$defs/plan_v1"}, {"$ref": "#/$defs/plan_v2"}],
+        },
+        "context": {
+            "description": "The context of a run. That of a version 1 plan has a deadline and an environment, and no inputs.",
+            "$ref": "#/$defs/context/$defs/fields",
+            "properties": {"plan": {"$ref": "#/$defs/plan"}},
+            "if": {
+                "properties": {
+                    "plan": {
+                        "required": ["version"],
+                        "properties": {"version": {"const": 2}},
+                    },
+                },
+            },
+            "else": {
+                "required": ["deadline_ms", "environment"],
+                "properties": {"inputs": {"maxProperties": 0}},
+            },
+            "$defs": {
+                "fields": {
+                    "title": "ExecutionContext",
+                    "description": "Who runs a plan, by when, and with what.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["plan", "execution_id", "started_at"],
+                    "properties": {
+                        "plan": {
+                            "anyOf": [
+                                {"$ref": "#/$defs/fields/$defs/plan"},
+                                {"type": "object"},
+                            ],
+                        },
+                        "execution_id": {"$ref": "#/$defs/values/$defs/id"},
+                        "started_at": {"$ref": "#/$defs/values/$defs/time"},
+                        "deadline_ms": {
+                            "description": "Absolute.",
+                            "$ref": "#/$defs/values/$defs/time",
+                        },
+                        "environment": {
+                            "description": "Opaque: it may hold clients and secrets, and only its key names are stored.",
+                            "type": "object",
+                            "writeOnly": True,
+                            "default": {},
+                        },
+                        "parent_execution_id": {
+                            "anyOf": [
+                                {"$ref": "#/$defs/values/$defs/id"},
+                                {"type": "null"},
+                            ],
+                            "default": None,
+                        },
+                        "user_id": {"type": ["string", "null"], "default": None},
+                        "request_id": {"type": ["string", "null"], "default": None},
+                        "correlation_context": {
+                            "type": ["object", "null"],
+                            "additionalProperties": {"type": "string"},
+                            "default": None,
+                        },
+                        "inputs": {
+                            "description": "JSON data that the plan's expressions read. It is stored.",
+                            "type": "object",
+                        },
+                        "secrets": {
+                            "description": "Filled in as handlers are called. Only their names are stored.",
+                            "type": "object",
+                            "additionalProperties": {"type": "string"},
+                            "writeOnly": True,
+                        },
+                    },
                 },
             },
         },
@@ -227,7 +475,10 @@ CONTRACT = ContractInfo(
                 "error_code": {"$ref": "#/$defs/values/$defs/error_code"},
                 "message": {"type": "string", "maxLength": 1000},
                 "step_id": {
-                    "anyOf": [{"$ref": "#/$defs/values/$defs/id"}, {"type": "null"}],
+                    "anyOf": [
+                        {"$ref": "#/$defs/values/$defs/step_address"},
+                        {"type": "null"},
+                    ],
                     "default": None,
                 },
                 "severity": {"$ref": "#/$defs/error/$defs/severity", "default": "error"},
@@ -291,7 +542,7 @@ CONTRACT = ContractInfo(
                 },
                 "steps_total": {"type": "integer", "minimum": 0},
                 "result_payload": {
-                    "description": "Step id to output, for the steps that succeeded.",
+                    "description": "Step id to output, for the steps that succeeded or are partial.",
                     "type": "object",
                     "default": {},
                 },
@@ -299,16 +550,60 @@ CONTRACT = ContractInfo(
                     "anyOf": [{"$ref": "#/$defs/error"}, {"type": "null"}],
                     "default": None,
                 },
+                "outputs": {
+                    "description": "The plan's outputs; empty on failure. Version 2 only.",
+                    "type": "object",
+                },
+                "steps": {
+                    "description": "By id, in plan order. Version 2 only.",
+                    "type": "object",
+                    "additionalProperties": {
+                        "$ref": "#/$defs/result/$defs/ending",
+                        "properties": {
+                            "items": {
+                                "description": "Of a step with for_each.",
+                                "type": "array",
+                                "items": {
+                                    "$ref": "#/$defs/result/$defs/ending",
+                                    "required": ["item", "output"],
+                                    "properties": {"item": True, "output": True},
+                                    "unevaluatedProperties": False,
+                                },
+                            },
+                        },
+                        "unevaluatedProperties": False,
+                    },
+                },
             },
+            "dependentRequired": {"outputs": ["steps"], "steps": ["outputs"]},
             "allOf": [
                 {
-                    "if": {"properties": {"status": {"const": "success"}}},
+                    "if": {
+                        "description": "Version 1.",
+                        "not": {"required": ["steps"]},
+                    },
                     "then": {
                         "properties": {
-                            "error": {"type": "null"},
-                            "steps_executed": {"minimum": 1},
+                            "error": {
+                                "properties": {
+                                    "step_id": {
+                                        "anyOf": [
+                                            {
+                                                "$ref": "#/$defs/values/$defs/id",
+                                            },
+                                            {"type": "null"},
+                                        ],
+                                    },
+                                },
+                            },
                         },
+                        "if": {"properties": {"status": {"const": "failure"}}},
+                        "else": {"properties": {"steps_executed": {"minimum": 1}}},
                     },
+                },
+                {
+                    "if": {"properties": {"status": {"const": "success"}}},
+                    "then": {"properties": {"error": {"type": "null"}}},
                     "else": {"properties": {"error": {"type": "object"}}},
                 },
                 {
@@ -316,7 +611,6 @@ CONTRACT = ContractInfo(
                     "then": {
                         "properties": {
                             "error": {"properties": {"recoverable": {"const": True}}},
-                            "steps_executed": {"minimum": 1},
                         },
                     },
                 },
@@ -350,6 +644,37 @@ CONTRACT = ContractInfo(
                     },
                 },
             ],
+            "$defs": {
+                "ending": {
+                    "description": "How a step or an item ended.",
+                    "type": "object",
+                    "required": ["status", "attempts", "error"],
+                    "properties": {
+                        "status": {
+                            "enum": [
+                                "succeeded",
+                                "partial",
+                                "failed",
+                                "skipped",
+                                "omitted",
+                                "cancelled",
+                            ],
+                        },
+                        "attempts": {"type": "integer", "minimum": 0},
+                        "error": {
+                            "anyOf": [{"$ref": "#/$defs/error"}, {"type": "null"}],
+                        },
+                        "abandoned": {
+                            "description": "An attempt could not be stopped.",
+                            "const": True,
+                        },
+                        "unanswered": {
+                            "description": "An attempt may have had an effect that is not known.",
+                            "const": True,
+                        },
+                    },
+                },
+            },
         },
         "record": {
             "description": "One record of a journal, in format 1. Every member but hash, salt and body is the envelope.",
@@ -482,6 +807,14 @@ CONTRACT = ContractInfo(
                             },
                             "error_code": {"$ref": "#/$defs/values/$defs/error_code"},
                             "wait_ms": {"$ref": "#/$defs/values/$defs/duration"},
+                            "child": {
+                                "description": "The execution that the attempt is.",
+                                "$ref": "#/$defs/values/$defs/id",
+                            },
+                            "unanswered": {
+                                "description": "The attempt may have had an effect that is not known.",
+                                "const": True,
+                            },
                             "abandoned": {
                                 "description": "The attempt could not be stopped, and may still have its effect.",
                                 "const": True,
@@ -540,7 +873,19 @@ CONTRACT = ContractInfo(
             "additionalProperties": False,
             "properties": {"error": {"$ref": "#/$defs/error"}},
         },
+        "execution:outputs_failed": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
         "execution:limit_reached": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
+        "execution:parent_halted": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
@@ -558,11 +903,34 @@ CONTRACT = ContractInfo(
             "additionalProperties": False,
             "properties": {"error": {"$ref": "#/$defs/error"}},
         },
+        "step:turn_came": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {"resolved": {"type": "object"}},
+        },
+        "step:items_found": {
+            "type": "object",
+            "required": ["items"],
+            "additionalProperties": False,
+            "properties": {"items": {"type": "array"}},
+        },
+        "step:not_resolved": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
         "step:attempt_succeeded": {
             "type": "object",
             "required": ["output"],
             "additionalProperties": False,
             "properties": {"output": True},
+        },
+        "step:attempt_partial": {
+            "type": "object",
+            "required": ["output", "error"],
+            "additionalProperties": False,
+            "properties": {"output": True, "error": {"$ref": "#/$defs/error"}},
         },
         "step:attempt_failed": {
             "type": "object",

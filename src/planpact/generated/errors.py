@@ -9,9 +9,9 @@ from attrs import frozen
 
 class ErrorCode(StrEnum):
     CONTEXT_MISSING = "CONTEXT_MISSING"
-    """A key that the plan requires is not in the environment."""
+    """A key of the environment, or a secret, that the plan needs was not given."""
     INVALID_PAYLOAD = "INVALID_PAYLOAD"
-    """The plan, the context or a step's payload breaks its schema."""
+    """The plan, the context, the inputs or a step's payload breaks its schema."""
     PLAN_TIMEOUT = "PLAN_TIMEOUT"
     """The run took longer than the plan's timeout."""
     DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
@@ -25,7 +25,7 @@ class ErrorCode(StrEnum):
     UNKNOWN_ERROR = "UNKNOWN_ERROR"
     """A fault of the executor itself."""
     STEP_TIMEOUT = "STEP_TIMEOUT"
-    """An attempt took longer than the step's timeout."""
+    """An attempt took longer than the step's timeout. Version 2 always counts it as listed."""
     EXECUTION_HALTED = "EXECUTION_HALTED"
     """A non-fatal error, or the host, stopped the run. It is fatal once it ends a run."""
     STEP_SKIPPED = "STEP_SKIPPED"
@@ -34,6 +34,12 @@ class ErrorCode(StrEnum):
     """A handler raised an exception, or its worker process died."""
     INVALID_OUTPUT = "INVALID_OUTPUT"
     """An output is not JSON, or breaks its action's output schema."""
+    EXPRESSION_ERROR = "EXPRESSION_ERROR"
+    """An expression has no value, or a resolved payload breaks its action's schema."""
+    CHILD_FAILED = "CHILD_FAILED"
+    """A child plan ended in failure. Its error is the cause."""
+    CHILD_PARTIAL = "CHILD_PARTIAL"
+    """A child plan ended in partial. Its error is the cause."""
 
 
 @frozen
@@ -58,4 +64,7 @@ RULES: dict[str, ErrorRule] = {
     ErrorCode.STEP_SKIPPED: ErrorRule("warn", "warn", True),
     ErrorCode.STEP_FAILED: ErrorRule("error", "error", True),
     ErrorCode.INVALID_OUTPUT: ErrorRule("error", "error", False),
+    ErrorCode.EXPRESSION_ERROR: ErrorRule("error", "error", False),
+    ErrorCode.CHILD_FAILED: ErrorRule("error", "error", True),
+    ErrorCode.CHILD_PARTIAL: ErrorRule("warn", "warn", True),
 }

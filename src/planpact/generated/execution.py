@@ -28,6 +28,7 @@ class State(StrEnum):
     CREATED = "created"
     QUEUED = "queued"
     RUNNING = "running"
+    HALTING = "halting"
     SUCCESS = "success"
     PARTIAL = "partial"
     FAILURE = "failure"
@@ -62,7 +63,9 @@ class Admitted(MachineEvent):
 
 @frozen(kw_only=True)
 class StepsEnded(MachineEvent):
-    """Every step has ended, and none of them stopped the run."""
+    """Every step has ended, none of them stopped the run, and the plan's outputs have their
+    values. An omitted step does not count, and a partial one counts as some.
+    """
 
     NAME = "steps_ended"
     succeeded: Literal["none", "some", "all"]
@@ -73,6 +76,22 @@ class StepFailed(MachineEvent):
     """A step ended with an error that is not tolerated."""
 
     NAME = "step_failed"
+    error: models.ExecutionError
+    others_in_flight: bool
+
+
+@frozen(kw_only=True)
+class Drained(MachineEvent):
+    """The last attempt of a halting run has ended."""
+
+    NAME = "drained"
+
+
+@frozen(kw_only=True)
+class OutputsFailed(MachineEvent):
+    """Every step has ended, but one of the plan's outputs has no value."""
+
+    NAME = "outputs_failed"
     error: models.ExecutionError
 
 
@@ -85,8 +104,16 @@ class LimitReached(MachineEvent):
 
 
 @frozen(kw_only=True)
+class ParentHalted(MachineEvent):
+    """The run is a child, and its parent is halting."""
+
+    NAME = "parent_halted"
+    error: models.ExecutionError
+
+
+@frozen(kw_only=True)
 class Cancelled(MachineEvent):
-    """The host cancelled the task that awaits the run."""
+    """The host cancelled the task that awaits the run, or its parent stopped it."""
 
     NAME = "cancelled"
     error: models.ExecutionError
@@ -106,7 +133,10 @@ Event: TypeAlias = (
     | Admitted
     | StepsEnded
     | StepFailed
+    | Drained
+    | OutputsFailed
     | LimitReached
+    | ParentHalted
     | Cancelled
     | Faulted
 )
@@ -121,8 +151,11 @@ class Effects(Protocol):
     def release_steps(self, event: Admitted, /) -> object:
         """Let the steps with no dependency start."""
 
+    def halt_steps(self, event: StepFailed | ParentHalted, /) -> object:
+        """Cancel the steps that wait, and tell those in flight that the run is halting."""
+
     def validate_completion(self, event: StepsEnded, /) -> object:
-        """Check that every step succeeded and has an output."""
+        """Check that every step was omitted, or succeeded and has an output."""
 
     def classify_failure(self, event: StepsEnded, /) -> object:
         """Sort the steps into those that succeeded and those that were tolerated."""
@@ -134,12 +167,14 @@ class Effects(Protocol):
         """Check that every step ended, one succeeded and the rest were tolerated."""
 
     def preserve_output(self, event: StepsEnded, /) -> object:
-        """Keep the outputs of the steps that succeeded."""
+        """Keep the outputs of the steps that succeeded or are partial."""
 
     def identify_cause(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -149,7 +184,9 @@ class Effects(Protocol):
     def classify_severity(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -159,7 +196,9 @@ class Effects(Protocol):
     def halt_execution(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -169,7 +208,9 @@ class Effects(Protocol):
     def capture_failure_context(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -179,17 +220,21 @@ class Effects(Protocol):
     def truncate_result(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
     ), /) -> object:
-        """Drop the steps that did not succeed from the result's outputs."""
+        """Drop the steps that have no output from the result's outputs."""
 
     def validate_consistency(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -199,7 +244,9 @@ class Effects(Protocol):
     def set_error(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -218,7 +265,9 @@ class Effects(Protocol):
     def set_failure_status(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -228,7 +277,9 @@ class Effects(Protocol):
     def persist_result(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -238,7 +289,9 @@ class Effects(Protocol):
     def emit_event(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -254,7 +307,9 @@ class Effects(Protocol):
     def release_resources(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -264,7 +319,9 @@ class Effects(Protocol):
     def notify_error_handler(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -274,7 +331,9 @@ class Effects(Protocol):
     def return_result(self, event: (
         Refused
         | StepsEnded
+        | OutputsFailed
         | StepFailed
+        | Drained
         | LimitReached
         | Cancelled
         | Faulted
@@ -367,6 +426,27 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ),
         State.FAILURE,
     ),
+    "fail_on_outputs": Transition(
+        "fail_on_outputs",
+        (State.RUNNING,),
+        "outputs_failed",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
     "fail_on_step": Transition(
         "fail_on_step",
         (State.RUNNING,),
@@ -388,9 +468,44 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ),
         State.FAILURE,
     ),
+    "halt_on_step": Transition(
+        "halt_on_step",
+        (State.RUNNING,),
+        "step_failed",
+        ("halt_steps",),
+        State.HALTING,
+    ),
+    "halt_with_parent": Transition(
+        "halt_with_parent",
+        (State.RUNNING,),
+        "parent_halted",
+        ("halt_steps",),
+        State.HALTING,
+    ),
+    "fail_once_drained": Transition(
+        "fail_once_drained",
+        (State.HALTING,),
+        "drained",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
     "fail_on_limit": Transition(
         "fail_on_limit",
-        (State.QUEUED, State.RUNNING),
+        (State.QUEUED, State.RUNNING, State.HALTING),
         "limit_reached",
         (
             "identify_cause",
@@ -411,7 +526,7 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "fail_on_cancel": Transition(
         "fail_on_cancel",
-        (State.QUEUED, State.RUNNING),
+        (State.QUEUED, State.RUNNING, State.HALTING),
         "cancelled",
         (
             "identify_cause",
@@ -432,7 +547,7 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "fail_on_fault": Transition(
         "fail_on_fault",
-        (State.RUNNING,),
+        (State.RUNNING, State.HALTING),
         "faulted",
         (
             "identify_cause",
@@ -457,12 +572,16 @@ IGNORED: set[tuple[State, str]] = {
     (State.SUCCESS, "admitted"),
     (State.SUCCESS, "cancelled"),
     (State.SUCCESS, "limit_reached"),
+    (State.SUCCESS, "parent_halted"),
     (State.PARTIAL, "admitted"),
     (State.PARTIAL, "cancelled"),
     (State.PARTIAL, "limit_reached"),
+    (State.PARTIAL, "parent_halted"),
     (State.FAILURE, "admitted"),
     (State.FAILURE, "cancelled"),
     (State.FAILURE, "limit_reached"),
+    (State.FAILURE, "parent_halted"),
+    (State.HALTING, "parent_halted"),
 }
 
 
@@ -490,16 +609,27 @@ def step(
         if state is State.RUNNING and event.succeeded == "none":
             return TRANSITIONS["fail_without_progress"], counters
     elif isinstance(event, StepFailed):
-        if state is State.RUNNING:
+        if state is State.RUNNING and not event.others_in_flight:
             return TRANSITIONS["fail_on_step"], counters
+        if state is State.RUNNING and event.others_in_flight:
+            return TRANSITIONS["halt_on_step"], counters
+    elif isinstance(event, Drained):
+        if state is State.HALTING:
+            return TRANSITIONS["fail_once_drained"], counters
+    elif isinstance(event, OutputsFailed):
+        if state is State.RUNNING:
+            return TRANSITIONS["fail_on_outputs"], counters
     elif isinstance(event, LimitReached):
-        if state in (State.QUEUED, State.RUNNING):
+        if state in (State.QUEUED, State.RUNNING, State.HALTING):
             return TRANSITIONS["fail_on_limit"], counters
+    elif isinstance(event, ParentHalted):
+        if state is State.RUNNING:
+            return TRANSITIONS["halt_with_parent"], counters
     elif isinstance(event, Cancelled):
-        if state in (State.QUEUED, State.RUNNING):
+        if state in (State.QUEUED, State.RUNNING, State.HALTING):
             return TRANSITIONS["fail_on_cancel"], counters
     elif isinstance(event, Faulted):
-        if state is State.RUNNING:
+        if state in (State.RUNNING, State.HALTING):
             return TRANSITIONS["fail_on_fault"], counters
     if (state, event.NAME) in IGNORED:
         return None
@@ -522,14 +652,22 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "queued": EventInfo(Queued, {}, None),
         "admitted": EventInfo(Admitted, {}, None),
         "steps_ended": EventInfo(StepsEnded, {"succeeded": ["none", "some", "all"]}, None),
-        "step_failed": EventInfo(StepFailed, {}, "execution:step_failed"),
+        "step_failed": EventInfo(
+            StepFailed,
+            {"others_in_flight": [False, True]},
+            "execution:step_failed",
+        ),
+        "drained": EventInfo(Drained, {}, None),
+        "outputs_failed": EventInfo(OutputsFailed, {}, "execution:outputs_failed"),
         "limit_reached": EventInfo(LimitReached, {}, "execution:limit_reached"),
+        "parent_halted": EventInfo(ParentHalted, {}, "execution:parent_halted"),
         "cancelled": EventInfo(Cancelled, {}, "execution:cancelled"),
         "faulted": EventInfo(Faulted, {}, "execution:faulted"),
     },
     methods={
         "start_timeout": "start_timeout",
         "release_steps": "release_steps",
+        "halt_steps": "halt_steps",
         "validate_completion": "validate_completion",
         "classify_failure": "classify_failure",
         "aggregate_errors": "aggregate_errors",

@@ -30,25 +30,66 @@ class Outcome(StrEnum):
 
 
 @frozen
-class PlanStep(Model):
-    """One call of an action."""
+class Plan(Model):
+    """Steps to run, and the limits and policies to run them under."""
 
-    SCHEMA = "plan/$defs/step"
+    SCHEMA = "fields/$defs/plan"
+    version: Literal[1, 2]
+    name: str
+    steps: list[PlanStep]
+    id: str | None = field(default=None, metadata={"omit": True})
+    created_at: int | None = field(default=None, metadata={"omit": True})
+    context_requirements: list[str] = Factory(list)
+    """Keys that the context's environment must have."""
+    priority: int = 0
+    """Higher leaves the admission queue first."""
+    timeout_ms: int = 300000
+    """Counts from admission."""
+    retry_policy: RetryPolicy | None = field(default=None, metadata={"omit": True})
+    """Version 1 only."""
+    metadata: dict[str, Any] = Factory(dict)
+    """Stored, never interpreted."""
+    tags: list[str] = Factory(list)
+    estimated_duration_ms: int | None = None
+    inputs: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """The JSON Schema of a run's inputs."""
+    outputs: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """Each name's template, evaluated once the steps have ended."""
+    max_parallel: int | None = field(default=None, metadata={"omit": True})
+    """How many steps and items run at once; 16 if absent."""
+    retry: Retry | None = field(default=None, metadata={"omit": True})
+    """For the steps that have none of their own."""
+
+
+@frozen
+class PlanStep(Model):
+    """One call of an action, or one for each item of a list."""
+
+    SCHEMA = "fields/$defs/step"
     id: str
     action: str
-    payload: dict[str, Any]
-    """Handed to the action as it stands."""
+    payload: dict[str, Any] = Factory(dict)
+    """What the action is given."""
     depends_on: list[str] = Factory(list)
+    """Steps that must succeed first."""
     on_failure: Literal["halt", "skip", "retry"] = "halt"
     timeout_ms: int | None = None
     """For each attempt. Null is the plan's timeout."""
+    when: str | bool | None = field(default=None, metadata={"omit": True})
+    """An expression. If it is false, the step is omitted."""
+    after: list[str] | None = field(default=None, metadata={"omit": True})
+    """Steps that must end first, however they end."""
+    for_each: str | list[Any] | None = field(default=None, metadata={"omit": True})
+    """An expression that gives a list, or the list itself. The action is called for each item."""
+    retry: Retry | None = field(default=None, metadata={"omit": True})
+    """In place of the plan's."""
 
 
 @frozen
 class RetryPolicy(Model):
-    """How the steps whose on_failure is retry are tried again."""
+    """How the steps of a version 1 plan whose on_failure is retry are tried again."""
 
-    SCHEMA = "plan/$defs/retry_policy"
+    SCHEMA = "fields/$defs/retry_policy"
     max_attempts: int = 1
     """Counts the first."""
     backoff_ms: int = 0
@@ -59,44 +100,41 @@ class RetryPolicy(Model):
 
 
 @frozen
-class Plan(Model):
-    """Steps to run, and the limits and policies to run them under."""
+class Retry(Model):
+    """How a step of a version 2 plan is tried again, before its on_failure applies."""
 
-    SCHEMA = "plan"
-    id: str
-    version: Literal[1]
-    created_at: int
-    name: str
-    steps: list[PlanStep]
-    context_requirements: list[str]
-    """Keys that the context's environment must have."""
-    priority: int = 0
-    """Higher leaves the admission queue first."""
-    timeout_ms: int = 300000
-    """Counts from admission."""
-    retry_policy: RetryPolicy | None = None
-    metadata: dict[str, Any] = Factory(dict)
-    """Stored, never interpreted."""
-    tags: list[str] = Factory(list)
-    estimated_duration_ms: int | None = None
+    SCHEMA = "fields/$defs/retry"
+    max_attempts: int = 1
+    """The first attempt is one of them."""
+    backoff_ms: int = 0
+    backoff_multiplier: float = 1.0
+    max_backoff_ms: int = 60000
+    jitter: float = 0.0
+    """The largest share of a wait that is taken off it."""
+    codes: list[str] | None = field(default=None, metadata={"omit": True})
+    """The errors to retry. If absent, every one that is not fatal."""
 
 
 @frozen
 class ExecutionContext(Model):
     """Who runs a plan, by when, and with what."""
 
-    SCHEMA = "context"
-    plan: Plan
+    SCHEMA = "context/$defs/fields"
+    plan: Plan | dict[str, Any]
     execution_id: str
     started_at: int
-    deadline_ms: int
+    deadline_ms: int | None = field(default=None, metadata={"omit": True})
     """Absolute."""
-    environment: dict[str, Any] = field(repr=False)
+    environment: dict[str, Any] = field(default=Factory(dict), repr=False)
     """Opaque: it may hold clients and secrets, and only its key names are stored."""
     parent_execution_id: str | None = None
     user_id: str | None = None
     request_id: str | None = None
     correlation_context: dict[str, str] | None = None
+    inputs: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """JSON data that the plan's expressions read. It is stored."""
+    secrets: dict[str, str] | None = field(default=None, metadata={"omit": True}, repr=False)
+    """Filled in as handlers are called. Only their names are stored."""
 
 
 @frozen
@@ -131,5 +169,9 @@ class PlanResult(Model):
     """The steps that succeeded."""
     steps_total: int
     result_payload: dict[str, Any] = Factory(dict)
-    """Step id to output, for the steps that succeeded."""
+    """Step id to output, for the steps that succeeded or are partial."""
     error: ExecutionError | None = None
+    outputs: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """The plan's outputs; empty on failure. Version 2 only."""
+    steps: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """By id, in plan order. Version 2 only."""

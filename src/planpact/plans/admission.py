@@ -1,28 +1,29 @@
 """Admission: deciding, before any step runs, whether a plan and its context may."""
 
-from collections.abc import Iterator, Mapping
+import math
+import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
-from attrs import evolve, fields, fields_dict, frozen
+from attrs import evolve, field, frozen
 
-from planpact.actions.registry import Action
-from planpact.contracts.runtime import Model, members, to_document
-from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote, shorten
+from planpact.actions.declaration import Declaration
+from planpact.actions.secrets import Secrets
+from planpact.documents.problems import Problem, shorten
 from planpact.documents.schemas import MAX_PROBLEMS
-from planpact.documents.values import NotJson, Snapshot, same_value, valid_text
+from planpact.documents.values import NotJson, Snapshot, valid_text
 from planpact.generated.contract import CONTRACT
-from planpact.generated.errors import ErrorCode
-from planpact.generated.models import ExecutionContext, ExecutionError, Plan
-from planpact.plans.checks import PlanCheck
+from planpact.generated.errors import RULES, ErrorCode
+from planpact.generated.models import ExecutionError
+from planpact.plans.checks import PlanCheck, Registered
 from planpact.plans.context import field_of
+from planpact.plans.context_check import ContextCheck
 from planpact.plans.errors import make_error
 from planpact.plans.limits import Limits
-
-CONTEXT = "/context"
-"""Where a problem's path starts when it lies in the context. A plan has no such field."""
+from planpact.plans.program import Program, compile_plan
 
 
 @frozen
@@ -33,11 +34,13 @@ class Submission:
     execution_id: Any
     steps_total: int
     problems: tuple[Problem, ...]
-    plan: Plan | None
-    """None if it breaks its schema."""
-    deadline_ms: int
-    environment: Mapping[str, Any]
-    actions: Mapping[str, Action]
+    program: Program
+    """With no steps, if there are problems."""
+    deadline_ms: float
+    inputs: Mapping[str, Any]
+    environment: Mapping[str, Any] = field(repr=False)
+    secrets: Secrets
+    actions: Mapping[str, Declaration]
     recorded: Mapping[str, Any]
     """What the journal keeps of the plan and the context."""
 
@@ -51,132 +54,66 @@ class Submission:
             f"{limits.max_queued} waiting"
         )
         advice = "Nothing was stored, so the same execution id can be tried again."
-        problem = Problem(ErrorCode.RESOURCE_EXHAUSTED, "", message, suggestion=advice)
-        return evolve(self, problems=(problem,))
+        return self.refused(Problem(ErrorCode.RESOURCE_EXHAUSTED, "", message, suggestion=advice))
+
+    def refused(self, problem: Problem) -> "Submission":
+        return evolve(self, problems=(problem,), program=Program(self.program.version, [], {}))
 
     def refusal(self) -> ExecutionError:
         first, *others = self.problems
         more = f" (and {len(others)} more)" if others else ""
         return make_error(
-            first.code,
+            first.code if first.code in RULES else ErrorCode.INVALID_PAYLOAD,
             f"the plan was refused: {shorten(str(first), 900)}{more}",
             context={"problems": [each.to_dict() for each in self.problems]},
         )
 
 
 def admit(
-    plan: object, context: object, actions: Mapping[str, Action], limits: Limits, now_ms: float
+    plan: object,
+    context: object,
+    actions: Registered,
+    limits: Limits,
+    now_ms: float,
+    depth: int = 0,
 ) -> Submission:
-    check = PlanCheck(plan)
-    held = ContextCheck(context)
+    check = PlanCheck(plan, limits.max_steps)
+    held = ContextCheck(context, check)
     problems = (
         *check.shape(),
         *held.shape(),
-        *held.other_plan(plan, check),
+        *held.other_plan(plan),
         *check.dependencies(),
-        *held.too_little_time(check, now_ms),
-        *islice(held.missing_keys(check), MAX_PROBLEMS),
+        *held.too_little_time(now_ms),
+        *islice(held.missing(), MAX_PROBLEMS),
         *check.unknown_actions(actions),
         *check.payloads(actions),
-        *check.host_limits(limits),
+        *check.data_flow(actions),
+        *check.host_limits(limits, depth),
     )
-    steps = field_of(plan, "steps")
+    used, steps, plan_id = (
+        check.actions_used(actions),
+        field_of(plan, "steps"),
+        field_of(plan, "id"),
+    )
+    version = 2 if field_of(plan, "version") == 2 else check.version
+    plan_id = str(uuid.uuid4()) if plan_id is None and version == 2 else _echo(plan_id)
+    admitted = None if problems else check.plan
     return Submission(
-        plan_id=_echo(field_of(plan, "id")),
+        plan_id=plan_id,
         execution_id=_echo(field_of(context, "execution_id")),
         steps_total=len(steps) if isinstance(steps, list | tuple) else 0,
         problems=problems,
-        plan=check.plan,
-        deadline_ms=0 if problems else int(held.document["deadline_ms"]),
+        program=compile_plan(admitted, check.flow, used, limits)
+        if admitted
+        else Program(version, [], {}),
+        deadline_ms=held.document.get("deadline_ms", math.inf) if admitted else 0,
+        inputs=held.inputs,
         environment=MappingProxyType(held.environment or {}),
-        actions=check.actions_used(actions),
-        recorded={"plan": check.document, "context": held.recorded()},
+        secrets=Secrets(held.secrets or {} if admitted else {}),
+        actions=used,
+        recorded={"plan": check.document, "plan_id": plan_id, "context": held.recorded()},
     )
-
-
-class ContextCheck:
-    """A read-only copy of a context, less its plan and its environment's values."""
-
-    def __init__(self, given: object) -> None:
-        self.document: Mapping[str, Any] = {}
-        self.environment: dict[str, Any] | None = None
-        self._problems: list[Problem] = []
-        self._plan = field_of(given, "plan")
-        if not isinstance(given, Model | Mapping):
-            self._refuse("", f"expected a context, found {type(given).__name__}")
-            return
-        source = members(given) if isinstance(given, Model) else dict(given)
-        # The value of a field that is unknown is not kept: it may be the environment, misspelt.
-        known = fields_dict(ExecutionContext).keys() - {"plan"}
-        source = {key: value if key in known else None for key, value in source.items()}
-        if "environment" in source:
-            environment, source["environment"] = source["environment"], {}
-            if isinstance(environment, Mapping):
-                self.environment = dict(environment)
-                source["environment"] = dict.fromkeys(self.environment)
-            else:  # Only its type is named: it may be a secret.
-                found = type(environment).__name__
-                self._refuse("/environment", f"expected a mapping, found {found}")
-        try:
-            self.document = Snapshot(source).value
-        except NotJson as error:
-            self._refuse(error.path, error.reason)
-            return
-        schema = CONTRACT.schema("context")
-        found_problems = schema.problems(self.document, ErrorCode.INVALID_PAYLOAD, CONTEXT)
-        self._problems += [each for each in found_problems if each.path != f"{CONTEXT}/plan"]
-
-    def _refuse(self, path: str, message: str) -> None:
-        self._problems.append(Problem(ErrorCode.INVALID_PAYLOAD, CONTEXT + path, message))
-
-    def recorded(self) -> dict[str, Any]:
-        kept = {key: value for key, value in self.document.items() if key != "plan"}
-        return {**kept, "environment": list(kept.get("environment", ()))}
-
-    def shape(self) -> list[Problem]:
-        return self._problems
-
-    def other_plan(self, given: object, check: PlanCheck) -> Iterator[Problem]:
-        if self._plan is given or "plan" not in self.document:
-            return
-        other = PlanCheck(self._plan)
-        # Compared with their defaults applied, where both are whole enough to have them.
-        both = (check.plan, other.plan) if check.plan and other.plan else None
-        if not same_value(*map(to_document, both or (check.document, other.document))):
-            message = "the context's plan differs from the plan given"
-            yield Problem(ErrorCode.INVALID_PAYLOAD, f"{CONTEXT}/plan", message)
-
-    def too_little_time(self, check: PlanCheck, now_ms: float) -> Iterator[Problem]:
-        deadline, start = self.document.get("deadline_ms"), self.document.get("started_at")
-        timeout = check.field("timeout_ms") or fields(Plan).timeout_ms.default
-        if not isinstance(deadline, int | float):
-            return
-        if deadline <= now_ms:
-            message = f"the deadline passed {int(now_ms - deadline)} ms ago"
-        elif isinstance(start, int | float) and isinstance(timeout, int | float):
-            if deadline - start >= timeout:
-                return
-            message = (
-                f"the deadline allows {deadline - start} ms; the plan's timeout is {timeout} ms"
-            )
-        else:
-            return
-        yield Problem(ErrorCode.DEADLINE_EXCEEDED, f"{CONTEXT}/deadline_ms", message)
-
-    def missing_keys(self, check: PlanCheck) -> Iterator[Problem]:
-        required = check.field("context_requirements")
-        if self.environment is None or not isinstance(required, list):
-            return
-        keys = ((index, key) for index, key in enumerate(required) if isinstance(key, str))
-        missing = (each for each in keys if each[1] not in self.environment)
-        for count, (index, key) in enumerate(missing):
-            names = self.document.get("environment", ()) if count < MAX_SUGGESTIONS else ()
-            yield Problem(
-                ErrorCode.CONTEXT_MISSING,
-                f"/context_requirements/{index}",
-                f"the environment has no key {quote(key)}",
-                suggestion=did_you_mean(key, names),
-            )
 
 
 def _echo(given: object) -> Any:

@@ -1,41 +1,66 @@
 """Everything that can be said of a plan before it runs. Each check stands a malformed plan."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Concatenate, ParamSpec
 
 from attrs import evolve
 
-from planpact.actions.conversion import explain_refusal
-from planpact.actions.registry import Action
+from planpact.actions.declaration import EXECUTE_PLAN, Declaration
 from planpact.contracts.runtime import members
-from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote, shorten
+from planpact.documents.problems import (
+    MAX_SUGGESTIONS,
+    Problem,
+    did_you_mean,
+    pointer,
+    pointer_parts,
+    quote,
+    shorten,
+)
 from planpact.documents.schemas import MAX_PROBLEMS
-from planpact.documents.values import FrozenDict, NotJson, Snapshot, TooLarge, valid_text
-from planpact.generated.contract import CONTRACT
-from planpact.generated.errors import RULES, ErrorCode
-from planpact.generated.models import Plan
-from planpact.plans import graph
+from planpact.documents.values import FrozenDict, NotJson, Snapshot, TooLarge
+from planpact.generated.errors import ErrorCode
+from planpact.plans import graph, structure, traps
+from planpact.plans.context import DEFAULT_TIMEOUT_MS
+from planpact.plans.data_check import DataCheck
+from planpact.plans.flow import Flow
+from planpact.plans.inputs import Inputs
 from planpact.plans.limits import Limits
 
-if TYPE_CHECKING:
-    import cattrs
-
-RETRY_INEFFECTIVE = "RETRY_INEFFECTIVE"
-# Far past the schema's limit on steps, that limit is the one problem worth the time to find.
+# Far past version 1's limit on steps, that limit is the one problem worth the time to find.
 _MAX_STEPS_CHECKED = 2048
+
+P = ParamSpec("P")
+Registered = Mapping[str, Declaration]
+
+
+def _with_children(
+    check: "Callable[Concatenate[PlanCheck, P], Iterable[Problem]]",
+) -> "Callable[Concatenate[PlanCheck, P], Iterator[Problem]]":
+    """Applies a check to a plan and to each plan written inside it."""
+
+    @wraps(check)
+    def applied(self: "PlanCheck", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Problem]:
+        found = (
+            evolve(each, path=at + each.path) if at else each
+            for at, plan, _ in self.family()
+            for each in check(plan, *args, **kwargs)
+        )
+        return islice(found, MAX_PROBLEMS)
+
+    return applied
 
 
 class PlanCheck:
     """A read-only copy of a plan as it is now, and what is wrong with it.
 
-    `plan` is None if the document breaks its schema, and `document` if it is not even JSON.
+    `plan` is None if the document breaks its schema, and `document` if it is not even JSON. Past
+    `max_steps`, its steps are only counted.
     """
 
-    def __init__(self, given: object) -> None:
+    def __init__(self, given: object, max_steps: int | None = None) -> None:
         self.document: Any = None
-        self.plan: Plan | None = None
         self._unreadable: NotJson | None = None
         try:
             # What was read from a file is such a copy already.
@@ -43,122 +68,164 @@ class PlanCheck:
             self.document = given if is_copy else Snapshot(given, lower=members).value
         except NotJson as error:
             self._unreadable = error.with_traceback(None)
-        else:
-            if CONTRACT.schema("plan").accepts(self.document):
-                self.plan = _converter().structure(self.document, Plan)
+        self.version = structure.version_of(self.document)
         steps = self.field("steps")
         self.step_count = len(steps) if isinstance(steps, list) else 0
-        listed = enumerate(steps[:_MAX_STEPS_CHECKED] if self.step_count else ())
-        self._steps = {index: step for index, step in listed if isinstance(step, dict)}
+        most = _MAX_STEPS_CHECKED if self.version == 1 else max_steps or self.step_count
+        self._is_whole = self.step_count <= most
+        self._fits = structure.fits_schema(self.document)
+        self.plan = structure.structure(self.document) if self._fits and self._is_whole else None
+        listed = enumerate(steps if self.step_count and self._is_whole else ())
+        self.steps = {index: step for index, step in listed if isinstance(step, dict)}
+        flows = self.version == 2 and self._is_whole
+        self.flow = Flow(self.steps, self.field("outputs")) if flows else Flow({}, None)
+        self.inputs = Inputs(self.field("inputs") if self.version == 2 else None)
+        self.children = {
+            index: PlanCheck(step["payload"]["plan"], max_steps)
+            for index, step in self.steps.items()
+            if step.get("action") == EXECUTE_PLAN.name
+            and isinstance(step.get("payload"), dict)
+            and isinstance(step["payload"].get("plan"), dict)
+        }
 
     def field(self, name: str) -> Any:
         return self.document.get(name) if isinstance(self.document, dict) else None
 
+    def family(self, at: str = "", depth: int = 0) -> Iterator[tuple[str, "PlanCheck", int]]:
+        """Itself and the plans written inside it, each with its place and its depth."""
+        yield at, self, depth
+        for index, child in self.children.items():
+            yield from child.family(f"{at}/steps/{index}/payload/plan", depth + 1)
+
     def own_problems(self) -> list[Problem]:
         """Those that it has on any host, whatever the actions."""
-        return [*self.shape(), *self.dependencies(), *self.host_limits(Limits())]
+        return [*self.shape(), *self.dependencies(), *self.data_flow({}), *self._size()]
 
+    @_with_children
     def shape(self) -> Iterator[Problem]:
         if self._unreadable is None:
-            if self.plan is None:
-                yield from CONTRACT.schema("plan").problems(
-                    self.document, ErrorCode.INVALID_PAYLOAD
-                )
-            yield from graph.repeated_ids(self._steps)
+            if not self._fits:
+                yield from structure.schema_problems(self.document)
+            yield from graph.repeated_ids(self.steps)
+            yield from self.inputs.problems
         elif not isinstance(self._unreadable, TooLarge):
             yield Problem(ErrorCode.INVALID_PAYLOAD, self._unreadable.path, self._unreadable.reason)
 
+    @_with_children
     def dependencies(self) -> Iterator[Problem]:
-        whole = self.step_count <= _MAX_STEPS_CHECKED
-        return islice(graph.unresolved_dependencies(self._steps), MAX_PROBLEMS if whole else 0)
+        yield from (it for it in self.flow.problems if it.code == ErrorCode.DEPENDENCY_UNRESOLVED)
+        reads = {index: step.reads for index, step in self.flow.steps.items()}
+        yield from graph.unresolved_dependencies(self.steps, reads)
 
-    def actions_used(self, actions: Mapping[str, Action]) -> dict[str, Action]:
-        return {name: actions[name] for _, name in self._action_names() if name in actions}
+    def actions_used(self, actions: Registered) -> dict[str, Declaration]:
+        names = dict.fromkeys(name for _, name in self._action_names())
+        return {name: actions[name] for name in names if name in actions}
 
-    def unknown_actions(self, actions: Mapping[str, Action]) -> Iterator[Problem]:
-        known = f"The actions are {', '.join(sorted(actions))}." if actions else "None is."
-        unknown = (each for each in self._action_names() if each[1] not in actions)
+    @_with_children
+    def unknown_actions(self, actions: Registered) -> Iterator[Problem]:
+        known = self.actions_used(actions)
+        unknown = (each for each in self._action_names() if each[1] not in known)
         for count, (index, name) in enumerate(unknown):
             near = did_you_mean(name, actions) if count < MAX_SUGGESTIONS else None
             yield Problem(
                 ErrorCode.ACTION_NOT_FOUND,
                 f"/steps/{index}/action",
                 f"the action {quote(name)} is not registered",
-                suggestion=near or shorten(known, 300),
+                suggestion=near or shorten(f"The actions are {', '.join(sorted(actions))}.", 300),
             )
 
-    def payloads(self, actions: Mapping[str, Action]) -> Iterator[Problem]:
-        found = (
-            problem
-            for index, name in self._action_names()
-            if name in actions and isinstance(payload := self._steps[index].get("payload"), dict)
-            for problem in _payload_problems(actions[name], payload, f"/steps/{index}/payload")
-        )
-        return islice(found, MAX_PROBLEMS)
+    @_with_children
+    def payloads(self, actions: Registered) -> Iterator[Problem]:
+        known = self.actions_used(actions)
+        for index, name in self._action_names():
+            payload = self.steps[index].get("payload", {} if self.version == 2 else None)
+            if name not in known or not isinstance(payload, dict):
+                continue
+            at, unknown = f"/steps/{index}/payload", self._unknown_in_payload(index)
+            problems = known[name].payload_problems(payload, at, unknown)
+            if index in self.children and isinstance(given := payload.get("inputs", {}), dict):
+                within = [it.removeprefix("/inputs") for it in unknown]
+                problems += self.children[index].inputs.mismatches(given, f"{at}/inputs", within)
+            for each in problems:
+                yield self._with_template_mend(each)
 
-    def host_limits(self, limits: Limits) -> Iterator[Problem]:
-        if isinstance(self._unreadable, TooLarge):
-            yield Problem(
-                ErrorCode.RESOURCE_EXHAUSTED, self._unreadable.path, self._unreadable.reason
+    @_with_children
+    def data_flow(self, actions: Registered, severity: str = "error") -> Iterator[Problem]:
+        if severity == "error":
+            yield from (
+                it for it in self.flow.problems if it.code != ErrorCode.DEPENDENCY_UNRESOLVED
             )
-        if self.step_count > limits.max_steps:
-            message = f"the plan has {self.step_count} steps; this host allows {limits.max_steps}"
-            yield Problem(ErrorCode.RESOURCE_EXHAUSTED, "/steps", message)
+        child_inputs = {index: child.inputs.shape for index, child in self.children.items()}
+        known = self.actions_used(actions)
+        check = DataCheck(self.steps, self.flow, self.inputs.shape, known, child_inputs)
+        yield from (each for each in check.problems() if each.severity == severity)
 
-    def warnings(self) -> Iterator[Problem]:
-        if self.plan is None:
+    def host_limits(self, limits: Limits, depth: int = 0) -> Iterator[Problem]:
+        """`depth` is that of this plan under the one that was submitted."""
+        yield from self._size()
+        if (count := sum(plan.step_count for _, plan, _ in self.family())) > limits.max_steps:
+            yield _passed("/steps", f"the plan has {count} steps", limits.max_steps)
+        for at, _, below in self.family():
+            if depth + below == limits.max_depth + 1:
+                yield _passed(at, f"child plans nest {depth + below} deep", limits.max_depth)
+        yield from self._asks_too_much(limits)
+
+    def _size(self) -> Iterator[Problem]:
+        if isinstance(error := self._unreadable, TooLarge):
+            yield Problem(ErrorCode.RESOURCE_EXHAUSTED, error.path, error.reason)
+
+    @_with_children
+    def _asks_too_much(self, limits: Limits) -> Iterator[Problem]:
+        """What the plan leaves at its default is lowered to the limit instead."""
+        if (plan := self.plan) is None:
             return
-        policy = self.plan.retry_policy
-        if policy is None:
-            reason = "the plan has no retry_policy"
-        elif not any(c not in RULES or RULES[c].retryable for c in policy.retryable_error_codes):
-            reason = "retryable_error_codes lists no code that can be retried"
-        elif policy.max_attempts == 1:
-            reason = "max_attempts is 1, and it counts the first attempt"
-        else:
-            return
-        for index, step in enumerate(self.plan.steps):
-            if step.on_failure == "retry":
-                message = f"the step is never retried, and its failure is tolerated: {reason}"
-                yield Problem(RETRY_INEFFECTIVE, f"/steps/{index}/on_failure", message, "warn")
+        asked = [("/max_parallel", plan.max_parallel, limits.max_parallel)]
+        if limits.max_timeout_ms and plan.timeout_ms != DEFAULT_TIMEOUT_MS:
+            asked.append(("/timeout_ms", plan.timeout_ms, limits.max_timeout_ms))
+        if limits.max_attempts:
+            retries = {"/retry": plan.retry, "/retry_policy": plan.retry_policy} | {
+                f"/steps/{index}/retry": step.retry for index, step in enumerate(plan.steps)
+            }
+            asked += [
+                (f"{at}/max_attempts", each.max_attempts, limits.max_attempts)
+                for at, each in retries.items()
+                if each
+            ]
+        for path, value, limit in asked:
+            if value and value > limit:
+                yield _passed(path, f"{path.rpartition('/')[2]} is {value}", limit)
+        for index, name in self._action_names() if limits.allowed_actions is not None else ():
+            if not limits.allows(name):
+                allowed = shorten(", ".join(limits.allowed_actions or ()), 300) or "none"
+                yield _passed(f"/steps/{index}/action", f"the action is {quote(name)}", allowed)
+
+    @_with_children
+    def traps(self, actions: Registered) -> Iterator[Problem]:
+        if self.plan and self.version == 1:
+            yield from traps.of_version_1(self.plan)
+        elif self.plan:
+            yield from traps.of_version_2(self.plan, self.flow, actions)
+        yield from traps.lookalikes(self.flow)
 
     def _action_names(self) -> Iterator[tuple[int, str]]:
-        for index, step in self._steps.items():
+        for index, step in self.steps.items():
             if isinstance(name := step.get("action"), str):
                 yield index, name
 
+    def _unknown_in_payload(self, index: int) -> list[str]:
+        field = self.flow.steps[index].fields.get("payload") if self.flow.steps else None
+        places = {*field.unreadable, *(it.place for it in field.templated.blanks)} if field else ()
+        return [pointer(place) for place in places]
 
-def validate(given: object, actions: Mapping[str, Action], limits: Limits) -> list[Problem]:
-    """Every problem that needs no context, in the order of admission; then the warnings."""
-    check = PlanCheck(given)
-    return [
-        *check.shape(),
-        *check.dependencies(),
-        *check.unknown_actions(actions),
-        *check.payloads(actions),
-        *check.host_limits(limits),
-        *check.warnings(),
-    ]
-
-
-def _payload_problems(action: Action, payload: dict[str, Any], at: str) -> list[Problem]:
-    problems = action.payload_schema.problems(payload, ErrorCode.INVALID_PAYLOAD, at)
-    if not problems and action.handler.payload_type is not None:
-        try:
-            action.handler.argument(payload)
-        except Exception as error:  # The payload class's own validators.
-            message = shorten(valid_text(explain_refusal(error)), 300)
-            problems = [Problem(ErrorCode.INVALID_PAYLOAD, at, message)]
-    return [evolve(each, message=f"{action.name}: {each.message}") for each in problems]
+    def _with_template_mend(self, problem: Problem) -> Problem:
+        found = self.document
+        for part in pointer_parts(problem.path):
+            found = found[int(part)] if isinstance(found, list) else (found or {}).get(part)
+        advice = (
+            traps.template_mend(found) if isinstance(found, str) and self.version == 2 else None
+        )
+        return evolve(problem, suggestion=advice) if advice else problem
 
 
-@cache
-def _converter() -> "cattrs.Converter":
-    import cattrs
-
-    converter = cattrs.Converter(detailed_validation=False)
-    # Payloads and metadata are already read-only copies.
-    converter.register_structure_hook_func(lambda kind: kind == dict[str, Any], lambda v, _: v)
-    # The schema takes 1.0 for the integer 1.
-    converter.register_structure_hook_func(lambda kind: kind == Literal[1], lambda v, _: int(v))
-    return converter
+def _passed(path: str, asked: str, allowed: object) -> Problem:
+    return Problem(ErrorCode.RESOURCE_EXHAUSTED, path, f"{asked}; this host allows {allowed}")

@@ -3,12 +3,13 @@
 import time
 import uuid
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from attrs import fields, frozen
 
 from planpact.generated import models
 
+DEFAULT_TIMEOUT_MS = cast(int, fields(models.Plan).timeout_ms.default)
 DEADLINE_SLACK_MS = 60_000
 _MAX_TIME = 2**53 - 1
 
@@ -23,22 +24,29 @@ class ExecutionContext(models.ExecutionContext):
         plan: models.Plan | Mapping[str, Any],
         *,
         environment: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
         user_id: str | None = None,
     ) -> Self:
-        """A context with a new id, whose deadline is a minute after the plan's timeout."""
+        """A context with a new id. For version 1, its deadline is a minute after the timeout."""
         timeout_ms = field_of(plan, "timeout_ms")
         if not isinstance(timeout_ms, int | float) or not 0 < timeout_ms <= _MAX_TIME:
             # Absent; or malformed, which admission reports.
-            timeout_ms = fields(models.Plan).timeout_ms.default
+            timeout_ms = DEFAULT_TIMEOUT_MS
         now = time.time_ns() // 1_000_000
-        given: Any = {} if environment is None else environment
+        deadline_ms = min(now + int(timeout_ms) + DEADLINE_SLACK_MS, _MAX_TIME)
+        given: Any = {
+            "environment": {} if environment is None else environment,
+            "inputs": inputs,
+            "secrets": secrets,
+        }
         return cls(
             plan=plan,  # type: ignore[arg-type]
             execution_id=str(uuid.uuid4()),
             started_at=now,
-            deadline_ms=min(now + int(timeout_ms) + DEADLINE_SLACK_MS, _MAX_TIME),
-            environment=given,
+            deadline_ms=None if field_of(plan, "version") == 2 else deadline_ms,
             user_id=user_id,
+            **given,
         )
 
 

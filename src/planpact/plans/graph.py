@@ -1,6 +1,6 @@
 """Problems in how a plan's steps depend on each other. The plan may also break its schema."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote
@@ -13,43 +13,49 @@ _MAX_CYCLE_SHOWN = 20
 
 
 def repeated_ids(steps: Steps) -> Iterator[Problem]:
-    positions = _positions(steps)
+    positions = positions_of(steps)
     for index, step in steps.items():
         if isinstance(step.get("id"), str) and (first := positions[step["id"]]) != index:
             message = f"the id {quote(step['id'])} is already that of /steps/{first}"
             yield Problem(ErrorCode.INVALID_PAYLOAD, f"/steps/{index}/id", message)
 
 
-def unresolved_dependencies(steps: Steps) -> Iterator[Problem]:
-    positions = _positions(steps)
+def unresolved_dependencies(steps: Steps, reads: Mapping[int, Iterable[int]]) -> Iterator[Problem]:
+    """`reads` holds the other steps that each step's expressions read."""
+    positions = positions_of(steps)
     needs: dict[int, list[int]] = {}
     unknown = 0
     for index, step in steps.items():
-        needs[index] = []
-        listed = step.get("depends_on")
-        for place, name in enumerate(listed if isinstance(listed, list) else ()):
-            if not isinstance(name, str):
-                continue
-            path = f"/steps/{index}/depends_on/{place}"
-            if name not in positions:
-                unknown += 1
-                advice = did_you_mean(name, positions) if unknown <= MAX_SUGGESTIONS else None
-                message = f"no step has the id {quote(name)}"
-                yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message, suggestion=advice)
-            elif positions[name] == index:
-                message = f"step {quote(name)} depends on itself"
-                yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message)
-            else:
-                needs[index].append(positions[name])
+        needs[index] = list(reads.get(index, ()))
+        for field in "depends_on", "after":
+            for place, name in named_in(step, field):
+                path = f"/steps/{index}/{field}/{place}"
+                if name not in positions:
+                    unknown += 1
+                    advice = did_you_mean(name, positions) if unknown <= MAX_SUGGESTIONS else None
+                    message = f"no step has the id {quote(name)}"
+                    yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message, suggestion=advice)
+                elif positions[name] == index:
+                    message = f"step {quote(name)} depends on itself"
+                    yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message)
+                else:
+                    needs[index].append(positions[name])
     for cycle in _cycles(needs):
         names = [str(steps[index]["id"]) for index in cycle]
         if len(names) > _MAX_CYCLE_SHOWN:
             names[_MAX_CYCLE_SHOWN:] = [f"({len(names) - _MAX_CYCLE_SHOWN} more)"]
         message = f"dependency cycle: {' -> '.join([*names, names[0]])}"
-        yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, f"/steps/{cycle[0]}/depends_on", message)
+        path = f"/steps/{cycle[0]}" + "/depends_on" * ("depends_on" in steps[cycle[0]])
+        yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message)
 
 
-def _positions(steps: Steps) -> dict[str, int]:
+def named_in(step: Mapping[str, Any], field: str) -> list[tuple[int, str]]:
+    listed = step.get(field)
+    names = enumerate(listed if isinstance(listed, list) else ())
+    return [(place, name) for place, name in names if isinstance(name, str)]
+
+
+def positions_of(steps: Steps) -> dict[str, int]:
     named = ((step.get("id"), index) for index, step in reversed(list(steps.items())))
     return {name: index for name, index in named if isinstance(name, str)}
 

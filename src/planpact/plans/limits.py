@@ -1,29 +1,65 @@
 """What the host allows, whatever a plan says."""
 
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
-from attrs import Attribute, field, frozen
+from attrs import Attribute, field, fields_dict, frozen
 
 from planpact.exceptions import UsageError
 
 
-def _whole(_: object, attribute: "Attribute[int]", value: Any) -> None:
-    least = 0 if attribute.name == "max_queued" else 1
-    if type(value) is not int or value < least:
+def _whole(_: object, attribute: "Attribute[Any]", value: Any) -> None:
+    least = 0 if attribute.name in ("max_queued", "max_depth") else 1
+    unlimited = value is None and attribute.default is None
+    if not unlimited and (type(value) is not int or value < least):
         raise UsageError(f"{attribute.name} is an integer from {least}, not {value!r}")
+
+
+def _patterns(given: Iterable[str] | None) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        names = tuple(given)
+        if all(isinstance(each, str) for each in names):
+            return names
+    raise UsageError(f"allowed_actions is a list of names, not {given!r}")
 
 
 @frozen(kw_only=True)
 class Limits:
-    """Passing any of these is `RESOURCE_EXHAUSTED`."""
+    """Passing any of these is `RESOURCE_EXHAUSTED`. They hold for child plans too."""
 
     max_running: int = field(default=1024, validator=_whole)
-    """Executions that run at once; more wait in the admission queue."""
+    """Executions that run at once, and children of one execution. More wait."""
     max_queued: int = field(default=4096, validator=_whole)
-    """Executions that wait; more are refused."""
+    """Executions that wait for admission; more are refused."""
     max_steps: int = field(default=100_000, validator=_whole)
-    """Steps in a plan. Version 1 itself allows 1024."""
+    """Steps and items in an execution and all of its descendants."""
+    max_depth: int = field(default=8, validator=_whole)
+    """Levels of child plans under the one that was submitted."""
+    max_parallel: int = field(default=1024, validator=_whole)
+    """Attempts in flight in an execution and all of its descendants."""
+    max_attempts: int | None = field(default=None, validator=_whole)
+    """Of one step or item."""
+    max_timeout_ms: int | None = field(default=None, validator=_whole)
+    """A plan's timeout."""
     max_output_bytes: int = field(default=8 * 2**20, validator=_whole)
     """One step's output."""
     max_result_bytes: int = field(default=128 * 2**20, validator=_whole)
-    """The outputs of one execution together."""
+    """The outputs and resolved templates of one execution together."""
+    allowed_actions: tuple[str, ...] | None = field(default=None, converter=_patterns)
+    """Names, or patterns such as `file.*`. None allows every registered action."""
+
+    def allows(self, action: str) -> bool:
+        allowed = self.allowed_actions
+        return allowed is None or any(fnmatchcase(action, each) for each in allowed)
+
+
+def as_limits(given: Limits | Mapping[str, Any] | None) -> Limits:
+    if isinstance(given, Limits):
+        return given
+    known = fields_dict(Limits)
+    if unknown := [name for name in given or () if name not in known]:
+        raise UsageError(f"there is no limit {unknown[0]!r}; the limits are {', '.join(known)}")
+    return Limits(**given or {})

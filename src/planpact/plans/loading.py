@@ -11,6 +11,7 @@ from planpact.documents.values import FrozenDict, thaw
 from planpact.exceptions import InvalidDocument, InvalidPlan
 from planpact.generated.models import Plan
 from planpact.plans.checks import PlanCheck
+from planpact.plans.structure import structure
 
 
 def load_plan(source: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
@@ -28,8 +29,7 @@ def load_plan(source: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
     problems = check.own_problems()
     if problems or check.plan is None:
         raise InvalidPlan(document.locate(problems) if document else problems)
-    steps = [evolve(step, payload=thaw(step.payload)) for step in check.plan.steps]
-    return evolve(check.plan, steps=steps, metadata=thaw(check.plan.metadata))
+    return structure(thaw(check.document))
 
 
 def as_plan(document: Document) -> Document:

@@ -1,15 +1,15 @@
 """How a run and its steps ended."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from attrs import field, frozen
 
-from planpact.contracts.runtime import to_document
+from planpact.contracts.runtime import members, to_document
 from planpact.documents.values import FrozenDict, thaw
 from planpact.generated import models
 
-StepStatus = Literal["succeeded", "failed", "skipped", "cancelled", "running"]
+StepStatus = Literal["succeeded", "partial", "failed", "skipped", "omitted", "cancelled", "running"]
 
 
 @frozen
@@ -17,21 +17,58 @@ class StepResult:
     status: StepStatus
     """Never `running` in a result; only in a `StoreError`."""
     attempts: int
+    """With `for_each`, those of all its items."""
     error: models.ExecutionError | None
     abandoned: bool = False
     """An attempt could not be stopped, and may yet have its effect."""
+    unanswered: bool = False
+    """An attempt of an action that is not idempotent was cut short, and may have had its effect."""
+    items: "Sequence[ItemResult] | None" = None
+    """None unless the step has `for_each`."""
+
+
+@frozen(kw_only=True)
+class ItemResult(StepResult):
+    item: Any
+    output: Any
+    """None if it has none."""
 
 
 @frozen
 class PlanResult(models.PlanResult):
-    """How a run ended. Its dicts and lists are read-only."""
+    """How a run ended. Its dicts and lists are read-only. `outputs` is None for version 1."""
 
-    steps: Mapping[str, StepResult] = field(
-        factory=FrozenDict, kw_only=True, eq=False, repr=False, metadata={"internal": True}
+    steps: Mapping[str, StepResult] = field(  # type: ignore[assignment]
+        factory=FrozenDict, kw_only=True, eq=False, repr=False
     )
     """By id, in plan order. Empty for a refusal."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The contract's result document, as a copy that may be changed."""
-        document: dict[str, Any] = thaw(to_document(self))
+        """The contract's result document for the plan's version, as a copy that may be changed."""
+        document: dict[str, Any] = thaw(result_document(self))
         return document
+
+
+def result_document(result: PlanResult) -> dict[str, Any]:
+    """It shares the result's read-only parts."""
+    given = members(result)
+    steps = given.pop("steps")
+    document: dict[str, Any] = to_document(given)
+    if result.outputs is not None:
+        document["steps"] = {name: _step_document(each) for name, each in steps.items()}
+    return document
+
+
+def _step_document(step: StepResult | Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(step, StepResult):  # The result was built from its document.
+        return step
+    document = {"status": step.status, "attempts": step.attempts, "error": to_document(step.error)}
+    if isinstance(step, ItemResult):
+        document = {"item": step.item, **document, "output": step.output}
+    if step.abandoned:
+        document["abandoned"] = True
+    if step.unanswered:
+        document["unanswered"] = True
+    if step.items is not None:
+        document["items"] = [_step_document(each) for each in step.items]
+    return document

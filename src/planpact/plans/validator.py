@@ -1,6 +1,7 @@
 """Checking documents one at a time, with no executor."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,9 +13,10 @@ from planpact.documents.values import MAX_DEPTH, NotJson, Snapshot
 from planpact.exceptions import InvalidDocument, InvalidPlan
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.plans.admission import CONTEXT, ContextCheck
 from planpact.plans.checks import PlanCheck
 from planpact.plans.context import field_of
+from planpact.plans.context_check import CONTEXT, ContextCheck
+from planpact.plans.result import PlanResult, result_document
 
 
 class PlanValidator:
@@ -26,9 +28,10 @@ class PlanValidator:
 
     def validate_execution_context(self, context: object) -> None:
         """Includes its plan, the keys that it requires, and whether its timeout fits."""
-        held, check = ContextCheck(context), PlanCheck(field_of(context, "plan"))
-        in_context = [*held.shape(), *held.too_little_time(check, now_ms=0)]
-        in_plan = [*check.own_problems(), *held.missing_keys(check)]
+        check = PlanCheck(field_of(context, "plan"))
+        held = ContextCheck(context, check)
+        in_context = [*held.shape(), *held.too_little_time(now_ms=0)]
+        in_plan = [*check.own_problems(), *held.missing()]
         if in_context or in_plan:
             raise InvalidDocument(
                 [evolve(each, path=each.path.removeprefix(CONTEXT)) for each in in_context]
@@ -36,6 +39,7 @@ class PlanValidator:
             )
 
     def validate_plan_result(self, result: object) -> None:
+        result = result_document(result) if isinstance(result, PlanResult) else result
         try:
             # A result wraps outputs and errors that may each be as deep as any document.
             document = Snapshot(result, sys.maxsize, members, 2 * MAX_DEPTH).value
@@ -52,15 +56,15 @@ def result_problems(document: Any) -> list[Problem]:
 
 def _miscounts(result: Mapping[str, Any]) -> Iterator[Problem]:
     executed, total = result["steps_executed"], result["steps_total"]
+    statuses = Counter(each["status"] for each in result.get("steps", {}).values())
     counts = f"{executed} of {total} steps succeeded"
-    if executed > total:
+    all_well = executed + statuses["omitted"] == total
+    if executed > total or ("steps" in result and executed != statuses["succeeded"]):
         yield _invalid("/steps_executed", counts)
-    elif result["status"] == ("partial" if executed == total else "success"):
+    elif result["status"] == ("partial" if all_well else "success"):
         yield _invalid("/status", f"is {result['status']}, but {counts}")
-    if len(result["result_payload"]) > executed:
-        yield _invalid(
-            "/result_payload", f"has {len(result['result_payload'])} outputs, but {counts}"
-        )
+    if (outputs := len(result["result_payload"])) > executed + statuses["partial"]:
+        yield _invalid("/result_payload", f"has {outputs} outputs, but {counts}")
 
 
 def _invalid(path: str, message: str) -> Problem:

@@ -1,13 +1,14 @@
 """How long to wait before a retry."""
 
-from planpact.generated.models import RetryPolicy
+from planpact.generated.models import Retry
 
 
-def backoff_ms(policy: RetryPolicy, attempts_made: int) -> int:
-    if policy.backoff_ms == 0:
+def backoff_ms(retry: Retry, attempts_made: int, chance: float = 0) -> int:
+    """`chance`, from 0 to 1, says how much of the jitter is taken off."""
+    if retry.backoff_ms == 0:
         return 0
     try:
-        wait = policy.backoff_ms * policy.backoff_multiplier ** (attempts_made - 1)
+        wait = retry.backoff_ms * retry.backoff_multiplier ** (attempts_made - 1)
     except OverflowError:
-        return policy.max_backoff_ms
-    return round(min(wait, policy.max_backoff_ms))
+        wait = retry.max_backoff_ms
+    return round(min(wait, retry.max_backoff_ms) * (1 - retry.jitter * chance))

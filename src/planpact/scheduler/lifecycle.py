@@ -12,16 +12,17 @@ from planpact.contracts.runtime import to_document
 from planpact.documents.values import FrozenDict, freeze
 from planpact.exceptions import PlanpactError
 from planpact.generated.errors import ErrorCode
-from planpact.generated.execution import Event
+from planpact.generated.execution import Event, Faulted, StepsEnded
 from planpact.generated.models import ErrorSeverity, ExecutionError, Outcome
 from planpact.generated.step import RunEnded, State
 from planpact.plans.admission import Submission
 from planpact.plans.errors import make_error
-from planpact.plans.result import PlanResult
+from planpact.plans.result import PlanResult, result_document
 from planpact.plans.validator import result_problems
 from planpact.scheduler.board import Board
 from planpact.scheduler.messages import Emit, MarkPlan, NotifyError, Release
-from planpact.scheduler.step_run import NO_OUTPUT, StepRun
+from planpact.scheduler.step_run import StepRun
+from planpact.scheduler.step_state import NO_OUTPUT
 
 Facts = dict[str, Any]
 
@@ -48,13 +49,16 @@ class Lifecycle:
         self._steps = steps
         self._board = board
         self._outbox = board.outbox
-        self._outputs = {each.step.id: each.output for each in steps}
+        self._outputs = {it.address: it.output for it in steps if it.state is not State.OMITTED}
         self._tolerated: list[StepRun] = []
         self._cause: ExecutionError | None = None
         self._draft: Facts = {}
 
-    def _succeeded(self) -> list[str]:
-        return [each.step.id for each in self._steps if each.succeeded]
+    def _with_output(self) -> list[str]:
+        return [each.address for each in self._steps if each.has_output]
+
+    def _count_succeeded(self) -> int:
+        return sum(each.succeeded for each in self._steps)
 
     def _persisted(self) -> PlanResult:
         if self.result is None:
@@ -65,17 +69,24 @@ class Lifecycle:
 
     def start_timeout(self, event: Event, /) -> None:
         board = self._board
-        timeout_at = self._outbox.now + board.timeout_ms
+        timeout_at = self._outbox.now + board.program.timeout_ms
         board.timeout_comes_first = int(timeout_at) <= board.limit_at
         board.limit_at = min(board.limit_at, timeout_at)
 
     def release_steps(self, event: Event, /) -> None:
         self._board.release_roots()
 
+    # Halting.
+
+    def halt_steps(self, event: Event, /) -> None:
+        self._board.run_error = self._board.run_error or getattr(event, "error", None)
+        for each in self._board.unended():
+            each.run_halted()
+
     # Success.
 
     def validate_completion(self, event: Event, /) -> None:
-        _require(all(each.succeeded for each in self._steps), "every step succeeded")
+        _require(all(each.went_well for each in self._steps), "every step succeeded")
         _require(
             all(each is not NO_OUTPUT for each in self._outputs.values()), "each has an output"
         )
@@ -84,7 +95,7 @@ class Lifecycle:
         metadata = {
             "completed_at": int(self._outbox.now),
             "duration_ms": int(self._outbox.now - self._board.submitted_at),
-            "steps_executed": len(self._succeeded()),
+            "steps_executed": self._count_succeeded(),
             "steps_total": self._submission.steps_total,
         }
         self._draft |= metadata
@@ -100,23 +111,23 @@ class Lifecycle:
 
     def classify_failure(self, event: Event, /) -> Facts:
         self._tolerated = [each for each in self._steps if each.tolerated]
-        return {"tolerated": {each.step.id: each.state for each in self._tolerated}}
+        return {"tolerated": {each.address: each.state for each in self._tolerated}}
 
     def aggregate_errors(self, event: Event, /) -> Facts:
-        errors = [each.error for each in self._tolerated if each.error]
+        errors = [error for each in self._tolerated for error in each.tolerated_errors()]
         _require(errors, "a tolerated step has an error")
         context = freeze({**errors[0].context, "errors": to_document(errors)})
         self._draft["error"] = evolve(errors[0], context=context)
         return {"error_codes": [error.error_code for error in errors]}
 
     def validate_partial_progress(self, event: Event, /) -> None:
-        succeeded = len(self._succeeded())
-        _require(succeeded, "a step succeeded")
-        _require(succeeded + len(self._tolerated) == len(self._steps), "the rest were tolerated")
+        _require(self._with_output(), "a step or an item succeeded")
+        went_well = sum(each.went_well for each in self._steps)
+        _require(went_well + len(self._tolerated) == len(self._steps), "the rest were tolerated")
         _require(all(each.ended and each.error for each in self._tolerated), "each has an error")
 
     def preserve_output(self, event: Event, /) -> Facts:
-        self._outputs = {name: self._outputs[name] for name in self._succeeded()}
+        self._outputs = {name: self._outputs[name] for name in self._with_output()}
         return {"outputs": len(self._outputs)}
 
     def set_partial_status(self, event: Event, /) -> None:
@@ -124,13 +135,15 @@ class Lifecycle:
 
     def mark_incomplete(self, event: Event, /) -> Facts:
         self._outbox.send(MarkPlan("incomplete"))
-        return {"remaining": [each.step.id for each in self._tolerated]}
+        return {"remaining": [each.address for each in self._tolerated]}
 
     # Failure.
 
     def identify_cause(self, event: Event, /) -> Facts:
         step_errors = (each.error for each in self._steps if each.error and not each.succeeded)
-        self._cause = getattr(event, "error", None) or next(step_errors, None)
+        # Whatever ends a halting run, its cause is what halted it.
+        halted_by = None if isinstance(event, Faulted) else self._board.run_error
+        self._cause = halted_by or getattr(event, "error", None) or next(step_errors, None)
         cause = self._known_cause()
         return {"error_code": cause.error_code, "step_id": cause.step_id}
 
@@ -142,11 +155,11 @@ class Lifecycle:
     def classify_severity(self, event: Event, /) -> Facts:
         cause = self._known_cause()
         if cause.severity is not ErrorSeverity.FATAL:
-            none_succeeded = all(each.tolerated for each in self._steps)
-            why = "no step succeeded" if none_succeeded else "the run halted"
+            why = "no step succeeded" if isinstance(event, StepsEnded) else "the run halted"
+            source = f"step {cause.step_id}" if cause.step_id else "the plan's outputs"
             self._cause = make_error(
                 ErrorCode.EXECUTION_HALTED,
-                f"{why}: step {cause.step_id} ended with {cause.error_code}: {cause.message}",
+                f"{why}: {source} ended with {cause.error_code}: {cause.message}",
                 step_id=cause.step_id,
                 severity=ErrorSeverity.FATAL,
                 cause=cause,
@@ -154,34 +167,34 @@ class Lifecycle:
         return {"severity_of_cause": cause.severity}
 
     def halt_execution(self, event: Event, /) -> Facts:
-        unfinished = [each for each in self._steps if not each.ended]
-        for each in unfinished:
+        unfinished = list(self._board.unended())
+        for each in self._board.unended():
             each.fire(RunEnded())
         self.halting = [each for each in unfinished if not each.ended]
         return {"cancelled": len(unfinished)}
 
     def capture_failure_context(self, event: Event, /) -> Facts:
-        cut_short = [
-            each for each in self._steps if each.attempts and each.state is State.CANCELLED
-        ]
+        runs = self._board.runs
+        cut_short = [each for each in runs if each.attempts and each.state is State.CANCELLED]
         return {
             **self.capture_metadata(event),
-            "cut_short": [each.step.id for each in cut_short],
-            "still_running": [each.step.id for each in self._steps if each.in_flight],
+            "cut_short": [each.address for each in cut_short],
+            "still_running": [each.address for each in runs if each.in_flight],
         }
 
     def truncate_result(self, event: Event, /) -> Facts:
         unfinished = [name for name, output in self._outputs.items() if output is NO_OUTPUT]
         for name in unfinished:
             del self._outputs[name]
+        self._board.outputs = {}
         return {"dropped": len(unfinished)}
 
     def validate_consistency(self, event: Event, /) -> None:
         """The run is already failing, so a fault here takes the place of its cause."""
         try:
-            _require(all(each.ended for each in self._steps), "every step has ended")
-            _require(list(self._outputs) == self._succeeded(), "the outputs are of what succeeded")
-            _require(self._draft.get("steps_executed") == len(self._outputs), "the counts agree")
+            _require(all(each.ended for each in self._board.runs), "every step has ended")
+            _require(list(self._outputs) == self._with_output(), "outputs are of what succeeded")
+            _require(self._draft.get("steps_executed") == self._count_succeeded(), "counts agree")
         except ExecutorFault as fault:
             message = f"a fault of the executor: {fault}"
             self._cause = make_error(ErrorCode.UNKNOWN_ERROR, message, cause=self._cause)
@@ -205,10 +218,11 @@ class Lifecycle:
             plan_id=self._submission.plan_id,
             execution_id=self._submission.execution_id,
             result_payload=FrozenDict(self._outputs),
-            steps=FrozenDict({each.step.id: each.result() for each in self._steps}),
+            outputs=None if self._board.program.version == 1 else freeze(self._board.outputs),
+            steps=FrozenDict({each.address: each.result() for each in self._steps}),
             **self._draft,
         )
-        document = to_document(result)
+        document = result_document(result)
         if problems := result_problems(document):
             raise ExecutorFault(f"the result is invalid: {problems[0]}")
         self._outbox.record("result", {"status": result.status}, {"result": document})

@@ -1,13 +1,16 @@
 """What a driver tells the scheduler, and what it is told to do.
 
-Times are Unix milliseconds on a clock that never goes back. A step is its position in the plan.
+Times are Unix milliseconds on a clock that never goes back. A step is its position in the plan,
+and items are numbered on from the last step.
 """
 
 from typing import Literal, NamedTuple
 
+from planpact.actions.declaration import Declaration
 from planpact.actions.outcomes import Failure, Output
 from planpact.generated.models import ExecutionError
 from planpact.journal.chain import Entry
+from planpact.plans.resolving import Resolved
 from planpact.plans.result import PlanResult
 
 
@@ -52,7 +55,18 @@ class TimerFired(NamedTuple):
     at: float
 
 
+class SlotFreed(NamedTuple):
+    """Another run of its family has given back a slot that this one waits for."""
+
+    at: float
+
+
 class HostCancelled(NamedTuple):
+    at: float
+    reason: str = "the host cancelled the run"
+
+
+class ParentHalted(NamedTuple):
     at: float
 
 
@@ -63,12 +77,14 @@ Input = (
     | AttemptEnded
     | AttemptAbandoned
     | TimerFired
+    | SlotFreed
     | HostCancelled
+    | ParentHalted
 )
 
 
 class Commit(NamedTuple):
-    """Store these durably. Every later command waits for that, but StopAttempt and SetTimer."""
+    """Store these durably. Every later command waits for that, but a stop, a halt or a timer."""
 
     entries: list[Entry]
     result: PlanResult | None = None
@@ -79,11 +95,21 @@ class StartAttempt(NamedTuple):
     attempt: int
     timeout_ms: int
     run_limit_at: float
+    address: str
+    action: Declaration
+    payload: Resolved
+    child_id: str | None
+    """The execution id, where the attempt is a child plan."""
 
 
 class StopAttempt(NamedTuple):
     """Answered by AttemptEnded or AttemptAbandoned, in bounded time."""
 
+    step: int
+    attempt: int
+
+
+class HaltChild(NamedTuple):
     step: int
     attempt: int
 
@@ -128,6 +154,7 @@ Command = (
     Commit
     | StartAttempt
     | StopAttempt
+    | HaltChild
     | SetTimer
     | Emit
     | MarkPlan

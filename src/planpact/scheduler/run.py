@@ -2,14 +2,13 @@
 
 Each input first moves the clock, which fires whatever was due by then; so a result that comes late
 finds its attempt already timed out. The input then becomes an event of a step's machine or of the
-execution's. Last, the run settles: steps take their turns until one has to be waited for, and the
+execution's. Last, the run settles: steps take their turns while slots are free, and the
 effects of the execution's transition are performed in order.
 """
 
 import heapq
 import math
 from collections import deque
-from typing import Literal
 
 from planpact.actions.outcomes import describe
 from planpact.generated import execution as machine
@@ -26,21 +25,36 @@ from planpact.scheduler.board import Board
 from planpact.scheduler.lifecycle import ExecutorFault, Lifecycle
 from planpact.scheduler.messages import Command, Input
 from planpact.scheduler.outbox import Outbox
+from planpact.scheduler.resolver import NoValue, Resolver
 from planpact.scheduler.step_run import StepRun
+from planpact.scheduler.turns import Allowance
+
+_LIVE = (State.QUEUED, State.RUNNING, State.HALTING)
+# Past this much work on turns in one input, the rest wait for the next: the clock must move, and
+# the host's event loop have its share.
+_WORK_PER_INPUT = 50_000
+_WORK_PER_TURN = 50
 
 
 class Scheduler:
-    def __init__(self, submission: Submission, limits: Limits) -> None:
+    def __init__(
+        self, submission: Submission, limits: Limits, allowance: Allowance | None = None
+    ) -> None:
+        """A child is given the `allowance` of its family."""
         self.state = MACHINE.initial
         self._submission = submission
         self._outbox = Outbox()
-        self._board = board = Board(submission, limits, self._outbox)
-        self.steps = [StepRun(index, board) for index in range(len(board.steps))]
+        self._board = board = Board(
+            submission, limits, allowance or Allowance(limits), self._outbox
+        )
+        self.steps = [StepRun(board, index) for index in range(len(board.program.steps))]
+        self.runs = board.runs
+        board.allowance.steps -= len(self.steps)
+        self._resolver = Resolver(board, submission.inputs)
         self._counters = MACHINE.initial_counters
         self._effects: Lifecycle | None = None
         self._agenda: deque[str] = deque()
         self._cause: machine.Event | None = None
-        self._active: StepRun | None = None
         self._timer_at = math.inf
         self._sealed = False
 
@@ -48,12 +62,13 @@ class Scheduler:
         """Raises only if a fault leaves no declared path, not even that of failure."""
         if self._sealed:
             return []
+        self._resolver.work = 0
         try:
             self._apply(message)
             self._move_clock(message.at)
             self._settle()
         except Exception as fault:
-            if self.state is not State.RUNNING:
+            if self.state not in (State.RUNNING, State.HALTING):
                 raise
             reason = f"a fault of the executor: {describe(fault)}"
             self._fire(machine.Faulted(error=make_error(ErrorCode.UNKNOWN_ERROR, reason)))
@@ -81,12 +96,17 @@ class Scheduler:
             case messages.SlotGranted():
                 self._fire(machine.Admitted())
             case messages.HostCancelled():
-                error = self._run_error(ErrorCode.EXECUTION_HALTED, "the host cancelled the run")
+                error = self._run_error(ErrorCode.EXECUTION_HALTED, message.reason)
                 self._fire(machine.Cancelled(error=error))
+            case messages.ParentHalted():
+                error = make_error(
+                    ErrorCode.EXECUTION_HALTED, "its parent halted", severity="fatal"
+                )
+                self._fire(machine.ParentHalted(error=error))
 
     def _awaiting(self, index: int, attempt: int) -> StepRun | None:
         """The step, unless the input is a duplicate or is of an older attempt."""
-        step = self.steps[index]
+        step = self.runs[index]
         return step if step.in_flight and step.attempts == attempt else None
 
     def _open(self, message: messages.Submitted) -> None:
@@ -103,12 +123,12 @@ class Scheduler:
     def _move_clock(self, at: float) -> None:
         now = self._outbox.now = max(self._outbox.now, at)
         board = self._board
-        if self.state not in (State.QUEUED, State.RUNNING):
+        if self.state not in _LIVE:
             return
         out_of_time = now >= board.limit_at
         while board.timers and board.timers[0][0] <= now:
             due_at, index = heapq.heappop(board.timers)
-            step = self.steps[index]
+            step = self.runs[index]
             # Past the run's limit an earlier timeout still counts, but no retry starts.
             if step.due_at == due_at and (
                 step.state is step_machine.State.RUNNING or not out_of_time
@@ -118,49 +138,66 @@ class Scheduler:
             self._settle()
 
     def _settle(self) -> None:
-        board = self._board
-        while self.state in (State.QUEUED, State.RUNNING):
-            active = self._active if self._active and not self._active.ended else None
-            if board.run_error:
-                self._fire(machine.StepFailed(error=board.run_error))
-            elif not board.unfinished:
-                self._fire(machine.StepsEnded(succeeded=self._how_many_succeeded()))
-            elif self._outbox.now >= board.limit_at:
-                if active and active.state is step_machine.State.STOPPING:
-                    break  # The step's timeout came first, and is judged first.
-                self._fire(machine.LimitReached(error=self._limit_error(board)))
-            elif active or self.state is State.QUEUED:
+        while self.state in _LIVE:
+            before = self.state
+            if event := self._next_event():
+                self._fire(event)
+                if self.state is before:
+                    raise ExecutorFault(f"{event.NAME} should have moved the run on")
+            elif self.state is not State.RUNNING or not self._next_turn():
                 break
-            else:
-                self._next_turn(board)
-                continue
-            if self.state not in MACHINE.outcomes:
-                raise ExecutorFault("the run should have ended, and goes on")
         self._perform()
 
-    def _next_turn(self, board: Board) -> None:
-        index = board.take_ready()
-        if index is None:
-            raise ExecutorFault("steps remain, and none can start")
-        needed = (self.steps[each] for each in board.dependencies[index])
-        self._active = self.steps[index]
-        self._active.take_turn(next((each.step.id for each in needed if not each.succeeded), None))
+    def _next_event(self) -> machine.Event | None:
+        board = self._board
+        if self.state is State.HALTING:
+            if not board.unfinished:
+                return machine.Drained()
+        elif board.run_error:
+            return machine.StepFailed(
+                error=board.run_error, others_in_flight=board.turns.in_flight > 0
+            )
+        elif not board.unfinished:
+            return self._ending()
+        if self._outbox.now < board.limit_at:
+            return None
+        stopping = (each.state is step_machine.State.STOPPING for each in board.runs)
+        if board.program.version == 1 and any(stopping):
+            return None  # The one step's timeout came first, and is judged first.
+        return machine.LimitReached(error=self._limit_error(board))
 
-    def _how_many_succeeded(self) -> Literal["none", "some", "all"]:
-        count = sum(step.succeeded for step in self.steps)
-        return "all" if count == len(self.steps) else "some" if count else "none"
+    def _next_turn(self) -> bool:
+        resolver = self._resolver
+        index = self._board.turns.take() if resolver.work <= _WORK_PER_INPUT else None
+        if index is None:
+            return False
+        run = self.runs[index]
+        resolver.work += _WORK_PER_TURN
+        is_first = run.state is step_machine.State.PENDING
+        run.take_turn(resolver.first_turn(run) if is_first else None)
+        return True
+
+    def _ending(self) -> machine.Event:
+        all_well = all(each.went_well for each in self.steps)
+        if not all_well and not any(each.has_output for each in self.steps):
+            return machine.StepsEnded(succeeded="none")
+        try:
+            self._board.outputs = self._resolver.outputs()
+        except NoValue as problem:
+            return machine.OutputsFailed(error=problem.error(None))
+        return machine.StepsEnded(succeeded="all" if all_well else "some")
 
     def _limit_error(self, board: Board) -> ExecutionError:
         if board.timeout_comes_first:
-            message = f"the run did not end within the plan's {board.timeout_ms} ms"
+            message = f"the run did not end within the plan's {board.program.timeout_ms} ms"
             return self._run_error(ErrorCode.PLAN_TIMEOUT, message)
         where = " in the admission queue" if self.state is State.QUEUED else ""
         return self._run_error(ErrorCode.DEADLINE_EXCEEDED, f"the deadline passed{where}")
 
     def _run_error(self, code: str, message: str) -> ExecutionError:
-        active = self._active
-        step_id = active.step.id if active and not active.ended else None
-        return make_error(code, message, step_id=step_id, severity=ErrorSeverity.FATAL)
+        """It names the first step that has begun and not ended."""
+        begun = (each.address for each in self._board.unended() if each.attempts)
+        return make_error(code, message, step_id=next(begun, None), severity=ErrorSeverity.FATAL)
 
     def _fire(self, event: machine.Event) -> None:
         """Takes a transition, unless an effect fails before the result is persisted."""
@@ -177,7 +214,7 @@ class Scheduler:
             self._perform()
         except Exception:
             # Steps that a failure has cancelled cannot be taken back.
-            if effects.result is None and self.state is not State.FAILURE:
+            if effects.result is None and self.state not in (State.HALTING, State.FAILURE):
                 self.state, self._counters, saved = before
                 self._outbox.restore(saved)
             raise
@@ -187,7 +224,9 @@ class Scheduler:
         if effects is None or self._sealed:
             return
         while self._agenda:
-            if not all(step.ended for step in effects.halting):
+            while effects.halting and effects.halting[-1].ended:
+                effects.halting.pop()
+            if effects.halting:
                 return
             name = self._agenda.popleft()
             handled: machine.Effects = effects
@@ -208,9 +247,11 @@ class Scheduler:
         if self.state in MACHINE.outcomes:
             return
         timers = board.timers
-        while timers and self.steps[timers[0][1]].due_at != timers[0][0]:
+        while timers and self.runs[timers[0][1]].due_at != timers[0][0]:
             heapq.heappop(timers)
         due_at = timers[0][0] if timers else board.limit_at
+        if self._resolver.work > _WORK_PER_INPUT:
+            due_at = self._outbox.now
         if due_at < self._timer_at and self._outbox.now < board.limit_at:
             self._timer_at = due_at
             self._outbox.send(messages.SetTimer(due_at))

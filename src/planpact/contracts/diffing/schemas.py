@@ -31,6 +31,7 @@ _OPAQUE = (
 )
 # These change what their neighbours mean.
 _ENTANGLED = ("patternProperties", "prefixItems", "unevaluatedItems", "unevaluatedProperties")
+_MAX_NESTING = 2
 _DROPPABLE = ({"if", "then", "else"}, {"contains", "minContains", "maxContains"})
 
 
@@ -109,7 +110,8 @@ class Side:
 class Inclusion:
     """Does `wide` accept all that `narrow` does? They are called by `names` in messages."""
 
-    def __init__(self, narrow: Side, wide: Side, names: tuple[str, str]) -> None:
+    def __init__(self, narrow: Side, wide: Side, names: tuple[str, str], nesting: int = 0) -> None:
+        self._nesting = nesting
         self._narrow, self._wide = narrow, wide
         self._here, self._there = names
         self._open: set[tuple[str, str]] = set()
@@ -153,12 +155,21 @@ class Inclusion:
             *({key} for key in _OPAQUE if key not in set().union(*_DROPPABLE)),
         ]:
             before, after = ({k: v for k, v in it.items() if k in group} for it in (old, new))
-            if after and self._narrow.unordered(before) != self._wide.unordered(after):
+            changed = after and self._narrow.unordered(before) != self._wide.unordered(after)
+            if changed and not self._each_is_kept(before.get("anyOf"), after.get("anyOf")):
                 yield self._unknown(path, f"the effect of {min(after)}")
         # A keyword that no rule reads may already have ruled out what a new constraint does.
         certain = not old.keys() & {"allOf", "anyOf", "oneOf", "not"}
         for each in self._by_rule(kind, old, new, path):
             yield each if certain or each.path != path else each._replace(verdict="unknown")
+
+    def _each_is_kept(self, old: list[Any] | None, new: list[Any] | None) -> bool:
+        """Whether each alternative is within the one that now has its place."""
+        if not old or not new or len(new) < len(old) or self._nesting >= _MAX_NESTING:
+            return False
+        # Afresh: this one passes over a pair whose differences it has already reported.
+        inner = Inclusion(self._narrow, self._wide, (self._here, self._there), self._nesting + 1)
+        return not any(any(inner.differences(*pair)) for pair in zip(old, new, strict=False))
 
     def _by_rule(self, kind: str, old: Node, new: Node, path: str) -> Iterator[Difference]:
         if (values := _values(new)) is not None:

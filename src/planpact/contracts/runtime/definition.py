@@ -127,7 +127,7 @@ class Definition(Generic[S, C, E]):
         info, given = self.events[event.NAME], members(event)
         if info.facts:
             fields["facts"] = {fact: given.pop(fact) for fact in info.facts}
-        return fields, to_document(given) if info.payload else None
+        return fields, to_document(given) if given else None
 
     def event(self, name: str, fields: Mapping[str, Any] | None = None) -> E:
         """The event called `name`, from JSON data that holds its payload's fields and its facts."""

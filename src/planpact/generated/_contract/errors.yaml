@@ -1,9 +1,9 @@
 CONTEXT_MISSING:
   severity: fatal
-  description: A key that the plan requires is not in the environment.
+  description: A key of the environment, or a secret, that the plan needs was not given.
 INVALID_PAYLOAD:
   severity: fatal
-  description: The plan, the context or a step's payload breaks its schema.
+  description: The plan, the context, the inputs or a step's payload breaks its schema.
 PLAN_TIMEOUT:
   severity: fatal
   description: The run took longer than the plan's timeout.
@@ -25,7 +25,7 @@ UNKNOWN_ERROR:
 STEP_TIMEOUT:
   severity: fatal
   severity_if_listed: error
-  description: An attempt took longer than the step's timeout.
+  description: An attempt took longer than the step's timeout. Version 2 always counts it as listed.
 EXECUTION_HALTED:
   severity: error
   description: A non-fatal error, or the host, stopped the run. It is fatal once it ends a run.
@@ -39,3 +39,13 @@ INVALID_OUTPUT:
   severity: error
   retryable: false
   description: An output is not JSON, or breaks its action's output schema.
+EXPRESSION_ERROR:
+  severity: error
+  retryable: false
+  description: An expression has no value, or a resolved payload breaks its action's schema.
+CHILD_FAILED:
+  severity: error
+  description: A child plan ended in failure. Its error is the cause.
+CHILD_PARTIAL:
+  severity: warn
+  description: A child plan ended in partial. Its error is the cause.

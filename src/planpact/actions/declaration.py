@@ -1,0 +1,68 @@
+"""What an action says of itself, which is all that checking and scheduling need."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+from attrs import evolve, frozen
+
+from planpact.documents.problems import Problem
+from planpact.documents.schemas import Schema
+from planpact.documents.subschemas import digest, without_prose
+from planpact.expressions.shapes import Shape, of_schema
+from planpact.generated.errors import ErrorCode
+
+
+@frozen(eq=False)
+class Declaration:
+    name: str
+    payload_schema: Schema
+    output_schema: Schema
+    idempotent: bool
+
+    @cached_property
+    def fingerprint(self) -> Mapping[str, Any]:
+        """What a journal records of it."""
+        return {
+            "payload_schema": digest(without_prose(self.payload_schema.source)),
+            "output_schema": digest(without_prose(self.output_schema.source)),
+            "idempotent": self.idempotent,
+        }
+
+    @cached_property
+    def payload_shape(self) -> Shape:
+        return of_schema(self.payload_schema.source)
+
+    @cached_property
+    def output_shape(self) -> Shape:
+        return of_schema(self.output_schema.source)
+
+    def payload_problems(
+        self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
+    ) -> list[Problem]:
+        """`unknown` points at the values that are yet to be filled in."""
+        problems = self.payload_schema.problems(payload, ErrorCode.INVALID_PAYLOAD, at, unknown)
+        return [evolve(each, message=f"{self.name}: {each.message}") for each in problems]
+
+
+EXECUTE_PLAN = Declaration(
+    "execute_plan",
+    Schema(
+        {
+            "description": "Runs a plan as an execution of its own, and gives its outputs.",
+            "type": "object",
+            "additionalProperties": False,
+            "required": ["plan"],
+            "properties": {
+                "plan": {
+                    "description": "The plan itself, or the path of its file in the workspace.",
+                    "type": ["object", "string"],
+                },
+                "inputs": {"type": "object"},
+            },
+        }
+    ),
+    Schema({"type": "object"}),
+    idempotent=False,
+)
+"""It has no handler: the executor itself runs the child."""

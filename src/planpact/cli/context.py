@@ -1,0 +1,110 @@
+"""A run's context, from the command line's options."""
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from planpact.cli.inputs import read_document
+from planpact.cli.output import F, warn
+from planpact.documents.problems import did_you_mean, quote
+from planpact.documents.reading import read_stream
+from planpact.exceptions import InvalidDocument, UsageError
+from planpact.expressions.kinds import kind_of
+from planpact.expressions.shapes import Shape
+from planpact.plans.context import ExecutionContext, field_of
+from planpact.plans.inputs import Inputs
+
+
+def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    # The text is not echoed: it may be a secret.
+    if not all("=" in pair[1:] for pair in given):
+        raise click.BadParameter("write each as KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def _secrets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> dict[str, str]:
+    if any("=" in name for name in names):
+        raise click.BadParameter("give only the name of an environment variable, not its value")
+    for name in names:
+        if name not in os.environ:
+            raise click.BadParameter(f"the environment variable {name!r} is not set")
+    return {name: os.environ[name] for name in names}
+
+
+_OPTIONS = (
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_pairs,
+        help="An input, read as the type that the plan declares for it. Repeatable.",
+    ),
+    click.option(
+        "--inputs", "inputs_file", metavar="FILE", help="Inputs as JSON or YAML. --input wins."
+    ),
+    click.option(
+        "--secret",
+        "secrets",
+        multiple=True,
+        metavar="NAME",
+        callback=_secrets,
+        help="A secret, from the environment variable of that name. Repeatable.",
+    ),
+    click.option(
+        "--env",
+        "environment",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_pairs,
+        help="An entry of the context's environment. Only its key is stored. Repeatable.",
+    ),
+    click.option("--user", metavar="NAME", help="Who asks for the run, for the journal."),
+)
+
+
+def context_options(command: F) -> F:
+    """Their values are the keyword arguments of `new_context`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def new_context(
+    plan: Any,
+    *,
+    inputs: Mapping[str, str],
+    inputs_file: str | None,
+    secrets: Mapping[str, str],
+    environment: Mapping[str, str],
+    user: str | None,
+) -> ExecutionContext:
+    from_file = read_document(inputs_file).value if inputs_file else {}
+    if not isinstance(from_file, dict):
+        raise UsageError(f"{inputs_file}: inputs are an object, not {quote(from_file)}")
+    declared = Inputs(field_of(plan, "inputs")).shape
+    given = {key: value for key, value in from_file.items() if key != "$schema"}
+    given |= {key: _as_declared(text, declared.member(key)) for key, text in inputs.items()}
+    for key in given if declared.keys else ():
+        if key not in declared.keys and declared.member(key):
+            advice = did_you_mean(key, declared.keys) or ""
+            warn(f"warning: the plan declares no input {quote(key)}. {advice}".rstrip())
+    return ExecutionContext.new(
+        plan, environment=environment, inputs=given or None, secrets=secrets or None, user_id=user
+    )
+
+
+def _as_declared(text: str, declared: Shape) -> Any:
+    """Text that is no value of the declared type stays text, for admission to refuse."""
+    words = declared.values
+    if "string" not in declared.kinds or (words is not None and text not in words):
+        with suppress(InvalidDocument):
+            value = read_stream(io.BytesIO(os.fsencode(text)), "--input").value
+            has_comment = "#" in text and not isinstance(value, dict | list)
+            if kind_of(value) in declared.kinds and not has_comment:
+                return value
+    return text

@@ -1,0 +1,139 @@
+"""`${{ expression }}` in the strings of a JSON value.
+
+Templates are found once, in what the author wrote. What they give is data, and is never scanned.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from planpact.documents.problems import quote
+from planpact.documents.values import thaw
+from planpact.expressions.errors import ExpressionError
+from planpact.expressions.evaluation import Metered, Scope, metered
+from planpact.expressions.functions import as_text
+from planpact.expressions.mends import STRING_LITERAL
+from planpact.expressions.operations import Meter
+from planpact.expressions.parsing import MAX_LENGTH, parse
+from planpact.expressions.references import Reference, references
+
+OPENING = "${{"
+Place = tuple[str | int, ...]
+
+_OPENING = re.compile(r"\$?\$\{\{")
+_INSIDE = re.compile(rf"{STRING_LITERAL}|[{{}}]", re.S)
+
+
+class Formula:
+    """An expression that is ready to be evaluated."""
+
+    def __init__(self, text: str) -> None:
+        expression = parse(text)
+        self.text, self.tree = expression.text, expression.tree
+        self.references: Sequence[Reference] = references(self.tree)
+
+    @cached_property
+    def value_in(self) -> Metered:
+        return metered(self.tree)
+
+
+formula = lru_cache(maxsize=1024)(Formula)
+
+Part = str | Formula
+
+
+class Blank(NamedTuple):
+    """A string that holds templates, and its place in the whole value."""
+
+    place: Place
+    parts: tuple[Part, ...]
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [part for part in self.parts if isinstance(part, Formula)]
+
+    @property
+    def sole(self) -> Formula | None:
+        """The one template that is all of the string, whose value then keeps its type."""
+        first = self.parts[0]
+        return first if len(self.parts) == 1 and isinstance(first, Formula) else None
+
+    def value_in(self, scope: Scope, meter: Meter) -> Any:
+        if sole := self.sole:
+            return sole.value_in(scope, meter)
+        return "".join(text_of(part, scope, meter) for part in self.parts)
+
+
+def text_of(part: Part, scope: Scope, meter: Meter) -> str:
+    text = part if isinstance(part, str) else as_text(meter, part.value_in(scope, meter))
+    meter.make_text(len(text))
+    return text
+
+
+def scan(text: str) -> Iterator[str | tuple[str]]:
+    """The text between templates, and each template's source as a tuple of one."""
+    position, plain = 0, []
+    while found := _OPENING.search(text, position):
+        plain.append(text[position : found.start()])
+        position = found.end()
+        if found[0] != OPENING:
+            plain.append(OPENING)
+            continue
+        end = _closing(text, position)
+        yield from filter(None, ["".join(plain)])
+        yield (text[position:end],)
+        position, plain = end + 2, []
+    yield from filter(None, ["".join([*plain, text[position:]])])
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _INSIDE.finditer(text, start, start + 2 * MAX_LENGTH):
+        if depth <= 0 and text.startswith("}}", token.start()):
+            return token.start()
+        depth += (token[0] == "{") - (token[0] == "}")
+    raise ExpressionError(
+        f"the template {quote(text[start - len(OPENING) : start + 100])} is not closed",
+        "End it with }}, or write $${{ for the text ${{.",
+    )
+
+
+def strings_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(part, str | dict | list):
+                yield from strings_in(part, (*place, key))
+
+
+def blanks_in(value: Any, on_error: Callable[[Place, ExpressionError], object]) -> Iterator[Blank]:
+    """Each string that has a template or an escape, less the templates that cannot be read."""
+    for place, text in strings_in(value):
+        if OPENING not in text:
+            continue
+        parts: list[Part] = []
+        try:
+            for piece in scan(text):
+                try:
+                    parts.append(piece if isinstance(piece, str) else formula(piece[0]))
+                except ExpressionError as error:
+                    on_error(place, error)
+        except ExpressionError as error:
+            on_error(place, error)
+        if parts:
+            yield Blank(place, tuple(parts))
+
+
+def with_values(value: Any, values: Mapping[Place, Any]) -> Any:
+    """A copy of `value` that has each of `values` at its place."""
+    if () in values:
+        return values[()]
+    copy = thaw(value)
+    for place, new in values.items():
+        holder = copy
+        for key in place[:-1]:
+            holder = holder[key]
+        holder[place[-1]] = new
+    return copy

@@ -1,0 +1,227 @@
+"""Reading a version 2 plan's expressions, and from them which step reads which.
+
+The plan may also break its schema. What needs the actions' schemas is in `data_check`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from attrs import Factory, define
+
+from planpact.actions.declaration import EXECUTE_PLAN
+from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, pointer, quote
+from planpact.expressions import mends
+from planpact.expressions.errors import ExpressionError
+from planpact.expressions.inference import UNKNOWN_FIELD, UNKNOWN_NAME
+from planpact.expressions.references import Path, Reference, written
+from planpact.expressions.templates import OPENING, Formula, Place, blanks_in, formula, scan
+from planpact.generated.errors import ErrorCode
+from planpact.plans import graph
+from planpact.plans.resolving import Templated, secret_in
+
+INVALID_EXPRESSION = "INVALID_EXPRESSION"
+UNGUARDED_READ = "UNGUARDED_READ"
+MISPLACED_SECRET = "MISPLACED_SECRET"
+STEP_FIELDS = ("output", "status", "error", "items")
+
+
+@define
+class Field:
+    """A `when`, `for_each`, `payload` or `outputs`."""
+
+    at: str
+    templated: Templated
+    own: Any
+    """Its value, less an inline child plan, whose templates are the child's."""
+    unreadable: set[Place] = Factory(set)
+    """Strings with a template whose problem is reported, and whose value cannot be judged."""
+    reported: set[Path] = Factory(set)
+    """Likewise, references."""
+
+
+@define
+class StepFlow:
+    subject: str
+    """What a message calls it."""
+    fields: dict[str, Field] = Factory(dict)
+    reads: dict[int, None] = Factory(dict)
+    """The positions of the steps that its expressions read."""
+    after: frozenset[str] = frozenset()
+    """The steps that it only waits for."""
+    tested: set[str] = Factory(set)
+    """The steps that its `when` and `for_each` read, and so may have guarded."""
+
+
+class _Use(NamedTuple):
+    step: StepFlow
+    name: str
+    field: Field
+    place: Place
+    formula: Formula
+
+
+class Flow:
+    def __init__(self, steps: graph.Steps, outputs: Any) -> None:
+        self.problems: list[Problem] = []
+        self.secrets: dict[str, str] = {}
+        """Each secret's name, with where it is first used."""
+        self.positions = graph.positions_of(steps)
+        self._steps = steps
+        self._suggestions = 0
+        self.steps = {index: self._read_step(index, step) for index, step in steps.items()}
+        self.outputs = StepFlow("the plan")
+        if isinstance(outputs, dict):
+            self._read(self.outputs, "outputs", "/outputs", outputs)
+
+    def _read_step(self, index: int, step: Mapping[str, Any]) -> StepFlow:
+        flow = StepFlow(f"step {quote(step['id'])}" if "id" in step else "the step")
+        if "after" in step:
+            after, needed = (
+                {n for _, n in graph.named_in(step, it)} for it in ("after", "depends_on")
+            )
+            flow.after = frozenset(after - needed)
+        for name, kinds in ("when", str | bool), ("for_each", str | list), ("payload", dict):
+            if isinstance(step.get(name), kinds):
+                is_child = name == "payload" and step.get("action") == EXECUTE_PLAN.name
+                self._read(flow, name, f"/steps/{index}/{name}", step[name], is_child)
+        flow.reads.pop(index, None)
+        return flow
+
+    def _read(self, step: StepFlow, name: str, at: str, value: Any, is_child: bool = False) -> None:
+        inline = is_child and isinstance(value.get("plan"), dict)
+        own = {**value, "plan": None} if inline else value
+        field = step.fields[name] = Field(at, Templated(value), own)
+
+        def unreadable(place: Place, error: ExpressionError) -> None:
+            field.unreadable.add(place)
+            path, message = at + pointer(place), f"{step.subject}: {error.reason}"
+            self.problems.append(
+                Problem(INVALID_EXPRESSION, path, message, "error", error.suggestion)
+            )
+
+        if isinstance(value, str):
+            try:
+                field.templated = Templated.of(_bare(value))
+            except ExpressionError as error:
+                unreadable((), error)
+        elif isinstance(value, list) and _is_comprehension(value):
+            reason = "YAML has read this comprehension as a list of text"
+            unreadable((), ExpressionError(reason, "Put quotes around it."))
+        else:
+            field.templated = Templated(value, list(blanks_in(own, unreadable)))
+        for blank in field.templated.blanks:
+            for each in blank.formulas:
+                self._follow(_Use(step, name, field, blank.place, each), is_child)
+
+    def _follow(self, use: _Use, is_child: bool) -> None:
+        secret = secret_in(use.formula)
+        if secret and use.name == "payload" and not is_child:
+            self.secrets.setdefault(secret.name, use.field.at + pointer(use.place))
+            return
+        for reference in use.formula.references:
+            for code, message, advice in self._faults(use, reference, is_child):
+                use.field.reported |= {reference.path} if code != UNGUARDED_READ else set()
+                path = use.field.at + pointer(use.place)
+                problem = Problem(code, path, f"{use.step.subject} {message}", "error", advice)
+                self.problems += [] if problem in self.problems[-10:] else [problem]
+        if use.name in ("when", "for_each"):
+            use.step.tested |= _steps_in({each.path for each in use.formula.references})
+
+    def _faults(
+        self, use: _Use, reference: Reference, is_child: bool
+    ) -> Iterator[tuple[str, str, str | None]]:
+        root = reference.path[0]
+        if root == "steps":
+            yield from self._step_faults(use, reference)
+        elif root == "secrets" and is_child:
+            advice = "A child inherits them: write ${{ secrets.NAME }} in the child's own step."
+            yield MISPLACED_SECRET, "gives a secret to a child plan, which would store it", advice
+        elif root == "secrets":
+            advice = "Write ${{ secrets.NAME }} in a payload, with nothing else inside the braces."
+            yield MISPLACED_SECRET, "computes with a secret, or reads one outside a payload", advice
+        elif root in ("item", "index") and "for_each" not in self._source(use):
+            yield UNKNOWN_NAME, f"reads {root}, but has no for_each", None
+        elif root in ("item", "index") and use.name != "payload":
+            advice = 'To leave items out, filter the list: for_each: "[x for x in LIST if ...]".'
+            yield UNKNOWN_NAME, f"reads {root} in {use.name}, before there is any item", advice
+
+    def _source(self, use: _Use) -> Mapping[str, Any]:
+        return {} if use.name == "outputs" else self._steps[int(use.field.at.split("/")[2])]
+
+    def _step_faults(
+        self, use: _Use, reference: Reference
+    ) -> Iterator[tuple[str, str, str | None]]:
+        path = reference.path
+        reading = f"reads {written(path[:3])}"
+        if len(path) == 1:
+            yield INVALID_EXPRESSION, "reads steps as a whole", "Name one: steps.ID.output."
+            return
+        name = path[1]
+        if name not in self.positions:
+            yield ErrorCode.DEPENDENCY_UNRESOLVED, *self._no_such_step(use, reading, name)
+            return
+        read, step = self._steps[self.positions[name]], written(path[:2])
+        use.step.reads[self.positions[name]] = None
+        if read is self._source(use):
+            yield ErrorCode.DEPENDENCY_UNRESOLVED, f"{reading}, and so depends on itself", None
+        elif len(path) == 2 and (advice := self._hyphen(use, name)):
+            yield ErrorCode.DEPENDENCY_UNRESOLVED, f"{reading}, and subtracts from it", advice
+        elif len(path) == 2 or path[2] not in STEP_FIELDS:
+            key = "".join(path[2:3])
+            inner = f".{key}" if key and key != "result" else ""
+            advice = did_you_mean(key, STEP_FIELDS) or f"Did you mean {step}.output{inner}?"
+            yield UNKNOWN_FIELD, f"{reading}; a step has {', '.join(STEP_FIELDS)}", advice
+        elif path[2] == "items" and "for_each" not in read:
+            advice = f"Did you mean {step}.output.items?"
+            yield UNKNOWN_FIELD, f"{reading}, but that step has no for_each", advice
+        elif path[2] == "output" and name in use.step.after and not _guarded(use, reference):
+            advice = (
+                f"Write default(..., fallback), test {step}.status first, "
+                "or take the step out of after."
+            )
+            yield UNGUARDED_READ, f"{reading}, which a step in after may not have", advice
+
+    def _no_such_step(self, use: _Use, reading: str, name: str) -> tuple[str, str | None]:
+        self._suggestions += 1
+        advice = self._hyphen(use, name)
+        if advice is None and self._suggestions <= MAX_SUGGESTIONS:
+            advice = did_you_mean(name, self.positions)
+        return f"{reading}, but no step has the id {quote(name)}", advice
+
+    def _hyphen(self, use: _Use, name: str) -> str | None:
+        found = re.search(rf"steps\.{re.escape(name)}(?:-\w+)+", use.formula.text)
+        if found:  # The rest of the expression is misread too.
+            use.field.unreadable.add(use.place)
+        return mends.for_hyphen(found[0]) if found else None
+
+
+def _bare(text: str) -> Formula:
+    """A condition or a for_each, with or without ${{ }} around it."""
+    if text.lstrip().startswith(OPENING):
+        first, *rest = scan(text.strip())
+        if not rest:
+            return formula(first[0])
+    return formula(text)
+
+
+def _is_comprehension(items: list[Any]) -> bool:
+    """Whether it is `[x for x in inputs.xs]`, written without quotes."""
+    if not all(isinstance(each, str) for each in items) or len(items) > 20:
+        return False
+    text = f"[{', '.join(items)}]"
+    with suppress(ExpressionError):
+        reads = formula(text).references if re.search(r"\sfor\s+\w+\s+in\s", text) else None
+        return reads is not None and all(each.path[0] in ("inputs", "steps") for each in reads)
+    return False
+
+
+def _steps_in(paths: frozenset[Path] | set[Path]) -> set[str]:
+    return {path[1] for path in paths if path[0] == "steps" and len(path) > 1}
+
+
+def _guarded(use: _Use, reference: Reference) -> bool:
+    return reference.has_fallback or reference.path[1] in use.step.tested | _steps_in(
+        reference.tested
+    )

@@ -1,0 +1,93 @@
+"""An admitted plan, as the scheduler runs it. The versions differ here, and hardly at all after."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from planpact.actions.declaration import Declaration
+from planpact.generated.models import Plan, PlanStep, Retry, RetryPolicy
+from planpact.plans.flow import Flow, StepFlow
+from planpact.plans.limits import Limits
+from planpact.plans.resolving import Templated
+
+DEFAULT_MAX_PARALLEL = 16
+_ONCE = Retry()
+
+
+class Instruction(NamedTuple):
+    """A step. Other steps are named by their positions."""
+
+    id: str
+    action: Declaration
+    payload: Templated
+    when: Templated | None
+    for_each: Templated | None
+    needs: list[int]
+    after: list[int]
+    on_failure: Literal["halt", "skip", "retry"]
+    timeout_ms: int
+    retry: Retry
+
+
+class Program(NamedTuple):
+    version: int
+    steps: list[Instruction]
+    positions: Mapping[str, int]
+    outputs: Templated | None = None
+    """None in version 1."""
+    timeout_ms: int = 0
+    max_parallel: int = 1
+    priority: int = 0
+    listed_codes: list[str] | None = None
+    """Version 1's retryable codes, on which the severity of a timeout depends."""
+
+    def dependents(self) -> list[list[int]]:
+        """For each step, those that wait for it."""
+        found: list[list[int]] = [[] for _ in self.steps]
+        for index, step in enumerate(self.steps):
+            for dependency in *step.needs, *step.after:
+                found[dependency].append(index)
+        return found
+
+
+def compile_plan(
+    plan: Plan, flow: Flow, actions: Mapping[str, Declaration], limits: Limits
+) -> Program:
+    positions = {step.id: index for index, step in enumerate(plan.steps)}
+    timeout_ms = min(plan.timeout_ms, limits.max_timeout_ms or plan.timeout_ms)
+    policy = plan.retry_policy or RetryPolicy()
+    under_policy = Retry(
+        policy.max_attempts,
+        policy.backoff_ms,
+        policy.backoff_multiplier,
+        policy.max_backoff_ms,
+        codes=policy.retryable_error_codes,
+    )
+
+    def instruction(step: PlanStep, own: StepFlow) -> Instruction:
+        after = sorted(positions[name] for name in own.after)
+        needs = dict.fromkeys([*(positions[name] for name in step.depends_on), *own.reads])
+        for each in after:
+            needs.pop(each, None)
+        fields = {name: field.templated for name, field in own.fields.items()}
+        return Instruction(
+            step.id,
+            actions[step.action],
+            fields.get("payload") or Templated(step.payload),
+            fields.get("when"),
+            fields.get("for_each"),
+            list(needs),
+            after,
+            step.on_failure,
+            step.timeout_ms or timeout_ms,
+            under_policy if step.on_failure == "retry" else step.retry or plan.retry or _ONCE,
+        )
+
+    literal = StepFlow("")
+    steps = [instruction(it, flow.steps.get(index, literal)) for index, it in enumerate(plan.steps)]
+    if plan.version == 1:
+        return Program(
+            1, steps, positions, None, timeout_ms, 1, plan.priority, policy.retryable_error_codes
+        )
+    outputs = flow.outputs.fields["outputs"].templated if plan.outputs else Templated({})
+    max_parallel = plan.max_parallel or DEFAULT_MAX_PARALLEL
+    return Program(2, steps, positions, outputs, timeout_ms, max_parallel, plan.priority)

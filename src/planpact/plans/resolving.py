@@ -1,0 +1,98 @@
+"""Giving a plan's templates their values. A secret keeps its placeholder until the very last."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from planpact.documents.problems import pointer
+from planpact.documents.values import NotJson, Snapshot
+from planpact.expressions.errors import ExpressionError, Missing
+from planpact.expressions.evaluation import Scope
+from planpact.expressions.operations import Meter
+from planpact.expressions.references import path_of
+from planpact.expressions.templates import Blank, Formula, Part, Place, text_of, with_values
+
+
+class NoOutput(Missing):
+    """An expression reached a step that has no output."""
+
+
+class Unresolved(Exception):
+    """An expression has no value. `place` is within the field that holds it."""
+
+    def __init__(self, place: Place, reason: str) -> None:
+        super().__init__(reason)
+        self.place = place
+
+
+class Secret(NamedTuple):
+    name: str
+
+    def __str__(self) -> str:
+        return f"${{{{ secrets.{self.name} }}}}"
+
+
+class Resolved(NamedTuple):
+    value: Any
+    size_bytes: int = 0
+    secrets: Mapping[Place, Sequence[str | Secret]] = {}
+    """Where the author put secrets. Data that looks like a placeholder is not among them."""
+
+    @property
+    def secret_pointers(self) -> list[str]:
+        return [pointer(place) for place in self.secrets]
+
+    def filled(self, values: Mapping[str, str]) -> Any:
+        texts = {
+            place: "".join(values[it.name] if isinstance(it, Secret) else it for it in parts)
+            for place, parts in self.secrets.items()
+        }
+        return with_values(self.value, texts) if texts else self.value
+
+
+def secret_in(part: Part) -> Secret | None:
+    """If the part is a bare `secrets.NAME`."""
+    if isinstance(part, str) or not part.references or part.references[0].path[0] != "secrets":
+        return None
+    path = path_of(part.tree)
+    return Secret(path[1]) if path and len(path) == 2 else None
+
+
+class Templated(NamedTuple):
+    """A value as its author wrote it, and the strings in it that hold templates."""
+
+    value: Any
+    blanks: Sequence[Blank] = ()
+
+    @classmethod
+    def of(cls, formula: Formula) -> "Templated":
+        return cls(formula.text, [Blank((), (formula,))])
+
+    def resolve(self, scope: Scope, meter: Meter, *, null_for_no_output: bool = False) -> Resolved:
+        """Raises Unresolved."""
+        if not self.blanks:
+            return Resolved(self.value)
+        values: dict[Place, Any] = {}
+        secrets: dict[Place, list[str | Secret]] = {}
+        for blank in self.blanks:
+            try:
+                values[blank.place], parts = fill_in(blank, scope, meter)
+            except ExpressionError as error:
+                if not (null_for_no_output and isinstance(error, NoOutput)):
+                    raise Unresolved(blank.place, str(error)) from None
+                values[blank.place], parts = None, []
+            if parts:
+                secrets[blank.place] = parts
+        try:
+            copy = Snapshot(with_values(self.value, values))
+        except NotJson as error:
+            meter.left = 0
+            raise Unresolved(tuple(reversed(error.inner_first)), error.reason) from None
+        return Resolved(copy.value, copy.size_bytes, secrets)
+
+
+def fill_in(blank: Blank, scope: Scope, meter: Meter) -> tuple[Any, list[str | Secret]]:
+    """Its value; and its parts, if a secret is one of them."""
+    if not any(map(secret_in, blank.parts)):
+        return blank.value_in(scope, meter), []
+    parts = [secret_in(part) or text_of(part, scope, meter) for part in blank.parts]
+    return "".join(map(str, parts)), parts

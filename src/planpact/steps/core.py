@@ -1,0 +1,127 @@
+"""`value`, `assert` and `wait`."""
+
+import asyncio
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from planpact import Actions, StepError
+from planpact.documents.values import NotJson, Snapshot
+from planpact.expressions.errors import ExpressionError, Missing
+from planpact.expressions.operations import Meter, boolean
+from planpact.expressions.templates import Formula, formula
+from planpact.steps import _disk as disk
+from planpact.steps._workspace import Workspace
+
+__all__ = ["core_actions"]
+
+MAX_WATCHED_BYTES = 2**20
+_OBSERVED = ("exists", "size", "content", "json")
+_DURATION = {"type": "integer", "minimum": 0, "maximum": 2**53 - 1}
+
+
+def _object(properties: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"type": "object", "additionalProperties": False, "properties": properties, **more}
+
+
+_ASSERT = _object(
+    {"condition": {"type": "boolean"}, "message": {"type": "string"}}, required=["condition"]
+)
+_WAIT = {
+    "anyOf": [
+        _object({"duration_ms": _DURATION}, required=["duration_ms"]),
+        _object(
+            {
+                "path": {"description": "A file or folder in the workspace.", "type": "string"},
+                "until": {
+                    "description": "A bare expression over exists, size, content and json.",
+                    "type": "string",
+                    "default": "exists",
+                },
+                "timeout_ms": _DURATION | {"default": 60_000},
+                "interval_ms": _DURATION | {"minimum": 1, "default": 100},
+            },
+            required=["path"],
+        ),
+    ]
+}
+_WAITED = _object({"waited_ms": {"type": "integer"}}, required=["waited_ms"])
+
+
+def core_actions(workspace: str | os.PathLike[str] = ".") -> Actions:
+    """`value`, `assert` and `wait`, which can watch the files in `workspace`."""
+    folder, actions = Workspace(workspace), Actions()
+
+    @actions.register("value", idempotent=True)
+    async def value(payload: dict[str, Any]) -> dict[str, Any]:
+        return payload
+
+    @actions.register("assert", payload_schema=_ASSERT, output_schema=_object({}), idempotent=True)
+    async def check(payload: dict[str, Any]) -> dict[str, Any]:
+        if not payload["condition"]:
+            raise StepError("ASSERTION_FAILED", payload.get("message", "the condition is false"))
+        return {}
+
+    @actions.register("wait", payload_schema=_WAIT, output_schema=_WAITED, idempotent=True)
+    async def wait(payload: dict[str, Any]) -> dict[str, int]:
+        began_s = time.monotonic()
+        if "duration_ms" in payload:
+            await asyncio.sleep(payload["duration_ms"] / 1000)
+        else:
+            await _watch(folder, **payload)
+        return {"waited_ms": round((time.monotonic() - began_s) * 1000)}
+
+    return actions
+
+
+async def _watch(
+    folder: Workspace,
+    path: str,
+    until: str = "exists",
+    timeout_ms: int = 60_000,
+    interval_ms: int = 100,
+) -> None:
+    give_up_at = time.monotonic() + timeout_ms / 1000
+    try:
+        condition = _condition(until)
+        while not await asyncio.to_thread(_holds, condition, folder, path):
+            if (left_s := give_up_at - time.monotonic()) <= 0:
+                message = f"after {timeout_ms} ms, {until!r} is still not true of {path!r}"
+                raise StepError("WAIT_TIMEOUT", message, context={"path": path})
+            await asyncio.sleep(min(interval_ms / 1000, left_s))
+    except ExpressionError as error:
+        raise StepError("EXPRESSION_ERROR", f"until: {error}") from None
+
+
+def _condition(text: str) -> Formula:
+    condition = formula(text)
+    for name, *_ in (each.path for each in condition.references):
+        if name not in _OBSERVED:
+            raise ExpressionError(f"it reads {name}, and can read only {', '.join(_OBSERVED)}")
+    return condition
+
+
+def _holds(condition: Formula, folder: Workspace, path: str) -> bool:
+    """A file that is absent, half written, or lacks a key that is read, is not yet as wanted."""
+    seen, real = _Seen(exists=False), folder.resolve(path)
+    with disk.explained(path), suppress(FileNotFoundError, NotADirectoryError):
+        seen.update(exists=True, size=real.stat().st_size)
+        if any(each.path[0] in ("content", "json") for each in condition.references):
+            with disk.open_file(real) as file:
+                data = file.read(MAX_WATCHED_BYTES + 1)
+            if len(data) > MAX_WATCHED_BYTES:
+                raise StepError("FILE_TOO_LARGE", f"{path!r} is larger than the limit of 1 MiB")
+            seen["content"] = text = data.decode(json.detect_encoding(data), errors="replace")
+            with suppress(ValueError, RecursionError, NotJson):
+                seen["json"] = Snapshot(json.loads(text)).value
+    try:
+        return boolean(condition.value_in(seen, Meter()))
+    except Missing:
+        return False
+
+
+class _Seen(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise Missing(f"the file has no {name} yet")

@@ -1,0 +1,178 @@
+"""Random version 2 plans, and what the spec says of any run of one."""
+
+from planpact import PlanValidator
+from planpact.scheduler import messages
+from tests.building import PATHS, codes, flow, node
+from tests.scheduler.replaying import by_address, replay
+from tests.scheduler.virtual import Act, Virtual
+
+CALM = [*[Act()] * 6, Act(code="FLAKY"), Act(code="OTHER"), Act(code="X", severity="warn")]
+WILD = [
+    *CALM,
+    *[Act(takes_ms=12)] * 3,
+    Act(code="X", severity="fatal"),
+    Act(code="STEP_FAILED", lost=True),
+    Act(takes_ms=1000),
+    Act(takes_ms=30, stoppable=False),
+    Act(takes_ms=1000, stoppable=False),
+]
+HAS_OUTPUT = ("succeeded", "partial")
+
+
+def scenario(pick, calm=False):
+    """`pick` chooses from a list. A calm run has no timeout, cancel or limit."""
+    count = pick([1, 2, 3, 4, 5, 6])
+    rank = [pick(range(count)) for _ in range(count)]
+    steps, acts = [], {}
+    for number in range(count):
+        step = node(f"s{number}", pick(["work", "work", "look", "execute_plan"]))
+        links = {f"s{n}": pick("-dar") for n in range(count) if rank[n] < rank[number]}
+        step["depends_on"] = [name for name, link in links.items() if link == "d"]
+        step["after"] = [name for name, link in links.items() if link == "a"]
+        given = {name: f"${{{{ steps.{name}.output }}}}" for name in links if links[name] == "r"}
+        given |= pick([{}] * 9 + [{"bad": "${{ 1 / 0 }}"}])
+        is_child = step["action"] == "execute_plan"
+        step["payload"] = {"plan": "child.yaml", "inputs": given} if is_child else given
+        step["on_failure"] = pick(["halt", "skip", "skip"])
+        step |= pick([{}] * 6 + [{"when": "1 > 2"}, {"when": "1 < 2"}])
+        step |= pick([{}] * 5 + [{"for_each": [0] * size} for size in (0, 1, 3)])
+        step |= {} if calm else {"timeout_ms": pick([20, 20, None])}
+        listed = pick([{}, {}, {"codes": ["FLAKY"]}, {"codes": ["STEP_TIMEOUT"]}])
+        step["retry"] = {"max_attempts": pick([1, 2, 3]), "backoff_ms": pick([0, 8]), **listed}
+        steps.append(step)
+        choices = (CALM if calm else WILD) + [Act(partial=True)] * 3 * is_child
+        for address in addresses(step):
+            acts |= {(address, attempt): pick(choices) for attempt in (1, 2, 3)}
+    if calm:
+        return flow(*steps), acts, {}
+    document = flow(
+        *steps,
+        max_parallel=pick([1, 2, 16]),
+        timeout_ms=pick([5000, 5000, 45]),
+        outputs={"first": pick(["${{ steps.s0.output }}"] * 9 + ["${{ 1 / 0 }}"])},
+    )
+    options = {
+        "cancel_ms": pick([None] * 8 + [0, 3, 22, 40]),
+        "halt_ms": pick([None] * 8 + [2, 21]),
+        "noise": pick([None, 1]),
+        "limits": pick([{}] * 4 + [{"max_running": 1}, {"max_steps": 7}]),
+    }
+    return document, acts, options
+
+
+def addresses(step):
+    if "for_each" in step:
+        return [f"{step['id']}[{index}]" for index in range(len(step["for_each"]))]
+    return [step["id"]]
+
+
+def needs(step):
+    given = step["payload"].get("inputs", step["payload"])
+    return [*step["depends_on"], *(name for name in given if name != "bad")]
+
+
+def foretold(document, acts):
+    """Each step's status in a calm run, worked out from the spec alone; None if the run halts."""
+    steps, known, halts = {each["id"]: each for each in document["steps"]}, {}, []
+
+    def attempts(step, address):
+        if "bad" in step["payload"].get("inputs", step["payload"]):
+            halts.append(step["on_failure"] == "halt")
+            return "failed"
+        retry = step["retry"]
+        for attempt in range(1, retry["max_attempts"] + 1):
+            act = acts[address, attempt]
+            if act.code is None:
+                return "partial" if act.partial else "succeeded"
+            if act.severity == "warn":
+                return "failed"
+            if act.code not in retry.get("codes", [act.code]):
+                break
+        halts.append(step["on_failure"] == "halt")
+        return "failed"
+
+    def status(step):
+        before = [fate(name) for name in needs(step)]
+        if "omitted" in before:
+            return "omitted"
+        if any(each not in HAS_OUTPUT for each in before):
+            halts.append(step["on_failure"] == "halt")
+            return "skipped"
+        if step.get("when") == "1 > 2":
+            return "omitted"
+        ended = {attempts(step, address) for address in addresses(step)}
+        return "partial" if len(ended) > 1 else next(iter(ended), "succeeded")
+
+    def fate(name):
+        return known.get(name) or known.setdefault(name, status(steps[name]))
+
+    expected = {name: fate(name) for name in steps}
+    return None if any(halts) else expected
+
+
+def checked_run(pick):
+    document, acts, options = scenario(pick)
+    run = Virtual(document, lambda *key: acts[key], **options)
+    result = run.run()
+    PlanValidator().validate_plan_result(result)
+    replay(run)
+    assert [it.fields["action"] for it in run.entries if it.kind == "action"] == PATHS[
+        result.status
+    ]
+    assert "UNKNOWN_ERROR" not in codes(result.error)
+    assert "problems" not in (result.error.context if result.error else ())
+    check_outcome(result)
+    check_journal(document, run, options["limits"])
+    return run
+
+
+def check_outcome(result):
+    ended = {each.status for each in result.steps.values()}
+    with_output = [name for name, each in result.steps.items() if each.status in HAS_OUTPUT]
+    assert list(result.result_payload) == with_output
+    if result.status == "failure":
+        assert result.outputs == {}
+        return
+    assert (result.status == "success") == (ended <= {"succeeded", "omitted"})
+    assert "cancelled" not in ended
+    assert with_output or result.status == "success"
+    assert result.outputs == {"first": result.result_payload.get("s0")}
+
+
+def check_journal(document, run, limits):
+    steps, results = {each["id"]: each for each in document["steps"]}, by_address(run.result)
+    states, unanswered, halted = {}, {}, False
+    for entry in run.entries:
+        fields = entry.fields
+        halted |= fields.get("machine") == "execution" and fields["to"] != "running"
+        if fields.get("machine") != "step":
+            continue
+        address = fields["step"]
+        step = steps[address.partition("[")[0]]
+        if fields["to"] == "running" != fields["from"]:
+            assert not halted
+            assert fields["attempt"] <= step["retry"]["max_attempts"]
+            assert all(states[name] in HAS_OUTPUT for name in needs(step))
+            assert all(states[name] == results[name].status for name in step["after"])
+            assert unanswered.pop(address, None) in (None, *step["retry"].get("codes", ()))
+        if fields["transition"] == "interrupt_on_halt":
+            assert step["action"] == "look"
+        if fields.get("unanswered"):
+            unanswered[address] = fields.get("error_code")
+            assert results[address].unanswered
+        states[address] = fields["to"]
+        busy = [
+            steps[name.partition("[")[0]]["action"]
+            for name, state in states.items()
+            if state in ("running", "stopping", "cancelling")
+        ]
+        children = busy.count("execute_plan")
+        assert len(busy) - children <= document["max_parallel"]
+        assert children <= limits.get("max_running", children)
+
+    committed = set()
+    for command in run.commands:
+        if isinstance(command, messages.Commit):
+            committed |= {(e.fields.get("step"), e.fields.get("attempt")) for e in command.entries}
+        elif isinstance(command, messages.StartAttempt):
+            assert (command.address, command.attempt) in committed
