@@ -28,7 +28,7 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
     script, *arguments = shlex.split(blocks("README.md", "sh")[0])
     assert os.access(ROOT / script, os.X_OK)
     assert [cli(*arguments).returncode for _ in range(2)] == [0, 0]
-    assert (clone / "examples/out/release/site-1.10.tar.gz").is_file()
+    assert (clone / "examples/out/release/site-1.4.tar.gz").is_file()
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/executor.md", "docs/step-types.md"])
