@@ -6,24 +6,34 @@ executor generated from it fails the tests below, whose expectations come from t
 """
 
 import copy
-import json
+import importlib
+import multiprocessing
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
+import types
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from planpact.contracts import InvalidContract, generate_package, load_contract
-from planpact.documents.reading import read_file
+import pytest
+from attrs import evolve
+
+from planpact.contracts import load_contract
+from planpact.contracts.checking.report import machine_findings
+from planpact.contracts.checking.search import MAX_CONFIGURATIONS, Graph
+from planpact.contracts.codegen.package import render
+from planpact.contracts.codegen.writing import write_files
+from planpact.contracts.machine_file import read_machine
+from planpact.contracts.model import Machine
+from planpact.documents.reading import Document, read_file
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = [f"tests/scheduler/test_{name}.py" for name in ("paths", "flow_paths", "timing")]
 CATCHERS = ("checker", "tests", "SURVIVED")
+CONTRACT = load_contract(ROOT / "contracts")
 
 
 class Mutant(NamedTuple):
@@ -34,7 +44,7 @@ class Mutant(NamedTuple):
 
 
 def mutants(file: str) -> Iterator[Mutant]:
-    original = read_file(ROOT / "contracts" / file).value
+    original = document(file).value
 
     def mutant(kind: str, label: str, path: tuple[Any, ...], value: Any) -> Mutant:
         holder = machine = copy.deepcopy(original)
@@ -67,47 +77,67 @@ def mutants(file: str) -> Iterator[Mutant]:
                 yield mutant("swap two actions", f"{effect}, {after[0]} in {owner}", path, swapped)
 
 
-def catcher(mutant: Mutant | None) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        contract, source = Path(scratch, "contracts"), Path(scratch, "src")
-        shutil.copytree(ROOT / "contracts", contract)
-        if mutant:
-            (contract / mutant.file).write_text(json.dumps(mutant.machine))
-        try:
-            generate_package(load_contract(contract), source / "planpact/generated")
-        except InvalidContract:
-            return "checker"
-        unchanged = shutil.ignore_patterns("generated")
-        shutil.copytree(ROOT / "src", source, ignore=unchanged, dirs_exist_ok=True)
-        done = subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pytest",
-                "-xq",
-                "--tb=no",
-                "--timeout=20",
-                "-p",
-                "no:cacheprovider",
-                *TESTS,
-            ],
-            cwd=ROOT,
-            env=os.environ | {"PYTHONPATH": str(source)},
-            capture_output=True,
-            text=True,
+@cache
+def document(file: str) -> Document:
+    return read_file(ROOT / "contracts" / file)
+
+
+def proved(mutant: Mutant) -> Machine | None:
+    """None if the checker refuses it."""
+    problems: list[Any] = []
+    machine = read_machine(evolve(document(mutant.file), value=mutant.machine), problems)
+    if problems:
+        return None
+    findings = machine_findings(Graph(machine, MAX_CONFIGURATIONS), MAX_CONFIGURATIONS)
+    return machine if all(each.problem.severity == "warn" for each in findings) else None
+
+
+def is_proved(mutant: Mutant) -> bool:
+    return proved(mutant) is not None
+
+
+def tested(mutant: Mutant | None) -> str:
+    """In a process of its own, which has not yet imported the generated package."""
+    machine = proved(mutant) if mutant else None
+    machines = {**CONTRACT.machines, **({machine.name: machine} if machine else {})}
+    with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as sys.stdout:
+        write_files(render(evolve(CONTRACT, machines=machines)), Path(scratch))
+        package = sys.modules["planpact.generated"] = types.ModuleType("planpact.generated")
+        package.__path__ = [scratch]
+        options = (
+            "-x",
+            "--tb=no",
+            "--timeout=20",
+            "-p",
+            "no:cacheprovider",
+            "--noconftest",
+            "-p",
+            "no:hypothesispytest",
         )
-    if done.returncode not in (0, 1):  # Not a test's verdict.
-        sys.exit(f"pytest could not run:\n{done.stdout}{done.stderr}")
-    return "tests" if done.returncode else "SURVIVED"
+        status = pytest.main([*options, *(str(ROOT / each) for each in TESTS)])
+    if status not in (0, 1):  # Not a test's verdict.
+        raise RuntimeError(f"pytest could not run, with status {status}")
+    return "tests" if status else "SURVIVED"
 
 
 def main() -> None:
-    if catcher(None) != "SURVIVED":
-        sys.exit("The contract as it stands does not pass, so no mutant can be judged.")
-    files = read_file(ROOT / "contracts/contract.yaml").value["machines"]
+    for library in "cattrs", "psutil":  # Each fork then has them.
+        importlib.import_module(library)
+    files = document("contract.yaml").value["machines"]
     everything = [each for file in files for each in mutants(file)]
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        results = list(zip(everything, threads.map(catcher, everything), strict=True))
+    forking = multiprocessing.get_context("fork")
+    with forking.Pool() as pool:
+        passes = pool.map(is_proved, everything)
+    left = [mutant for mutant, passed in zip(everything, passes, strict=True) if passed]
+    with forking.Pool(maxtasksperchild=1) as pool:
+        unchanged, *verdicts = pool.map(tested, [None, *left], chunksize=1)
+    if unchanged != "SURVIVED":
+        sys.exit("The contract as it stands does not pass, so no mutant can be judged.")
+    remaining = iter(verdicts)
+    results = [
+        (mutant, next(remaining) if passed else "checker")
+        for mutant, passed in zip(everything, passes, strict=True)
+    ]
     counts = Counter((kind, by) for mutant, by in results for kind in (mutant.kind, "all"))
     print(f"{'mutation':24}", *(f"{each:>9}" for each in CATCHERS))
     for kind in [*dict.fromkeys(each.kind for each in everything), "all"]:

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import sys
 import urllib.parse
 
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import strategies as st
 from planpact import Actions, ExecutionContext, PlanExecutor, StepError
 from planpact.actions.outcomes import Output
 from planpact.actions.secrets import Secrets
+from planpact.steps.file import file_actions
+from planpact.steps.process import process_actions
 from tests.building import codes, flow, journal, node
 
 SECRET = "Zq7'Xw/9Kp\"Vb3Ny8Rt5Jm"
@@ -115,14 +119,37 @@ def masked(value, **secrets):
     return Secrets(secrets).mask_output(Output(value, 0)).value
 
 
-def test_an_output_loses_whole_secrets_and_the_cut_ends_of_long_text_and_nothing_else():
-    long = "." * 1000
-    assert masked([SECRET[:12], 1234, 12345], a=SECRET, b="1234", c="") == [
-        SECRET[:12],
-        "***",
-        12345,
-    ]
-    assert masked(SECRET[9:] + long + SECRET[:12], a=SECRET) == f"***{long}***"
+def test_an_output_loses_whole_secrets_and_nothing_else():
+    part = SECRET[:12] * 100
+    assert masked([part, 1234, 12345], a=SECRET, b="1234", c="") == [part, "***", 12345]
+
+
+def test_a_short_secret_leaves_the_keys_that_a_schema_declares(tmp_path):
+    executor = PlanExecutor(actions=file_actions(tmp_path))
+    result = executor.run(flow(node("a", "file.mkdir", {"path": "pats"})), secrets={"A": "pat"})
+    assert result.result_payload == {"a": {"path": "***s"}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [(2**20 - 6, 0, 0), (2**20 - 6, 10**5, 0), (0, 3990, 1), (10**5, 3990, 1)],
+)
+def test_a_commands_output_is_masked_before_it_is_cut(tmp_path, before, after, code):
+    script = f"import sys; print('.' * {before} + input() + '.' * {after}, end=''); exit({code})"
+    payload = {"argv": [sys.executable, "-c", script], "stdin": TOKEN["token"]}
+    executor = PlanExecutor(actions=process_actions(tmp_path, allow_commands=[sys.executable]))
+    result = executor.run(flow(node("a", "process.run", payload)), secrets={"TOKEN": SECRET})
+    assert ("." * 3990 in str(result), shows_any_of(str(result))) == (True, [])
+
+
+def test_a_child_whose_file_holds_a_secrets_value_is_not_stored(tmp_path):
+    text = json.dumps(flow(node("a", "file.list", {"pattern": TOKEN["token"]})))
+    write = node("a", "file.write", {"path": "child.json", "content": text})
+    document = flow(write, node("b", "execute_plan", {"plan": "${{ steps.a.output.path }}"}))
+    executor = PlanExecutor(actions=file_actions(tmp_path), workspace=tmp_path)
+    result = executor.run(document, secrets={"TOKEN": "hunter2hunter2"})
+    assert "$${{ secrets.TOKEN }}" in result.error.message
+    assert asyncio.run(executor.journal(journal(executor, result)[4]["child"])) == []
 
 
 @given(

@@ -243,3 +243,16 @@ def test_a_run_with_a_child_by_path_is_told_in_full(cli, write):
     assert "\x1b" not in done.stdout
     child_id = done.stdout.split("child execution ")[1][:36]
     assert "a (assert)" in cli("runs", "show", child_id).stdout
+
+
+def test_a_dry_run_follows_an_item_that_is_sure_to_fail(cli, write):
+    each = node("a", "value", {"n": "${{ 1 / item }}"}, for_each=[1, 0])
+    done = cli(
+        "run", write(flow(each, node("b", "value", depends_on=["a"]))), "--dry-run", "--json"
+    )
+    assert [it["fate"] for it in json.loads(done.stdout)["steps"]] == [
+        "fail",
+        "run",
+        "fail",
+        "fail",
+    ]

@@ -245,3 +245,37 @@ def test_a_store_that_fails_under_a_child_fails_its_parent_loudly(actions, calls
     ):
         executor.run(flow(child(inner, on_failure="skip"), node("c", "echo", after=["child"])))
     assert (calls, caught.value.steps["child"].status) == ([], "running")
+
+
+@pytest.mark.parametrize(("idempotent", "attempts"), [(False, 1), (True, 3)])
+def test_a_handler_that_returned_had_its_effect_whatever_it_gave(actions, idempotent, attempts):
+    actions.register("charge", idempotent=idempotent)(lambda payload: {1})
+    inner = flow(child(flow(node("a", "echo", when=False))), node("b", "charge", after=["child"]))
+    result = PlanExecutor(actions=actions).run(flow(child(inner), retry={"max_attempts": 3}))
+    assert result.steps["child"].attempts == attempts
+
+
+def test_a_child_is_not_run_again_while_a_thread_of_it_runs(actions, latch):
+    actions.register("stuck", idempotent=True)(lambda payload: latch.wait())
+    inner = flow(child(flow(node("a", "stuck", timeout_ms=20))))
+    retry = {"max_attempts": 3, "codes": ["CHILD_FAILED"]}
+    step = PlanExecutor(actions=actions).run(flow(child(inner, retry=retry))).steps["child"]
+    assert (step.attempts, step.abandoned, step.unanswered) == (1, True, False)
+
+
+def test_an_unanswered_attempt_in_a_partial_child_shows_in_its_parent(executor):
+    inner = flow(node("a", "echo"), node("pay", "hang", timeout_ms=20, on_failure="skip"))
+    step = executor.run(flow(child(inner))).steps["child"]
+    assert (step.status, step.unanswered) == ("partial", True)
+
+
+def test_refused_children_count_toward_the_limit_on_steps(actions):
+    document = flow(child("${{ inputs }}"), retry={"max_attempts": 2000})
+    result = PlanExecutor(actions=actions, limits={"max_steps": 5}).run(document)
+    assert (result.error.error_code, result.steps["child"].attempts) == ("RESOURCE_EXHAUSTED", 5)
+
+
+def test_a_parent_need_not_give_an_input_that_has_a_default(executor):
+    inner = ECHO | {"inputs": {"required": ["n"], "properties": {"n": {"default": 2}}}}
+    result = executor.run(flow(child(inner, "${{ {'m': 1} }}")))
+    assert result.result_payload == {"child": {"twice": 4}}

@@ -99,3 +99,11 @@ TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 def test_what_is_found(given_, needed, certain):
     found = misfit(of_schema(given_), of_schema(needed))
     assert (found and found.certain) == certain
+
+
+def test_recursive_unions_are_given_up_on():
+    def tree(operators):
+        nodes = [closed(a={"$ref": "#"}, b={"$ref": "#"}, op={"const": it}) for it in operators]
+        return of_schema({"anyOf": [*nodes, WHOLE]})
+
+    assert misfit(tree("+-*/"), tree("/*-+")) is None

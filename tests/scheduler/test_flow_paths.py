@@ -265,6 +265,19 @@ def test_what_a_halt_lets_finish_is_not_retried_and_keeps_to_every_limit(options
     assert (fates(result)["pay"], result.duration_ms) == (status, took_ms)
 
 
+@pytest.mark.parametrize(
+    ("step", "act", "status", "took_ms"),
+    [
+        (node("a", "look"), HANG, "cancelled", 15),
+        (node("a", "execute_plan", CHILD), HANG, "cancelled", 15),
+        (node("a", "execute_plan", CHILD), Act(12), "succeeded", 12),
+    ],
+)
+def test_a_halt_waits_for_what_it_has_told_to_end(step, act, status, took_ms):
+    result = ran(flow(step, node("bad", "work")), {"a": [act], "bad": [Act(10, code="X")]}).result
+    assert (fates(result)["a"], result.duration_ms) == (status, took_ms)
+
+
 def test_a_child_halts_with_its_parent():
     result = ran(flow(node("a", "work"), then("a")), {"a": [Act(50)]}, halt_ms=9).result
     assert (statuses(result), codes(result.error)) == (["succeeded", "cancelled"], [HALTED])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from planpact import Actions, Limits
-from planpact.actions.outcomes import Failure, Output
+from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.actions.registry import registered
 from planpact.plans.admission import admit
 from planpact.plans.errors import make_error
@@ -114,7 +114,12 @@ class Virtual:
                 at, outcome = now + act.takes_ms, Output([name, attempt], 5)
                 if act.code:
                     outcome = Failure(
-                        act.code, "why", act.severity, {}, act.retry_after_ms, unanswered=act.lost
+                        act.code,
+                        "why",
+                        act.severity,
+                        {},
+                        act.retry_after_ms,
+                        traces=Traces(unanswered=act.lost),
                     )
                 elif act.partial:
                     outcome = outcome._replace(shortfall=make_error("STEP_SKIPPED", "why"))

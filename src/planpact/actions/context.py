@@ -6,6 +6,8 @@ from typing import Any
 
 from attrs import field, frozen
 
+from planpact.actions.secrets import Secrets
+
 
 class Expiry:
     """When an attempt must end, on the monotonic clock. Stopping it is a lasting condition."""
@@ -29,6 +31,11 @@ class StepContext:
     environment: Mapping[str, Any] = field(repr=False)
     """The context's environment, read-only."""
     _expiry: Expiry = field(repr=False)
+    _secrets: Secrets = field(repr=False)
+
+    def mask(self, text: str) -> str:
+        """With the run's secrets masked. For text that the handler will cut, print or log."""
+        return self._secrets.mask_data(text)
 
     @property
     def time_left_ms(self) -> int:

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from planpact.documents.problems import Problem
 from planpact.documents.schemas import Schema
-from planpact.documents.subschemas import digest, without_prose
+from planpact.documents.subschemas import digest, walk, without_prose
 from planpact.expressions.shapes import Shape, of_schema
 from planpact.generated.errors import ErrorCode
 
@@ -36,6 +36,12 @@ class Declaration:
     @cached_property
     def output_shape(self) -> Shape:
         return of_schema(self.output_schema.source)
+
+    @cached_property
+    def output_keys(self) -> frozenset[str]:
+        """Every key that the output's schema names, at any depth."""
+        subschemas = walk(self.output_schema.source)
+        return frozenset(key for _, each in subschemas for key in each.get("properties", ()))
 
     def payload_problems(
         self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()

@@ -8,7 +8,7 @@ from typing import Any
 
 from planpact.actions import conversion
 from planpact.actions.context import StepContext
-from planpact.actions.outcomes import Failure, Output
+from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.documents.values import NotJson, Snapshot, TooLarge, describe_size, thaw
 from planpact.exceptions import UsageError
 from planpact.generated.errors import ErrorCode
@@ -47,7 +47,7 @@ class Handler:
             snapshot = Snapshot(returned, max_bytes, self._lower)
         except TooLarge:
             message = f"the output is larger than the limit of {describe_size(max_bytes)}"
-            return Failure(ErrorCode.RESOURCE_EXHAUSTED, message)
+            return Failure(ErrorCode.RESOURCE_EXHAUSTED, message, traces=Traces(effect=True))
         except NotJson as error:
             return invalid_output(error.path, error.reason)
         return Output(snapshot.value, snapshot.size_bytes)
@@ -55,7 +55,12 @@ class Handler:
 
 def invalid_output(path: str, reason: str) -> Failure:
     message = f"the output is invalid at {path}" if path else "the output is invalid"
-    return Failure(ErrorCode.INVALID_OUTPUT, f"{message}: {reason}", context={"path": path})
+    return Failure(
+        ErrorCode.INVALID_OUTPUT,
+        f"{message}: {reason}",
+        context={"path": path},
+        traces=Traces(effect=True),
+    )
 
 
 def is_async(function: Callable[..., Any]) -> bool:

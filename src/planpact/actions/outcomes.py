@@ -15,11 +15,21 @@ _MAX_FRAMES = 10
 _MAX_CAUSES = 5
 
 
+class Traces(NamedTuple):
+    """What an attempt may have left in the world; for a child plan, any of its steps."""
+
+    effect: bool = False
+    """Its handler returned, or a child did something that it is not safe to do again."""
+    unanswered: bool = False
+    still_running: bool = False
+
+
 class Output(NamedTuple):
     value: Any
     size_bytes: int
     shortfall: ExecutionError | None = None
     """The error of a child plan that ended in partial."""
+    traces: Traces = Traces(effect=True)
 
 
 class Failure(NamedTuple):
@@ -30,10 +40,7 @@ class Failure(NamedTuple):
     context: Mapping[str, Any] = FrozenDict()
     retry_after_ms: float | None = None
     cause: ExecutionError | None = None
-    unanswered: bool = False
-    """What the attempt did is not known."""
-    had_effect: bool = False
-    """A step of a child plan did something that it is not safe to do again."""
+    traces: Traces = Traces()
     halted: bool = False
     """A child plan ended because its parent told it to."""
 

@@ -46,7 +46,7 @@ class Action(Declaration):
         """With secrets masked. An output that breaks the output schema is a failure."""
         if isinstance(outcome, Failure):
             return secrets.mask_failure(outcome)
-        masked = secrets.mask_output(outcome)
+        masked = secrets.mask_output(outcome, self.output_keys)
         if self.output_schema.accepts(outcome.value):
             return masked
         # A message quotes only the start of a value, so it is worded from the masked one.

@@ -2,19 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from planpact.actions.outcomes import Failure, Output
 from planpact.documents.problems import pointer
-from planpact.documents.values import FrozenDict, FrozenList, valid_text
+from planpact.documents.values import FrozenDict, FrozenList, compact, valid_text
 
 MASK = "***"
 FRAGMENT = 8
 """Of a secret that someone else has cut, this many characters in a row are recognised."""
-LONG_TEXT = 1000
-"""An output's text of this length may have been cut at either end."""
 
 
 class Secrets:
@@ -33,16 +31,17 @@ class Secrets:
     def __reduce__(self) -> tuple[Any, ...]:
         return Secrets, (dict(self.values),)
 
-    def mask_output(self, output: Output) -> Output:
+    def mask_output(self, output: Output, declared: Collection[str] = ()) -> Output:
+        """The `declared` keys come from the action's author, and are left as they are."""
         if not self._spellings:
             return output
-        return output._replace(value=_masked(output.value, self._mask_data))
+        return output._replace(value=_masked(output.value, self.mask_data, declared))
 
     def mask_failure(self, failure: Failure) -> Failure:
         if not self._spellings:
             return failure
         return failure._replace(
-            code=self._mask_data(failure.code)[:50],
+            code=self.mask_data(failure.code)[:50],
             message=self.mask(failure.message),
             context=_masked(dict(failure.context), self.mask),
         )
@@ -53,20 +52,20 @@ class Secrets:
             return text
         # Far more than is ever kept, so that the cut here is never the one that shows.
         text = text[: 2**18 + sum(map(len, self._spellings))]
-        starts = range(len(text) - FRAGMENT + 1)
-        return _blanked(text, self._whole_in(text) + self._fragments_at(text, starts))
+        spans = ((start, start + FRAGMENT) for start in range(len(text) - FRAGMENT + 1))
+        parts = [(start, end) for start, end in spans if text[start:end] in self._fragments]
+        return _blanked(text, self._whole_in(text) + parts)
 
-    def _mask_data(self, text: str) -> str:
+    def mask_data(self, text: str) -> str:
         """Only whole secrets: a part of one, such as a host's name, may well be ordinary data."""
-        spans = self._whole_in(text)
-        if len(text) >= LONG_TEXT:
-            last = len(text) - FRAGMENT
-            for starts in range(last + 1), range(last, -1, -1):
-                for start in starts:
-                    if text[start : start + FRAGMENT] not in self._fragments:
-                        break
-                    spans.append((start, start + FRAGMENT))
+        spans = self._whole_in(text) if self._spellings else []
         return _blanked(text, spans) if spans else text
+
+    def found_in(self, document: Any) -> str | None:
+        """The name of one that it holds. A short one may be there by chance, and does not count."""
+        long = {name: it.strip() for name, it in self.values.items() if len(it.strip()) >= FRAGMENT}
+        text = compact(document) if long else ""
+        return next((name for name, it in long.items() if compact(it)[1:-1] in text), None)
 
     def _whole_in(self, text: str) -> list[tuple[int, int]]:
         """Each spelling on its own, as two secrets may overlap."""
@@ -74,9 +73,6 @@ class Secrets:
             return []
         found = (it for each in self._spellings for it in re.finditer(re.escape(each), text))
         return [each.span() for each in found]
-
-    def _fragments_at(self, text: str, starts: Iterable[int]) -> list[tuple[int, int]]:
-        return [(it, it + FRAGMENT) for it in starts if text[it : it + FRAGMENT] in self._fragments]
 
 
 def _spellings(secret: str) -> set[str]:
@@ -97,13 +93,18 @@ def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
     return valid_text("".join([*pieces, text[position:]]))
 
 
-def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+def _masked(value: Any, mask: Callable[[str], str], kept: Collection[str] = ()) -> Any:
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list):
-        return FrozenList([_masked(item, mask) for item in value])
+        return FrozenList([_masked(item, mask, kept) for item in value])
     if isinstance(value, dict):
-        return FrozenDict({mask(key): _masked(member, mask) for key, member in value.items()})
+        return FrozenDict(
+            {
+                key if key in kept else mask(key): _masked(member, mask, kept)
+                for key, member in value.items()
+            }
+        )
     # A number that merely holds the digits of a secret is left alone.
     is_secret = type(value) in (int, float) and mask(repr(value)) == MASK
     return MASK if is_secret else value

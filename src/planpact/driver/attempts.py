@@ -125,6 +125,7 @@ class Attempt:
             f"{around.key}:{command.address}",
             submission.environment,
             self._expiry,
+            self._secrets,
         )
 
     def _end(self, outcome: Output | Failure, ended_at: float | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from planpact.actions.outcomes import Failure, Output
+from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.documents.problems import Problem
 from planpact.documents.values import NotJson, Snapshot, freeze
 from planpact.driver.family import Lineage
@@ -69,7 +69,8 @@ class ChildAttempt:
         except NotAvailable as error:
             self._end(Failure(error.code, str(error), "error"))
         except InvalidDocument as error:
-            self._end(Failure(ErrorCode.CHILD_FAILED, f"its child plan is unreadable: {error}"))
+            message = self._submission.secrets.mask(f"its child plan is unreadable: {error}")
+            self._end(Failure(ErrorCode.CHILD_FAILED, message))
         except Exception as error:  # Lost in a callback, it would leave the parent waiting.
             self._parent.end(error)
         else:
@@ -84,7 +85,14 @@ class ChildAttempt:
             self._command.payload.value,
         )
         host, plan = family.host, payload["plan"]
-        plan = host.files.read(plan).value if isinstance(plan, str) else plan
+        if isinstance(plan, str):
+            plan = host.files.read(plan).value
+            if name := parent.secrets.found_in(plan):
+                message = (
+                    f"its child plan's file holds the value of the secret {name}, which would be "
+                    f"stored. To write the placeholder to a file, write $${{{{ secrets.{name} }}}}"
+                )
+                raise NotAvailable(ErrorCode.CHILD_FAILED, message)
         held: Any = parent.recorded["context"]
         context = evolve(
             ExecutionContext.new(
@@ -98,7 +106,7 @@ class ChildAttempt:
             **{name: held.get(name) for name in _INHERITED},
         )
         child = admit(plan, context, host.actions, host.limits, now, self._lineage.depth + 1)
-        if not child.problems and child.steps_total > family.allowance.steps:
+        if max(1, len(child.program.steps)) > family.allowance.steps:
             message = (
                 f"with its parents, it passes the host's limit of {host.limits.max_steps} steps"
             )
@@ -109,22 +117,27 @@ class ChildAttempt:
         self._child = None
         if isinstance(ending, Exception):
             self._parent.end(ending)
-        elif ending.status is not Outcome.FAILURE or ending.error is None:
-            self._end(self._output(ending))
-        else:
-            # The host's limits are the family's: passing one is as fatal for a parent.
-            exhausted = ending.error.error_code == ErrorCode.RESOURCE_EXHAUSTED
-            runs = child.scheduler.runs
-            failure = Failure(
-                ErrorCode.RESOURCE_EXHAUSTED if exhausted else ErrorCode.CHILD_FAILED,
-                f"its child plan failed: {ending.error.message}",
-                context={"execution_id": ending.execution_id},
-                cause=ending.error,
-                unanswered=any(each.unanswered for each in runs),
-                had_effect=any(each.had_effect for each in runs),
-                halted=self._told,
-            )
-            self._end(failure)
+            return
+        runs = child.scheduler.runs
+        traces = Traces(
+            any(each.had_effect for each in runs),
+            any(each.unanswered for each in runs),
+            any(each.in_flight or (each.is_child and each.abandoned) for each in runs),
+        )
+        if ending.status is not Outcome.FAILURE or ending.error is None:
+            self._end(self._output(ending)._replace(traces=traces))
+            return
+        # The host's limits are the family's: passing one is as fatal for a parent.
+        exhausted = ending.error.error_code == ErrorCode.RESOURCE_EXHAUSTED
+        failure = Failure(
+            ErrorCode.RESOURCE_EXHAUSTED if exhausted else ErrorCode.CHILD_FAILED,
+            f"its child plan failed: {ending.error.message}",
+            context={"execution_id": ending.execution_id},
+            cause=ending.error,
+            traces=traces,
+            halted=self._told,
+        )
+        self._end(failure)
 
     def _output(self, result: PlanResult) -> Output | Failure:
         outputs = result.result_payload if result.outputs is None else result.outputs

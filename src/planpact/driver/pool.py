@@ -13,7 +13,7 @@ from typing import Any
 
 from planpact.actions.context import StepContext
 from planpact.actions.handler import defining_function
-from planpact.actions.outcomes import Failure, Output, describe
+from planpact.actions.outcomes import Failure, Output, Traces, describe
 from planpact.actions.registry import Action
 from planpact.actions.secrets import Secrets
 from planpact.documents.values import freeze
@@ -132,7 +132,7 @@ class Pool:
                 reusable = not step.cancelled
         except ConnectionError:
             message = f"the worker process {await worker.cause_of_death()}"
-            return Failure(ErrorCode.STEP_FAILED, message, unanswered=True)
+            return Failure(ErrorCode.STEP_FAILED, message, traces=Traces(unanswered=True))
         finally:
             self._give_back(worker, reusable)
         return (

@@ -87,6 +87,7 @@ def _call(request: wire.Call, handler: Handler) -> Output | Failure:
         request.idempotency_key,
         request.environment,
         expiry,
+        request.secrets,
     )
     try:
         os.chdir(request.folder)

@@ -1,5 +1,6 @@
 """Whether a value of one shape can be given where another is needed."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from planpact.documents.problems import did_you_mean, quote
@@ -7,6 +8,7 @@ from planpact.expressions.kinds import BOOLEAN, NULL, NUMBER, STRING
 from planpact.expressions.shapes import Option, Shape, common
 
 _MAX_DEPTH = 6
+_MAX_COMPARISONS = 100
 
 
 class Misfit(NamedTuple):
@@ -19,8 +21,12 @@ class Misfit(NamedTuple):
     """False where null or an empty list would fit, and nothing else."""
 
 
-def misfit(given: Shape, needed: Shape, depth: int = 0) -> Misfit | None:
-    """None if some value may have both shapes."""
+def misfit(given: Shape, needed: Shape) -> Misfit | None:
+    """None if some value may have both shapes, or if it would take too long to tell."""
+    return _misfit(given, needed, 0, iter(range(_MAX_COMPARISONS, 0, -1)))
+
+
+def _misfit(given: Shape, needed: Shape, depth: int, budget: Iterator[int]) -> Misfit | None:
     if not given or depth > _MAX_DEPTH:
         return None
     inner: list[Misfit] = []
@@ -30,7 +36,7 @@ def misfit(given: Shape, needed: Shape, depth: int = 0) -> Misfit | None:
             for kind in sorted(common(one, other)):
                 if kind == "null":
                     null_fits = True
-                elif found := _inside(kind, one, other, depth):
+                elif found := _inside(kind, one, other, depth, budget):
                     inner.append(found)
                 else:
                     return None
@@ -41,10 +47,12 @@ def misfit(given: Shape, needed: Shape, depth: int = 0) -> Misfit | None:
     return likeliest._replace(certain=likeliest.certain and not null_fits)
 
 
-def _inside(kind: str, given: Option, needed: Option, depth: int) -> Misfit | None:
-    if not (given.schemas and needed.schemas):
+def _inside(
+    kind: str, given: Option, needed: Option, depth: int, budget: Iterator[int]
+) -> Misfit | None:
+    if not (given.schemas and needed.schemas and kind in ("array", "object") and next(budget, 0)):
         return None
-    if kind == "array" and (found := misfit(given.item(), needed.item(), depth + 1)):
+    if kind == "array" and (found := _misfit(given.item(), needed.item(), depth + 1, budget)):
         may_be_empty = given.may_be_empty and needed.may_be_empty
         return found._replace(where=f"[]{found.where}", certain=found.certain and not may_be_empty)
     found_inside = []
@@ -55,7 +63,7 @@ def _inside(kind: str, given: Option, needed: Option, depth: int) -> Misfit | No
         if not wanted:
             advice = did_you_mean(key, Shape([needed]).keys)
             return Misfit("", f"an object with no key {quote(key)}", "one that has it", advice)
-        if found := misfit(member, wanted, depth + 1):
+        if found := _misfit(member, wanted, depth + 1, budget):
             found_inside.append(found._replace(where=f".{key}{found.where}"))
     return max(found_inside, key=lambda each: each.certain, default=None)
 

@@ -139,6 +139,8 @@ class Inference:
         elif not self._has_fallback or not member:
             listed = shorten(", ".join(keys), 300) or "no key"
             message = f"{reading}; {name} {'declares only' if member else 'has'} {listed}"
+            if key in keys:
+                message, keys = f"{reading}, which its schema allows no value for", []
             hyphenated = any(each.startswith(f"{key}-") for each in keys)
             advice = mends.for_hyphen(self._text) if hyphenated else did_you_mean(key, keys)
             certain = not (member or self._has_fallback)

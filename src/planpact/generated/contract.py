@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="a3e25105268326bc9885e8391a42e52e4e7399742e3f6a35e7425ea8b2ffa2f9",
+    digest="13d1a632499a0823df2e45fe54bf57f7388733d81820ae21c50bd9010bbd6b52",
     definitions={
         "values": {
             "description": "Values that several documents share.",

@@ -155,7 +155,7 @@ class PlanCheck:
             yield from (
                 it for it in self.flow.problems if it.code != ErrorCode.DEPENDENCY_UNRESOLVED
             )
-        child_inputs = {index: child.inputs.shape for index, child in self.children.items()}
+        child_inputs = {index: child.inputs.given_shape for index, child in self.children.items()}
         known = self.actions_used(actions)
         check = DataCheck(self.steps, self.flow, self.inputs.shape, known, child_inputs)
         yield from (each for each in check.problems() if each.severity == severity)

@@ -1,6 +1,6 @@
 """Following each reference from the schema that it comes from into the one that it goes to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
@@ -56,6 +56,9 @@ class DataCheck:
             yield from self._field(flow, field, {}, shapes.of_kinds(kinds.LIST), "for_each", found)
             if isinstance(field.templated.value, str) and found:
                 item = found[0].item() or ANYTHING
+            elif isinstance(field.templated.value, list) and not field.unreadable:
+                blanks = {blank.place for blank in field.templated.blanks}
+                item = _of_literal(field.templated.value, (), blanks).item() or ANYTHING
         if (field := fields.get("payload")) and field.templated.blanks:
             action = self._action(index)
             needed = action.payload_shape if action else ANYTHING
@@ -122,6 +125,16 @@ class DataCheck:
             if child.get("version") == 2 and isinstance(names := child.get("outputs", {}), dict):
                 return object_of(dict.fromkeys(names, ANYTHING))
         return (action.output_shape if action else ANYTHING) or ANYTHING
+
+
+def _of_literal(value: Any, place: Place, blanks: Collection[Place]) -> Shape:
+    if place in blanks:
+        return ANYTHING
+    if isinstance(value, dict):
+        return object_of({k: _of_literal(it, (*place, k), blanks) for k, it in value.items()})
+    if isinstance(value, list):
+        return list_of(either(_of_literal(it, (*place, n), blanks) for n, it in enumerate(value)))
+    return shapes.of_values(value)
 
 
 def _at(shape: Shape, place: Place) -> Shape:

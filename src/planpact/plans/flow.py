@@ -5,7 +5,6 @@ The plan may also break its schema. What needs the actions' schemas is in `data_
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from attrs import Factory, define
@@ -15,6 +14,7 @@ from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, 
 from planpact.expressions import mends
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.inference import UNKNOWN_FIELD, UNKNOWN_NAME
+from planpact.expressions.parsing import MAX_LENGTH
 from planpact.expressions.references import Path, Reference, written
 from planpact.expressions.templates import OPENING, Formula, Place, blanks_in, formula, scan
 from planpact.generated.errors import ErrorCode
@@ -207,13 +207,13 @@ def _bare(text: str) -> Formula:
 
 
 def _is_comprehension(items: list[Any]) -> bool:
-    """Whether it is `[x for x in inputs.xs]`, written without quotes."""
-    if not all(isinstance(each, str) for each in items) or len(items) > 20:
-        return False
-    text = f"[{', '.join(items)}]"
-    with suppress(ExpressionError):
-        reads = formula(text).references if re.search(r"\sfor\s+\w+\s+in\s", text) else None
-        return reads is not None and all(each.path[0] in ("inputs", "steps") for each in reads)
+    """Whether it is `[x for x in inputs.xs]`, written without quotes; prose seldom looks so."""
+    text = ", ".join(str(each)[:MAX_LENGTH] for each in items[:20])
+    for loop in re.finditer(
+        r"\sfor (\w+) in (?:(?:\w+\()*(inputs|steps)[.\[])?", text[:MAX_LENGTH]
+    ):
+        if loop[2] or loop[1] in re.findall(r"\w+", text[: loop.start()]):
+            return OPENING not in text
     return False
 
 

@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-from planpact.documents.problems import Problem
+from attrs import evolve
+
+from planpact.documents.problems import Problem, pointer, pointer_parts
 from planpact.documents.schemas import InvalidSchema, Schema
 from planpact.documents.subschemas import expanded_size
 from planpact.documents.values import FrozenDict, freeze
@@ -13,6 +15,7 @@ from planpact.expressions.shapes import Shape, of_kinds, of_schema
 from planpact.generated.errors import ErrorCode
 
 MAX_SUBSCHEMAS = 100_000
+_OF_EACH_INPUT = ("properties", "patternProperties", "additionalProperties", "$defs", "definitions")
 
 
 class Inputs:
@@ -33,6 +36,12 @@ class Inputs:
             self._refuse("a run's inputs are an object, which this schema does not allow")
             self._schema = None
             del self.shape
+        for each in self.mismatches({}, ""):
+            if parts := pointer_parts(each.path):
+                path = pointer(["inputs", "properties", parts[0], "default", *parts[1:]])
+                self.problems.append(evolve(each, path=path))
+        if self.problems:
+            self._schema = None
 
     def _refuse(self, message: str) -> None:
         advice = "Write it as {type: object, properties: {NAME: {type: string}}}."
@@ -43,6 +52,16 @@ class Inputs:
     @cached_property
     def shape(self) -> Shape:
         return of_schema(self._schema.source).only(OBJECT) if self._schema else of_kinds(OBJECT)
+
+    @property
+    def given_shape(self) -> Shape:
+        """Of what is given for them, which may leave out whatever has a default."""
+        if not (self._schema and (defaults := self.with_defaults({}))):
+            return self.shape
+        source: Any = self._schema.source
+        kept = {key: source[key] for key in _OF_EACH_INPUT if key in source}
+        required = [name for name in source.get("required", ()) if name not in defaults]
+        return of_schema({**kept, "required": required}).only(OBJECT)
 
     def with_defaults(self, given: Mapping[str, Any]) -> FrozenDict:
         source: Any = self._schema.source if self._schema else {}

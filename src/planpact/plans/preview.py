@@ -52,6 +52,9 @@ class _Preview:
         for stage, index in _in_order(self._program):
             step = self._program.steps[index]
             found = list(self._step(Foreseen(step.id, step.action.name, stage, "run"), step))
+            failing = sum(each.fate == "fail" for each in found[1:])
+            if failing and (step.on_failure == "halt" or failing == len(found) - 1):
+                found[0] = found[0]._replace(fate="fail")
             self._fates[index] = found[0].fate
             yield from found
 

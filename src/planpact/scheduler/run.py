@@ -49,7 +49,7 @@ class Scheduler:
         )
         self.steps = [StepRun(board, index) for index in range(len(board.program.steps))]
         self.runs = board.runs
-        board.allowance.steps -= len(self.steps)
+        board.allowance.steps -= max(1, len(self.steps))  # A refused child is not free.
         self._resolver = Resolver(board, submission.inputs)
         self._counters = MACHINE.initial_counters
         self._effects: Lifecycle | None = None

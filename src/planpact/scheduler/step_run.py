@@ -112,6 +112,7 @@ class StepRun(StepState):
         if self.state is State.RUNNING:
             self._take(outcome)
         elif self.state in (State.STOPPING, State.CANCELLING):
+            self.abandoned |= outcome.traces.still_running
             self._stopped()
         elif self.state is State.DRAINING:
             self._wait_is_over()
@@ -124,29 +125,28 @@ class StepRun(StepState):
             self._stopped()
 
     def _take(self, outcome: Output | Failure) -> None:
+        traces = outcome.traces
+        self.had_effect |= traces.effect and not self.step.action.idempotent
+        self.abandoned |= traces.still_running
+        extra = self._note_unanswered() if traces.unanswered else {}
         if isinstance(outcome, Failure):
-            self.had_effect |= outcome.had_effect
-            extra = self._note_unanswered() if outcome.unanswered else {}
             self.fire(machine.AttemptStopped(), extra) if outcome.halted else self._fail(
                 outcome, extra
             )
-            return
-        self.had_effect |= not self.step.action.idempotent
-        if not self._board.has_room_for(outcome.size_bytes):
+        elif not self._board.has_room_for(outcome.size_bytes):
             limit = describe_size(self._board.limits.max_result_bytes)
             message = f"the run's outputs together pass the limit of {limit}"
-            self._fail(Failure(ErrorCode.RESOURCE_EXHAUSTED, message), {})
+            self._fail(Failure(ErrorCode.RESOURCE_EXHAUSTED, message), extra)
         elif (cause := outcome.shortfall) is None:
-            self.fire(machine.AttemptSucceeded(output=outcome.value))
+            self.fire(machine.AttemptSucceeded(output=outcome.value), extra)
         else:
             code, message = ErrorCode.CHILD_PARTIAL, f"its child plan is partial: {cause.message}"
             if self._board.program.version == 1:  # It has no partial steps.
-                self._fail(Failure(code, message, cause=cause), {})
+                self._fail(Failure(code, message, cause=cause), extra)
             else:
                 error = make_error(code, message, step_id=self.address, cause=cause)
-                self.fire(
-                    machine.AttemptPartial(output=outcome.value, error=error), {"error_code": code}
-                )
+                event = machine.AttemptPartial(output=outcome.value, error=error)
+                self.fire(event, {"error_code": code, **extra})
 
     def _note_unanswered(self) -> dict[str, Any]:
         """What the record adds. An idempotent action can simply be asked again."""
@@ -183,8 +183,11 @@ class StepRun(StepState):
             context=failure.context,
         )
         covered: Literal["named", "implied", "never"] = "never"
-        if (rule is None or rule.retryable) and (
-            retry.codes is None or failure.code in retry.codes
+        # Nothing tells when a thread that a child abandoned ends, so there is no waiting for it.
+        if (
+            (rule is None or rule.retryable)
+            and not (self.is_child and self.abandoned)
+            and (retry.codes is None or failure.code in retry.codes)
         ):
             covered = "implied" if retry.codes is None else "named"
         self._retry_after_ms = failure.retry_after_ms
@@ -193,7 +196,7 @@ class StepRun(StepState):
             severity=error.severity.value,
             policy=self.step.on_failure,
             covered=covered,
-            safe=not ("unanswered" in extra or failure.had_effect),
+            safe=not ("unanswered" in extra or failure.traces.effect),
             attempts_remain=self.attempts < retry.max_attempts and self._board.run_error is None,
         )
         self.fire(event, {"error_code": error.error_code, **extra})

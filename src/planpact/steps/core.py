@@ -7,6 +7,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from attrs import field, frozen
+
 from planpact import Actions, StepError
 from planpact.documents.values import NotJson, Snapshot
 from planpact.expressions.errors import ExpressionError, Missing
@@ -50,6 +52,15 @@ _WAIT = {
 _WAITED = _object({"waited_ms": {"type": "integer"}}, required=["waited_ms"])
 
 
+@frozen
+class _Wait:
+    duration_ms: int | None = None
+    path: str = ""
+    until: str = field(default="exists", validator=lambda _, __, text: _condition(text))
+    timeout_ms: int = 60_000
+    interval_ms: int = 100
+
+
 def core_actions(workspace: str | os.PathLike[str] = ".") -> Actions:
     """`value`, `assert` and `wait`, which can watch the files in `workspace`."""
     folder, actions = Workspace(workspace), Actions()
@@ -65,24 +76,19 @@ def core_actions(workspace: str | os.PathLike[str] = ".") -> Actions:
         return {}
 
     @actions.register("wait", payload_schema=_WAIT, output_schema=_WAITED, idempotent=True)
-    async def wait(payload: dict[str, Any]) -> dict[str, int]:
+    async def wait(payload: _Wait) -> dict[str, int]:
         began_s = time.monotonic()
-        if "duration_ms" in payload:
-            await asyncio.sleep(payload["duration_ms"] / 1000)
+        if payload.duration_ms is not None:
+            await asyncio.sleep(payload.duration_ms / 1000)
         else:
-            await _watch(folder, **payload)
+            await _watch(folder, payload)
         return {"waited_ms": round((time.monotonic() - began_s) * 1000)}
 
     return actions
 
 
-async def _watch(
-    folder: Workspace,
-    path: str,
-    until: str = "exists",
-    timeout_ms: int = 60_000,
-    interval_ms: int = 100,
-) -> None:
+async def _watch(folder: Workspace, wait: _Wait) -> None:
+    path, until, timeout_ms = wait.path, wait.until, wait.timeout_ms
     give_up_at = time.monotonic() + timeout_ms / 1000
     try:
         condition = _condition(until)
@@ -90,7 +96,7 @@ async def _watch(
             if (left_s := give_up_at - time.monotonic()) <= 0:
                 message = f"after {timeout_ms} ms, {until!r} is still not true of {path!r}"
                 raise StepError("WAIT_TIMEOUT", message, context={"path": path})
-            await asyncio.sleep(min(interval_ms / 1000, left_s))
+            await asyncio.sleep(min(wait.interval_ms / 1000, left_s))
     except ExpressionError as error:
         raise StepError("EXPRESSION_ERROR", f"until: {error}") from None
 

@@ -11,7 +11,7 @@ from typing import IO, Any, TypedDict
 
 from attrs import Factory, field, frozen, validators
 
-from planpact import Actions, StepError, UsageError
+from planpact import Actions, StepContext, StepError, UsageError
 from planpact.process_group import ProcessGroup, describe_exit
 from planpact.steps._workspace import Workspace
 
@@ -19,6 +19,8 @@ __all__ = ["process_actions"]
 
 MAX_STREAM_BYTES = 2**20
 _READ_BYTES = 2**16
+# Kept past each cut until secrets are masked, so that one which lies across it is still whole.
+_SPARE_BYTES = 2**14
 _TAIL_BYTES = 4000
 _SHOWN_CHARACTERS = 500
 # These choose which code runs, and so would undo the list of allowed commands.
@@ -61,7 +63,7 @@ def process_actions(
     actions = Actions()
 
     @actions.register("process.run")
-    async def run(command: _Command) -> _Completed:
+    async def run(command: _Command, step: StepContext) -> _Completed:
         program = _program(command.argv[0], allowed, variables["PATH"])
         for name in command.env:
             if name in ("PATH", "ENV") or name.startswith(_LOADER_VARIABLES):
@@ -69,7 +71,7 @@ def process_actions(
         cwd = folder.resolve(command.cwd)
         if not cwd.is_dir():
             raise StepError("NOT_A_FOLDER", f"cwd {command.cwd!r} is not a folder")
-        return await _run(program, command, cwd=cwd, env=variables | command.env)
+        return await _run(program, command, step, cwd=cwd, env=variables | command.env)
 
     return actions
 
@@ -89,7 +91,7 @@ def _program(name: str, allowed: Mapping[str, str], search_path: str) -> str:
     raise StepError("COMMAND_NOT_ALLOWED", message)
 
 
-async def _run(program: str, command: _Command, **options: Any) -> _Completed:
+async def _run(program: str, command: _Command, step: StepContext, **options: Any) -> _Completed:
     with ExitStack() as stack:
         stdin = stack.enter_context(tempfile.TemporaryFile())
         stdin.write(command.stdin.encode())
@@ -107,7 +109,7 @@ async def _run(program: str, command: _Command, **options: Any) -> _Completed:
             raise StepError("COMMAND_NOT_STARTED", message) from None
         stack.callback(group.kill)
         pipes = filter(None, (group.process.stdout, group.process.stderr))
-        stdout, stderr = (_Capture(pipe, stack) for pipe in pipes)
+        stdout, stderr = (_Capture(pipe, stack, step) for pipe in pipes)
         # The pipes cannot tell when it has ended: something that it started may hold them open.
         pause_s = 0.0005
         while (exit_code := group.process.poll()) is None:
@@ -120,8 +122,8 @@ async def _run(program: str, command: _Command, **options: Any) -> _Completed:
             raise _failure(command.argv[0], exit_code, stdout, stderr)
         return {
             "exit_code": exit_code,
-            "stdout": stdout.head.decode(errors="replace"),
-            "stderr": stderr.head.decode(errors="replace"),
+            "stdout": stdout.head(),
+            "stderr": stderr.head(),
             "truncated": stdout.truncated or stderr.truncated,
         }
 
@@ -129,9 +131,10 @@ async def _run(program: str, command: _Command, **options: Any) -> _Completed:
 class _Capture:
     """The start and the end of a stream. The rest is read and dropped, never left to block."""
 
-    def __init__(self, pipe: IO[bytes], stack: ExitStack) -> None:
-        self.truncated = False
-        self.head, self.tail = bytearray(), b""
+    def __init__(self, pipe: IO[bytes], stack: ExitStack, step: StepContext) -> None:
+        self._step = step
+        self._length = 0
+        self._head, self._tail = bytearray(), b""
         self._descriptor = stack.enter_context(pipe).fileno()
         self._loop = asyncio.get_running_loop()
         os.set_blocking(self._descriptor, False)
@@ -145,11 +148,29 @@ class _Capture:
             return False
         if not chunk:
             self._loop.remove_reader(self._descriptor)
-        room = MAX_STREAM_BYTES - len(self.head)
-        self.head += chunk[:room]
-        self.tail = (self.tail + chunk)[-_TAIL_BYTES:]
-        self.truncated |= len(chunk) > room
+        self._length += len(chunk)
+        self._head += chunk[: MAX_STREAM_BYTES + _SPARE_BYTES - len(self._head)]
+        self._tail = (self._tail + chunk)[-_TAIL_BYTES - _SPARE_BYTES :]
         return bool(chunk)
+
+    @property
+    def truncated(self) -> bool:
+        return self._length > MAX_STREAM_BYTES
+
+    def head(self) -> str:
+        if not self.truncated:
+            return self._head.decode(errors="replace")
+        data = self._masked(self._head)
+        whole = data if self._length == len(self._head) else data[:-_SPARE_BYTES]
+        return whole[:MAX_STREAM_BYTES].decode(errors="replace")
+
+    def tail(self) -> str:
+        data = self._masked(self._tail)
+        whole = data if self._length == len(self._tail) else data[_SPARE_BYTES:]
+        return whole[-_TAIL_BYTES:].decode(errors="replace")
+
+    def _masked(self, data: bytes | bytearray) -> bytes:
+        return self._step.mask(data.decode(errors="replace")).encode()
 
     def drain(self) -> None:
         """What a pipe can hold, and no more: a process that escaped may be writing still."""
@@ -159,7 +180,7 @@ class _Capture:
 
 
 def _failure(name: str, exit_code: int, stdout: _Capture, stderr: _Capture) -> StepError:
-    out, err = (each.tail.decode(errors="replace") for each in (stdout, stderr))
+    out, err = stdout.tail(), stderr.tail()
     said = (err.strip() or out.strip())[-_SHOWN_CHARACTERS:]
     message = f"{name} {describe_exit(exit_code)}"
     context = {"exit_code": exit_code, "stdout": out, "stderr": err}

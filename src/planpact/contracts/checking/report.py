@@ -52,7 +52,11 @@ def check_contract(
     for name, machine in contract.machines.items():
         graph = Graph(machine, max_configurations)
         searched[name] = len(graph.edges)
-        findings += defects(graph)
-        broken = (counterexample(graph, each, max_configurations) for each in machine.properties)
-        findings += filter(None, broken)
+        findings += machine_findings(graph, max_configurations)
     return CheckReport(findings, searched)
+
+
+def machine_findings(graph: Graph, max_configurations: int) -> Iterator[Finding]:
+    yield from defects(graph)
+    claims = graph.machine.properties
+    yield from filter(None, (counterexample(graph, each, max_configurations) for each in claims))

@@ -321,6 +321,11 @@ properties:
   - id: items_come_first
     order: [start_items, [gather_outputs, gather_errors]]
     at_most_once: [start_items]
+  - id: shortfall_before_output
+    description: A partial step never has its output without its error.
+    to: partial
+    order: [keep_error, keep_output]
+  - {id: shortfall_before_outputs, to: partial, order: [gather_errors, gather_outputs]}
   - id: failure_has_no_output
     to: failed
     never: [keep_output, gather_outputs, blame_dependency]
