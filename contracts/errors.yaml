@@ -18,7 +18,7 @@ ACTION_NOT_FOUND:
   description: A step names an action that is not registered.
 RESOURCE_EXHAUSTED:
   severity: fatal
-  description: A host limit is passed, the admission queue is full, or memory ran out.
+  description: A host limit or a budget is passed, the admission queue is full, or memory ran out.
 UNKNOWN_ERROR:
   severity: fatal
   description: A fault of the executor itself.
@@ -49,3 +49,10 @@ CHILD_FAILED:
 CHILD_PARTIAL:
   severity: warn
   description: A child plan ended in partial. Its error is the cause.
+APPROVAL_REJECTED:
+  severity: error
+  retryable: false
+  description: A person rejected a step's payload, or its approval expired.
+CANCELLED:
+  severity: fatal
+  description: Someone asked for the run to be cancelled.

@@ -5,6 +5,9 @@ initial: pending
 states:
   pending: {description: "Waiting for its dependencies, and for its turn."}
   iterating: {description: "It has for_each, and some of its items have not ended."}
+  awaiting_approval: {description: A person must approve its payload.}
+  in_doubt: {description: "An attempt may or may not have had its effect, and a person must say."}
+  ready: {description: "It may have an attempt, and waits for a slot."}
   running: {description: An attempt is in flight.}
   stopping: {description: The attempt timed out and is being stopped.}
   backoff: {description: Waiting before the next attempt.}
@@ -21,12 +24,6 @@ events:
   turn_came:
     description: >-
       Its dependencies have all ended, a slot is free, and it is the first such step in the plan.
-      A payload that has templates is given resolved.
-    payload:
-      type: object
-      additionalProperties: false
-      properties:
-        resolved: {type: object}
     facts:
       dependencies_succeeded: boolean
       policy: [halt, skip, retry]
@@ -42,8 +39,8 @@ events:
       additionalProperties: false
       properties:
         items: {type: array}
-  not_resolved:
-    description: At its turn, an expression failed, or gave more than the host allows.
+  cannot_start:
+    description: At its turn, an expression failed, or a limit or a budget would be passed.
     payload: &error
       type: object
       required: [error]
@@ -53,6 +50,84 @@ events:
     facts:
       severity: [error, fatal]
       policy: [halt, skip, retry]
+  approval_needed:
+    description: At its turn, its approval's condition holds.
+    payload:
+      type: object
+      additionalProperties: false
+      properties:
+        message: {type: string}
+  approved:
+    description: A person approved its payload in time.
+    payload:
+      type: object
+      required: [by]
+      additionalProperties: false
+      properties: &person
+        by: {type: string}
+        reason: {type: string}
+  rejected:
+    description: >-
+      A person rejected its payload; or no one answered in time; or a person had rejected the same
+      payload in the run that this one redrives.
+    payload: &refusal
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        <<: *person
+        error: {$ref: ../schemas/error.schema.json}
+    facts:
+      cause: [person, expiry, predecessor]
+      policy: [halt, skip, retry]
+  reused:
+    description: At its turn, it had succeeded with the same payload in the run that this one redrives.
+    payload: &output
+      type: object
+      required: [output]
+      additionalProperties: false
+      properties:
+        output: true
+  doubt_inherited:
+    description: At its turn, it was unanswered in the run that this one redrives.
+    payload: &doubt
+      type: object
+      required: [output_schema]
+      additionalProperties: false
+      properties:
+        output_schema: {description: What a person's answer must fit.}
+  owner_died:
+    description: The run was resumed, and the attempt that was in flight has no answer.
+    payload: *doubt
+    facts:
+      idempotent: boolean
+  resolved_as_done:
+    description: A person says that it had its effect, and gives its output.
+    payload:
+      type: object
+      required: [by, output]
+      additionalProperties: false
+      properties:
+        <<: *person
+        output: true
+  resolved_to_retry:
+    description: A person says that it may be tried again.
+    payload:
+      type: object
+      required: [by]
+      additionalProperties: false
+      properties: *person
+  resolved_as_failed:
+    description: A person says that it did not have its effect, and is not to be tried again.
+    payload: *refusal
+    facts:
+      policy: [halt, skip, retry]
+  slot_came:
+    description: A slot is free, and it is the first in the plan that waits for one.
+  child_blocked:
+    description: Its child plan has nothing to do but wait for a person.
+  child_unblocked:
+    description: Its child plan has something to do again.
   items_ended:
     description: >-
       The last of its items has ended. They all succeeded; or some have an output; or none has, and
@@ -60,13 +135,8 @@ events:
     facts:
       ending: [all, some, none, halted, cancelled]
   attempt_succeeded:
-    description: The attempt gave a valid output in time.
-    payload:
-      type: object
-      required: [output]
-      additionalProperties: false
-      properties:
-        output: true
+    description: The attempt gave a valid output in time, and had not heard of any stop.
+    payload: *output
   attempt_partial:
     description: The attempt was a child plan, which ended in partial.
     payload:
@@ -111,6 +181,13 @@ effects:
   stop_attempt: Stop the attempt in flight, and discard whatever it returns.
   halt_child: Tell the child plan to start nothing new.
   start_items: Let each item have its turn.
+  await_approval: Wait for a person, until the approval expires.
+  note_approval: Note that its payload is approved for the rest of this run.
+  raise_doubt: Mark it unanswered.
+  clear_doubt: Take away the mark.
+  queue_for_slot: Let it have its turn.
+  pause_timeout: Stop counting the attempt's timeout.
+  resume_timeout: Go on counting the attempt's timeout.
   keep_output: Keep the attempt's output for the result.
   keep_error: Keep the event's error as the step's.
   gather_outputs: Make the list of its items' outputs the step's.
@@ -142,18 +219,72 @@ transitions:
     do: [blame_dependency, fail_run]
     to: skipped
   - {id: omit, from: pending, on: ruled_out, do: [continue_run], to: omitted}
-  - id: skip_unresolved
-    from: pending
-    on: not_resolved
+  - id: skip_unstarted
+    from: [pending, ready, backoff, draining]
+    on: cannot_start
     when: severity == 'error' and policy == 'skip'
     do: [keep_error, wrap_as_skipped, continue_run]
     to: failed
-  - id: halt_unresolved
-    from: pending
-    on: not_resolved
+  - id: halt_unstarted
+    from: [pending, ready, backoff, draining]
+    on: cannot_start
     when: severity == 'fatal' or policy != 'skip'
     do: [keep_error, fail_run]
     to: failed
+
+  - id: ask
+    from: [pending, ready]
+    on: approval_needed
+    do: [await_approval]
+    to: awaiting_approval
+  - id: approve
+    from: awaiting_approval
+    on: approved
+    do: [note_approval, queue_for_slot]
+    to: ready
+  - id: skip_rejected
+    from: [pending, awaiting_approval]
+    on: rejected
+    when: policy == 'skip'
+    do: [keep_error, wrap_as_skipped, continue_run]
+    to: failed
+  - id: halt_rejected
+    from: [pending, awaiting_approval]
+    on: rejected
+    when: policy != 'skip'
+    do: [keep_error, fail_run]
+    to: failed
+  - {id: start_when_ready, from: ready, on: slot_came, do: [start_attempt], to: running}
+
+  - {id: reuse, from: pending, on: reused, do: [keep_output, continue_run], to: succeeded}
+  - {id: inherit_doubt, from: pending, on: doubt_inherited, do: [raise_doubt], to: in_doubt}
+  - {id: ask_again, from: running, on: owner_died, when: idempotent, do: [queue_for_slot], to: ready}
+  - {id: doubt, from: running, on: owner_died, when: not idempotent, do: [raise_doubt], to: in_doubt}
+  - id: accept_as_done
+    from: in_doubt
+    on: resolved_as_done
+    do: [clear_doubt, keep_output, continue_run]
+    to: succeeded
+  - id: allow_retry
+    from: in_doubt
+    on: resolved_to_retry
+    do: [clear_doubt, queue_for_slot]
+    to: ready
+  - id: skip_as_failed
+    from: in_doubt
+    on: resolved_as_failed
+    when: policy == 'skip'
+    do: [clear_doubt, keep_error, wrap_as_skipped, continue_run]
+    to: failed
+  - id: halt_as_failed
+    from: in_doubt
+    on: resolved_as_failed
+    when: policy != 'skip'
+    do: [clear_doubt, keep_error, fail_run]
+    to: failed
+
+  - {id: wait_with_child, from: running, on: child_blocked, do: [pause_timeout], to: running}
+  - {id: go_on_with_child, from: running, on: child_unblocked, do: [resume_timeout], to: running}
 
   - {id: iterate, from: pending, on: items_found, do: [start_items], to: iterating}
   - id: succeed_with_items
@@ -187,7 +318,7 @@ transitions:
     to: cancelled
 
   - id: succeed
-    from: running
+    from: [running, cancelling]
     on: attempt_succeeded
     do: [keep_output, continue_run]
     to: succeeded
@@ -283,7 +414,10 @@ transitions:
     do: [fail_run]
     to: failed
 
-  - {id: cancel_on_halt, from: [pending, backoff, draining], on: run_halted, to: cancelled}
+  - id: cancel_on_halt
+    from: &idle [pending, awaiting_approval, in_doubt, ready, backoff, draining]
+    on: run_halted
+    to: cancelled
   - id: interrupt_on_halt
     from: running
     on: run_halted
@@ -298,26 +432,28 @@ transitions:
     to: running
   - {id: let_finish, from: running, on: run_halted, when: action == 'other', to: running}
 
-  - {id: cancel, from: [pending, backoff, draining], on: run_ended, to: cancelled}
+  - {id: cancel, from: *idle, on: run_ended, to: cancelled}
   - {id: interrupt, from: [running, stopping], on: run_ended, do: [stop_attempt], to: cancelling}
   - {id: finish_cancelling, from: [running, cancelling], on: attempt_stopped, to: cancelled}
 
 ignored:
   - in: [backoff, failed, cancelled]
     on: [abandoned_attempt_ended]
-  - in: [iterating, stopping]
+  - in: [iterating, stopping, cancelling]
     on: [run_halted]
   - in: [iterating, cancelling]
     on: [run_ended]
 
 properties:
   - id: kept_before_the_run_goes_on
-    description: An output is kept before any dependent has its turn, and comes from work that was done.
+    description: An output is kept before any dependent has its turn.
     to: [succeeded, partial]
     performs: [continue_run]
     never: [fail_run, wrap_as_skipped, blame_dependency]
-  - id: outputs_come_from_work
-    order: [start_attempt, keep_output]
+  - id: approval_is_asked_for
+    order: [await_approval, note_approval]
+  - id: doubt_comes_first
+    order: [raise_doubt, clear_doubt]
   - id: items_come_first
     order: [start_items, [gather_outputs, gather_errors]]
     at_most_once: [start_items]

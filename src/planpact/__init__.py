@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from planpact.actions.errors import StepError
     from planpact.actions.registry import Actions
     from planpact.documents.problems import Problem
+    from planpact.driver.handle import ExecutionHandle
     from planpact.driver.listeners import Event
     from planpact.exceptions import (
         DuplicateExecution,
+        ExecutionOwned,
+        ExecutionWaiting,
         InvalidDocument,
         InvalidPlan,
         PlanpactError,
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from planpact.plans.loading import load_plan
     from planpact.plans.result import PlanResult, StepResult
     from planpact.plans.validator import PlanValidator
+    from planpact.recovery.status import ExecutionStatus
 
 __all__ = [
     "Actions",
@@ -37,6 +41,10 @@ __all__ = [
     "Event",
     "ExecutionContext",
     "ExecutionError",
+    "ExecutionHandle",
+    "ExecutionOwned",
+    "ExecutionStatus",
+    "ExecutionWaiting",
     "InvalidDocument",
     "InvalidPlan",
     "Limits",
@@ -64,6 +72,10 @@ _HOMES = {
     "Event": "driver.listeners",
     "ExecutionContext": "plans.context",
     "ExecutionError": "generated.models",
+    "ExecutionHandle": "driver.handle",
+    "ExecutionOwned": "exceptions",
+    "ExecutionStatus": "recovery.status",
+    "ExecutionWaiting": "exceptions",
     "InvalidDocument": "exceptions",
     "InvalidPlan": "exceptions",
     "Limits": "plans.limits",

@@ -42,6 +42,22 @@ class DuplicateExecution(PlanpactError):
         return f"execution {self.execution_id} is already in the store; a new run needs a new id"
 
 
+class ExecutionOwned(PlanpactError):
+    """Another owner has the execution: it is running there, or was taken over from here."""
+
+
+class ExecutionWaiting(PlanpactError):
+    """Only a person can unblock the run, which has been left for `resume`. See `status`."""
+
+    def __init__(self, status: Any) -> None:
+        super().__init__(status)
+        self.status = status
+
+    def __str__(self) -> str:
+        steps = ", ".join(each.step for each in self.status.waiting[:10])
+        return f"execution {self.status.execution_id} is waiting for a person: {steps}"
+
+
 class StoreError(PlanpactError):
     """The store cannot be read or written.
 

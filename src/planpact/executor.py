@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from planpact.actions.registry import Actions, registered
+from planpact.contracts.runtime import ABSENT
 from planpact.documents.problems import Problem
 from planpact.driver.blocking import run_blocking
 from planpact.driver.clock import Clock
-from planpact.driver.execution import drive
+from planpact.driver.desk import Desk
 from planpact.driver.family import Host
 from planpact.driver.gate import Gate
+from planpact.driver.handle import ExecutionHandle
 from planpact.driver.listeners import Channel, Event, Listeners
 from planpact.driver.pool import Pool
+from planpact.driver.root import Root
+from planpact.driver.taking_over import resumed, successor
 from planpact.exceptions import UsageError
 from planpact.generated import models
 from planpact.plans.admission import admit
@@ -25,6 +29,8 @@ from planpact.plans.files import PlanFiles
 from planpact.plans.limits import Limits, as_limits
 from planpact.plans.result import PlanResult
 from planpact.plans.validation import validate
+from planpact.recovery.decisions import Verdict
+from planpact.recovery.status import ExecutionStatus
 from planpact.stores.memory import MemoryStore
 from planpact.stores.protocol import Store
 
@@ -77,16 +83,21 @@ class PlanExecutor:
         self._release = weakref.finalize(self, _release, host.store, host.pool, channels)
 
     async def execute(self, plan: AnyPlan, ctx: AnyContext) -> PlanResult:
-        """Runs a plan to its end. A plan that is refused gives a `failure` result.
+        """Runs a plan to its end, waiting for people if need be. A refusal is a `failure` result.
 
         Raises DuplicateExecution or StoreError. If the awaiting task is cancelled, the run is
         stopped and recorded as a failure before the cancellation goes on.
         """
+        return await self._submitted(plan, ctx).attend()
+
+    def _submitted(self, plan: AnyPlan, ctx: AnyContext) -> Root:
+        host, clock = self._open_host(), Clock()
+        return Root.of(admit(plan, ctx, host.actions, host.limits, clock.now()), host, clock)
+
+    def _open_host(self) -> Host:
         if not self._release.alive:
             raise UsageError("this executor has been closed")
-        clock = Clock()
-        submission = admit(plan, ctx, self._host.actions, self._host.limits, clock.now())
-        return await drive(submission, self._host, clock)
+        return self._host
 
     async def execute_plan(self, ctx: AnyContext) -> PlanResult:
         """`execute`, on the context's own plan."""
@@ -105,13 +116,112 @@ class PlanExecutor:
         secrets: Mapping[str, str] | None = None,
         user_id: str | None = None,
     ) -> PlanResult:
-        """`execute` with a new context, blocking until the run ends."""
+        """`execute` with a new context, blocking until the run ends.
+
+        Where only a person can unblock it, it leaves the run and raises ExecutionWaiting.
+        """
         if asyncio._get_running_loop() is not None:
             raise UsageError("run() would block this event loop; use `await executor.execute(...)`")
         context = ExecutionContext.new(
             plan, environment=environment, inputs=inputs, secrets=secrets, user_id=user_id
         )
-        return run_blocking(self.execute(plan, context), self._host.listeners.are_busy)
+
+        async def attend() -> PlanResult:
+            return await self._submitted(plan, context).attend(waits_for_people=False)
+
+        return run_blocking(attend(), self._host.listeners.are_busy)
+
+    async def start(self, plan: AnyPlan, ctx: AnyContext) -> ExecutionHandle:
+        """Returns once the run's first record is stored.
+
+        If the event loop ends or the executor is closed first, the run is left for `resume`.
+        """
+        return await ExecutionHandle._of(self._submitted(plan, ctx), self)
+
+    async def resume(
+        self,
+        execution_id: str,
+        *,
+        environment: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> ExecutionHandle:
+        """Takes over a run whose owner died or left. Of one that has ended, it gives the result.
+
+        Raises ExecutionOwned if it has a live owner, and UsageError if an action, a key of the
+        environment or a secret is missing or has changed. Nothing is then changed.
+        """
+        root = await resumed(self._open_host(), execution_id, environment or {}, secrets or {})
+        return await ExecutionHandle._of(root, self)
+
+    async def redrive(
+        self,
+        execution_id: str,
+        *,
+        environment: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        user_id: str | None = None,
+        successor_id: str | None = None,
+    ) -> ExecutionHandle:
+        """Starts a finished run's one successor, which reuses whatever had succeeded.
+
+        `inputs` go over the first run's. Raises InvalidPlan if the successor would be refused.
+        """
+        given = {
+            "environment": environment,
+            "secrets": secrets,
+            "user_id": user_id,
+            "execution_id": successor_id,
+        }
+        root = await successor(self._open_host(), execution_id, inputs or {}, given)
+        return await ExecutionHandle._of(root, self)
+
+    async def status(self, execution_id: str) -> ExecutionStatus:
+        return await Desk(self._host.store).status(execution_id)
+
+    async def executions(self, status: str | None = None) -> list[ExecutionStatus]:
+        """The newest first. A child is left out until it has ended: its root stands for it."""
+        listed = await Desk(self._host.store).listing(status)
+        return [it for summary, it in listed if summary.sealed or not summary.root]
+
+    async def approve(
+        self, execution_id: str, step: str, *, by: str, reason: str | None = None
+    ) -> list[str]:
+        """Returns the steps that it decided: none, if they had been approved already.
+
+        A `for_each` step's id means all of its items that now wait. `by` is the host's claim.
+        """
+        return await Desk(self._host.store).decide(execution_id, step, "approve", by, reason)
+
+    async def reject(
+        self, execution_id: str, step: str, *, by: str, reason: str | None = None
+    ) -> list[str]:
+        return await Desk(self._host.store).decide(execution_id, step, "reject", by, reason)
+
+    async def resolve(
+        self,
+        execution_id: str,
+        step: str,
+        *,
+        by: str,
+        output: Any = ABSENT,
+        retry: bool = False,
+        fail: bool = False,
+        reason: str | None = None,
+    ) -> list[str]:
+        """Says of a step in doubt that it gave `output`, may be retried, or failed."""
+        chosen: dict[Verdict, bool] = {"output": output is not ABSENT, "retry": retry, "fail": fail}
+        if sum(map(bool, chosen.values())) != 1:
+            raise UsageError("give exactly one of output, retry and fail")
+        verdict = next(each for each in chosen if chosen[each])
+        given = output if verdict == "output" else None
+        return await Desk(self._host.store).decide(execution_id, step, verdict, by, reason, given)
+
+    async def cancel(
+        self, execution_id: str, *, by: str | None = None, reason: str | None = None
+    ) -> bool:
+        """Asks its owner, or else the next one, to stop it. False if it has already ended."""
+        return await Desk(self._host.store).cancel(execution_id, by, reason)
 
     def validate(self, plan: AnyPlan) -> list[Problem]:
         """Every problem that can be found without a context. Any `error` would refuse the plan."""
@@ -130,7 +240,7 @@ class PlanExecutor:
         return self._host.listeners.dropped
 
     def close(self) -> None:
-        """Gives listeners up to half a second to finish, kills the workers and closes the store."""
+        """Gives listeners half a second, kills the workers, and leaves any run for `resume`."""
         self._host.listeners.close(_CLOSE_WAIT_S)
         self._release()
 
@@ -164,7 +274,7 @@ def _open_store(location: str | os.PathLike[str] | None, synchronous: str) -> St
 
 
 def _release(store: Store, pool: Pool, channels: list[weakref.ref[Channel]]) -> None:
+    store.close()  # First, so that the death of a worker is not recorded as its step's failure.
     pool.close()
-    store.close()
     for channel in filter(None, (each() for each in channels)):
         channel.discard_later()

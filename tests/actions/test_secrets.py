@@ -62,7 +62,7 @@ def test_no_part_of_a_secret_reaches_the_store_the_events_or_the_result(tmp_path
     assert shows_any_of((tmp_path / "runs.db").read_bytes().decode("latin-1"), 5) == []
     assert records[0]["body"]["context"]["secrets"] == ["TOKEN"]
     started = next(it for it in records if it.get("step") == "a[0]")
-    assert started["body"]["resolved"] == TOKEN | {"way": "output"}
+    assert started["body"]["payload"] == TOKEN | {"way": "output"}
 
 
 def test_a_handler_gets_the_value_but_data_cannot_ask_for_it(executor, calls):
@@ -139,7 +139,7 @@ def test_a_commands_output_is_masked_before_it_is_cut(tmp_path, before, after, c
     payload = {"argv": [sys.executable, "-c", script], "stdin": TOKEN["token"]}
     executor = PlanExecutor(actions=process_actions(tmp_path, allow_commands=[sys.executable]))
     result = executor.run(flow(node("a", "process.run", payload)), secrets={"TOKEN": SECRET})
-    assert ("." * 3990 in str(result), shows_any_of(str(result))) == (True, [])
+    assert ("." * 3900 in str(result), shows_any_of(str(result))) == (True, [])
 
 
 def test_a_child_whose_file_holds_a_secrets_value_is_not_stored(tmp_path):
@@ -149,7 +149,12 @@ def test_a_child_whose_file_holds_a_secrets_value_is_not_stored(tmp_path):
     executor = PlanExecutor(actions=file_actions(tmp_path), workspace=tmp_path)
     result = executor.run(document, secrets={"TOKEN": "hunter2hunter2"})
     assert "$${{ secrets.TOKEN }}" in result.error.message
-    assert asyncio.run(executor.journal(journal(executor, result)[4]["child"])) == []
+    assert (
+        asyncio.run(
+            executor.journal(next(it["child"] for it in journal(executor, result) if "child" in it))
+        )
+        == []
+    )
 
 
 @given(

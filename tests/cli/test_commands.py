@@ -217,7 +217,7 @@ def test_a_signal_stops_the_command_in_flight_and_the_store_tells_the_truth(
         running.send_signal(number)
         assert ("the host cancelled the run" in running.stdout.read()) == (number != signal.SIGKILL)
     assert eventually(lambda: is_gone(int((tmp_path / "pid").read_text())))
-    status = "unfinished" if number == signal.SIGKILL else "failure"
+    status = "interrupted" if number == signal.SIGKILL else "failure"
     (listed,) = json.loads(cli("runs", "list", "--json", "--status", status).stdout)["runs"]
     assert f"{status}: 0 of 1 steps succeeded" in cli("runs", "show", listed["execution_id"]).stdout
 

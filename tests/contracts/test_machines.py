@@ -14,7 +14,14 @@ from tests.building import PATHS, ROOT
 
 CONTRACT = load_contract(ROOT / "contracts")
 GENERATED = {"execution": execution, "step": step}
-PAYLOADS = {"error": make_error("STEP_FAILED", "why"), "output": None, "items": []}
+PAYLOADS = {
+    "error": make_error("STEP_FAILED", "why"),
+    "output": None,
+    "items": [],
+    "by": "a",
+    "output_schema": {},
+}
+PAYLOADS |= {"undone": [], "not_undone": []}
 
 every_machine = pytest.mark.parametrize("name", CONTRACT.machines)
 

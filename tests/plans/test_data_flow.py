@@ -78,7 +78,7 @@ def test_for_each_over_five_with_one_tolerated_gives_five_in_order_and_is_partia
         result.plan_id,
     )
     started = next(it for it in records if it.get("step") == "refund[1]")
-    assert started["body"] == {"resolved": {"order_id": "bb", "amount": 20}}
+    assert started["body"] == {"payload": {"order_id": "bb", "amount": 20}}
     assert [it["body"]["result"] for it in records if it["kind"] == "result"] == [document]
     assert PlanResult(**document).to_dict() == document
     assert pickle.loads(pickle.dumps(result)) == result

@@ -131,7 +131,11 @@ class Virtual:
                 (act, ending), at = self._endings[step, attempt], now + STOP_MS
                 if ending.at > at and act.stoppable:
                     self._withdraw(ending)
-                    self._push(ending._replace(at=at, ended_at=at))
+                    self._push(
+                        ending._replace(
+                            at=at, ended_at=at, outcome=Failure("STEP_FAILED", "stopped")
+                        )
+                    )
                 elif ending.at > at:
                     self._push(messages.AttemptAbandoned(at, step, attempt))
             case messages.HaltChild(step, attempt):

@@ -11,7 +11,7 @@ from planpact import PlanExecutor, StoreError
 from planpact.journal.chain import Chain, Entry
 from planpact.stores.database import Database
 from planpact.stores.memory import MemoryStore
-from planpact.stores.protocol import Summary
+from planpact.stores.protocol import Claim, Summary
 from tests.building import ROOT, execute, plan, run, step, transitions_in, uid
 from tests.verifying import check_sealed, first_break
 
@@ -23,7 +23,7 @@ def sql(path, statement):
 
 def journals(path):
     with closing(Database(path)) as database:
-        names = [each.execution_id for each in database.summaries()]
+        names = [each.summary.execution_id for each in database.listing()]
         return [[each.to_dict() for each in database.records(name)] for name in names]
 
 
@@ -198,7 +198,8 @@ def test_the_memory_store_forgets_the_oldest_finished_runs_but_no_unfinished_one
     store = MemoryStore(**bounds)
     for number in range(5):
         record = Chain(uid(number)).link(Entry(1, "opened", {}, {"a": "x" * 1000}))
-        store.append(Summary(uid(number), None, None, 1, 1, sealed=number > 0), [record])
+        summary = Summary(uid(number), None, None, 1, 1, sealed=number > 0)
+        store.append(summary, [record], Claim(uid(number), print))
     assert [n for n in range(5) if asyncio.run(store.read(uid(n)))] == [0, 3, 4]
 
 

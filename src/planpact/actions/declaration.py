@@ -1,16 +1,20 @@
 """What an action says of itself, which is all that checking and scheduling need."""
 
 from collections.abc import Collection, Mapping
+from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from planpact.documents.problems import Problem
 from planpact.documents.schemas import Schema
 from planpact.documents.subschemas import digest, walk, without_prose
 from planpact.expressions.shapes import Shape, of_schema
 from planpact.generated.errors import ErrorCode
+
+UNDO_SUFFIX = ":undo"
+"""An action that declares an undo brings a second action, with this after its name."""
 
 
 @frozen(eq=False)
@@ -19,6 +23,8 @@ class Declaration:
     payload_schema: Schema
     output_schema: Schema
     idempotent: bool
+    undo: Literal["declared", "needless"] | None = field(default=None, kw_only=True)
+    estimate: Decimal = field(default=Decimal(0), kw_only=True)
 
     @cached_property
     def fingerprint(self) -> Mapping[str, Any]:
@@ -27,6 +33,7 @@ class Declaration:
             "payload_schema": digest(without_prose(self.payload_schema.source)),
             "output_schema": digest(without_prose(self.output_schema.source)),
             "idempotent": self.idempotent,
+            **({"undo": self.undo} if self.undo else {}),
         }
 
     @cached_property

@@ -90,9 +90,7 @@ class Signature:
         except TypeError:
             raise UsageError("a handler takes (payload) or (payload, step)") from None
         self._payload = parameters[0].annotation
-        self._globals = getattr(inspect.getmodule(defining_function(function)), "__dict__", {})
-        self._globals = getattr(defining_function(function), "__globals__", self._globals)
-        self._names = dict(names)
+        self._resolve = partial(resolve_annotation, function, dict(names))
 
     def payload_type(self) -> Any:
         return self._resolve(self._payload)
@@ -102,15 +100,18 @@ class Signature:
         promised = typing.get_origin(declared) in (Awaitable, Coroutine)
         return typing.get_args(declared)[-1] if promised else declared
 
-    def _resolve(self, annotation: Any) -> Any:
-        """Each on its own, so that a name which exists only for type checkers harms no other."""
-        if annotation is inspect.Parameter.empty:
-            return Any
 
-        def holder() -> None: ...
+def resolve_annotation(function: Any, names: dict[str, Any], annotation: Any) -> Any:
+    """Each on its own, so that a name which exists only for type checkers harms no other."""
+    if annotation is inspect.Parameter.empty:
+        return Any
 
-        holder.__annotations__ = {"value": annotation}
-        return typing.get_type_hints(holder, self._globals, self._names)["value"]
+    def holder() -> None: ...
+
+    holder.__annotations__ = {"value": annotation}
+    defining = defining_function(function)
+    module = getattr(inspect.getmodule(defining), "__dict__", {})
+    return typing.get_type_hints(holder, getattr(defining, "__globals__", module), names)["value"]
 
 
 def defining_function(function: Any) -> Any:

@@ -3,56 +3,22 @@
 import inspect
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
-from attrs import frozen
-
+from planpact.actions.action import Action, UndoAction
 from planpact.actions.annotations import Derivation
-from planpact.actions.conversion import explain_refusal
-from planpact.actions.declaration import EXECUTE_PLAN, Declaration
-from planpact.actions.handler import Handler, Signature, invalid_output, is_async
-from planpact.actions.outcomes import Failure, Output
-from planpact.actions.secrets import Secrets
-from planpact.documents.problems import Problem, shorten
+from planpact.actions.context import as_cost
+from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
+from planpact.actions.handler import Handler, Signature, is_async
+from planpact.actions.undo import UNDO_PAYLOAD, undo_handler
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.values import NotJson, Snapshot, valid_text
+from planpact.documents.values import NotJson, Snapshot
 from planpact.exceptions import UsageError
-from planpact.generated.errors import ErrorCode
 
 F = TypeVar("F", bound=Callable[..., Any])
 JsonSchema = Mapping[str, Any] | bool
-
-
-@frozen(eq=False)
-class Action(Declaration):
-    handler: Handler
-    runs_in: Literal["task", "thread", "process"]
-
-    def payload_problems(
-        self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
-    ) -> list[Problem]:
-        problems = super().payload_problems(payload, at, unknown)
-        if problems or unknown or self.handler.payload_type is None:
-            return problems
-        try:
-            self.handler.argument(payload)
-        except Exception as error:  # The payload class's own validators.
-            message = f"{self.name}: {shorten(valid_text(explain_refusal(error)), 300)}"
-            return [Problem(ErrorCode.INVALID_PAYLOAD, at, message)]
-        return []
-
-    def judge(self, outcome: Output | Failure, secrets: Secrets) -> Output | Failure:
-        """With secrets masked. An output that breaks the output schema is a failure."""
-        if isinstance(outcome, Failure):
-            return secrets.mask_failure(outcome)
-        masked = secrets.mask_output(outcome, self.output_keys)
-        if self.output_schema.accepts(outcome.value):
-            return masked
-        # A message quotes only the start of a value, so it is worded from the masked one.
-        for first in self.output_schema.problems(masked.value, ""):
-            return invalid_output(first.path, first.message)
-        return invalid_output("", "a value that holds a secret breaks the schema")
 
 
 class Actions:
@@ -60,6 +26,7 @@ class Actions:
 
     def __init__(self) -> None:
         self._by_name: dict[str, Action] = {}
+        self._undos: dict[str, Action] = {}
 
     def register(
         self,
@@ -69,29 +36,57 @@ class Actions:
         output_schema: JsonSchema | None = None,
         idempotent: bool = False,
         isolation: Literal["thread", "process"] | None = None,
+        undo: Callable[..., Any] | Literal[False] | None = None,
+        undo_idempotent: bool | None = None,
+        estimate: float | Decimal = 0,
     ) -> Callable[[F], F]:
         """A decorator that registers a handler, `(payload)` or `(payload, step)`, unchanged.
 
         A schema that is not given comes from the handler's annotations. An async handler runs on
         the event loop and a plain one on a thread; `isolation="process"` runs either in a worker
         that a timeout kills.
+
+        `undo` is `(payload, output, step)`, or False where there is no effect to undo. It is as
+        idempotent as the action, unless `undo_idempotent` says. `estimate` is what an attempt is
+        expected to cost, for a plan's budget.
         """
         if not isinstance(name, str) or not 1 <= len(name) <= 100 or not name.isprintable():
             raise UsageError(f"an action's name is 1 to 100 printable characters, not {name!r}")
+        if name.endswith(UNDO_SUFFIX) or (undo and len(name + UNDO_SUFFIX) > 100):
+            raise UsageError(f"{name!r} leaves no name for its undo, which adds {UNDO_SUFFIX}")
+        expected_cost = as_cost(estimate)
         if isolation not in (None, "thread", "process"):
             raise UsageError(f'isolation is "thread" or "process", not {isolation!r}')
 
         def decorator(function: F) -> F:
+            names = sys._getframe(1).f_locals
             try:
                 if isolation == "thread" and is_async(function):
                     raise UsageError("an async handler runs on the event loop, not on a thread")
-                handler, schemas = _inspect(
-                    function, payload_schema, output_schema, sys._getframe(1).f_locals
-                )
+                handler, schemas = _inspect(function, payload_schema, output_schema, names)
+                undoing = undo_handler(undo, function, handler, names) if undo else None
             except (UsageError, NameError) as error:
                 raise UsageError(f'action "{name}": {error}') from None
-            runs_in: Any = isolation or ("task" if is_async(function) else "thread")
-            self._add(Action(name, *schemas, bool(idempotent), handler, runs_in))
+            action = Action(
+                name,
+                *schemas,
+                bool(idempotent),
+                handler,
+                _runs_in(function, isolation),
+                undo="declared" if undo else None if undo is None else "needless",
+                estimate=expected_cost,
+            )
+            self._add(action)
+            if undoing:
+                self._undos[name + UNDO_SUFFIX] = UndoAction(
+                    name + UNDO_SUFFIX,
+                    UNDO_PAYLOAD,
+                    Schema({"type": "null"}),
+                    bool(idempotent if undo_idempotent is None else undo_idempotent),
+                    undoing,
+                    _runs_in(undoing.function, isolation),
+                    action,
+                )
             return function
 
         return decorator
@@ -106,6 +101,7 @@ class Actions:
         both = Actions()
         for action in (*self._by_name.values(), *other._by_name.values()):
             both._add(action)
+        both._undos = self._undos | other._undos
         return both
 
     def __iter__(self) -> Iterator[str]:
@@ -120,8 +116,14 @@ class Actions:
 
 def registered(actions: Actions) -> Mapping[str, Declaration]:
     """The registry's live contents and the contract's own action, for the layers above."""
-    own: Any = actions._by_name
-    return ChainMap(own, {EXECUTE_PLAN.name: EXECUTE_PLAN})
+    own: Any = actions._by_name, actions._undos
+    return ChainMap(*own, {EXECUTE_PLAN.name: EXECUTE_PLAN})
+
+
+def _runs_in(
+    function: Callable[..., Any], isolation: str | None
+) -> Literal["task", "thread", "process"]:
+    return "process" if isolation == "process" else "task" if is_async(function) else "thread"
 
 
 def _inspect(

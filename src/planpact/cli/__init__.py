@@ -12,12 +12,19 @@ from planpact.cli.output import EXIT_USAGE, print_json, warn
 from planpact.exceptions import InvalidDocument, PlanpactError
 
 _COMMANDS = {
-    "run": "Run a plan.",
-    "validate": "Report every problem in plans, and run nothing.",
-    "runs": "Look at stored runs.",
-    "actions": "Describe the step types.",
-    "contract": "Work on a contract folder.",
+    "run": ("run", "Run a plan."),
+    "validate": ("validate", "Report every problem in plans, and run nothing."),
+    "resume": ("run", "Go on with a run whose process died or left."),
+    "redrive": ("run", "Run again what did not succeed in a finished run."),
+    "approve": ("decide", "Approve a step that waits."),
+    "reject": ("decide", "Reject a step that waits."),
+    "resolve": ("decide", "Say what came of a step in doubt."),
+    "cancel": ("decide", "Ask a run to stop."),
+    "runs": ("runs", "Look at stored runs."),
+    "actions": ("actions", "Describe the step types."),
+    "contract": ("contract", "Work on a contract folder."),
 }
+"""Each one's module, and what it does."""
 
 
 class _Commands(click.Group):
@@ -27,12 +34,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"planpact.cli.{cmd_name}").command
-        return command
+        module = vars(import_module(f"planpact.cli.{_COMMANDS[cmd_name][0]}")).values()
+        return next(it for it in module if isinstance(it, click.Command) and it.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+            formatter.write_dl([(name, does) for name, (_, does) in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -53,7 +60,8 @@ class _Commands(click.Group):
 def _planpact() -> None:
     """Run plans on an executor generated from its contract.
 
-    Exit status: 0 success, 1 failure or findings, 2 wrong usage or unreadable input, 3 partial.
+    Exit status: 0 success, 1 failure or findings, 2 wrong usage or unreadable input, 3 partial,
+    4 waiting for a person.
     """
 
 

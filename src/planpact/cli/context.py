@@ -83,6 +83,13 @@ def new_context(
     environment: Mapping[str, str],
     user: str | None,
 ) -> ExecutionContext:
+    given = read_inputs(plan, inputs, inputs_file)
+    return ExecutionContext.new(
+        plan, environment=environment, inputs=given or None, secrets=secrets or None, user_id=user
+    )
+
+
+def read_inputs(plan: Any, inputs: Mapping[str, str], inputs_file: str | None) -> dict[str, Any]:
     from_file = read_document(inputs_file).value if inputs_file else {}
     if not isinstance(from_file, dict):
         raise UsageError(f"{inputs_file}: inputs are an object, not {quote(from_file)}")
@@ -93,9 +100,7 @@ def new_context(
         if key not in declared.keys and declared.member(key):
             advice = did_you_mean(key, declared.keys) or ""
             warn(f"warning: the plan declares no input {quote(key)}. {advice}".rstrip())
-    return ExecutionContext.new(
-        plan, environment=environment, inputs=given or None, secrets=secrets or None, user_id=user
-    )
+    return given
 
 
 def _as_declared(text: str, declared: Shape) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-EXIT_FINDINGS, EXIT_USAGE = 1, 2
+EXIT_FINDINGS, EXIT_USAGE, EXIT_WAITING = 1, 2, 4
 EXIT_BY_OUTCOME = {"success": 0, "failure": 1, "partial": 3}
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,7 +18,8 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 _COLOURS = {
     **dict.fromkeys(("success", "succeeded"), "green"),
     **dict.fromkeys(("failure", "failed"), "red"),
-    **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "unfinished"), "yellow"),
+    **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "interrupted"), "yellow"),
+    **dict.fromkeys(("waiting", "awaiting_approval", "in_doubt"), "cyan"),
 }
 
 

@@ -3,21 +3,26 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from planpact.cli.labels import Labels
 from planpact.cli.output import duration, safe, warn
 from planpact.driver.listeners import Event
 
-_UNDER_WAY = ("step_started", "step_retrying")
+_UNDER_WAY = ("step_started", "step_retrying", "step_waiting", "step_in_doubt")
+
+
+class Display(NamedTuple):
+    listener: Callable[[Event], None]
+    clear: Callable[[], None] = lambda: None
+    """Frees the terminal for a question. The next start brings it back."""
 
 
 @contextmanager
-def progress(plan: Any) -> Iterator[Callable[[Event], None]]:
-    """Gives the listener that shows it."""
+def progress(plan: Any) -> Iterator[Display]:
     labels = Labels(plan)
     if not sys.stderr.isatty():
-        yield lambda event: _plain(event, labels)
+        yield Display(lambda event: _plain(event, labels))
         return
 
     from rich.console import Console
@@ -40,9 +45,11 @@ def progress(plan: Any) -> Iterator[Callable[[Event], None]]:
         def show(event: Event) -> None:
             if event.step_id is not None and event.parent_execution_id is None:
                 ended = event.step_id in labels.steps and event.name not in _UNDER_WAY
+                if event.name == "step_started":
+                    bar.start()
                 bar.update(task, advance=ended, description=safe(_line(event, labels)))
 
-        yield show
+        yield Display(show, bar.stop)
 
 
 def _plain(event: Event, labels: Labels) -> None:
@@ -52,7 +59,7 @@ def _plain(event: Event, labels: Labels) -> None:
 
 
 def _line(event: Event, labels: Labels) -> str:
-    line = f"{labels.text(event.step_id)}: {event.name.removeprefix('step_')}"
+    line = f"{labels.text(event.step_id)}: {event.name.removeprefix('step_').replace('_', ' ')}"
     if event.name == "step_started" and (event.attempt or 1) > 1:
         return f"{line} (attempt {event.attempt})"
     if event.wait_ms is not None and event.error:

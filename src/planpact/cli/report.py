@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import click
-from attrs import define, evolve
+from attrs import Factory, define, evolve
 
 from planpact.cli.labels import Labels
 from planpact.cli.output import coloured, duration, safe, say, table
@@ -15,6 +15,22 @@ from planpact.documents.reading import Document
 from planpact.plans.context_check import CONTEXT
 
 MAX_ROWS = 40
+_DECIDED = {
+    "approved": "approved",
+    "resolved_as_done": "was in doubt; resolved as done",
+    "resolved_to_retry": "was in doubt; a retry was allowed",
+    "resolved_as_failed": "was in doubt; resolved as failed",
+}
+_UNFINISHED = {
+    "running": "it is still running",
+    "waiting": "a person has to decide",
+    "interrupted": "it has no owner, and `planpact resume` goes on with it",
+}
+_NOT_UNDONE = {
+    "no_undo": "it has no undo",
+    "undo_failed": "its undo failed",
+    "unanswered": "it was cut short, and may have had its effect",
+}
 
 
 @define
@@ -28,10 +44,14 @@ class _Step:
     unanswered: bool = False
     child: str | None = None
     omitted_by: str | None = None
+    source: str | None = None
+    decisions: list[str] = Factory(list)
 
 
 class Report:
-    def __init__(self, records: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, records: Iterable[Mapping[str, Any]], unfinished: str = "running") -> None:
+        """`unfinished` is its status, should it have no result."""
+        self._unfinished = unfinished
         self.opened: Mapping[str, Any] = {"plan": None, "context": {}}
         self.result: Mapping[str, Any] | None = None
         self.actions: list[str] = []
@@ -43,7 +63,7 @@ class Report:
 
     @property
     def status(self) -> str:
-        return str(self.result["status"]) if self.result else "unfinished"
+        return str(self.result["status"]) if self.result else self._unfinished
 
     def _take(self, record: Mapping[str, Any]) -> None:
         if record["kind"] == "opened":
@@ -54,7 +74,10 @@ class Report:
             self.actions.append(record["action"])
         elif record["kind"] == "seal":
             self.sealed = True
-        elif "step" in record:
+        elif "source" in record:
+            step = self.steps.setdefault(record["step"], _Step(began_at=record["at"]))
+            step.source = record["source"]["execution_id"]
+        elif record["kind"] == "transition" and "step" in record:
             step = self.steps.setdefault(record["step"], _Step(began_at=record["at"]))
             step.state, step.last_at = record["to"], record["at"]
             step.attempts = record.get("attempt", 0)
@@ -62,6 +85,9 @@ class Report:
             step.unanswered |= record.get("unanswered", False)
             step.child = record.get("child", step.child)
             step.omitted_by = record.get("facts", {}).get("by")
+            if record["event"] in _DECIDED:
+                step.decisions.append(f"{_DECIDED[record['event']]} by {record['body']['by']}")
+                step.unanswered = False
             if "error_code" in record:
                 step.error = record["body"]["error"]
 
@@ -74,6 +100,7 @@ class Report:
         else:
             self._print_steps(max_rows)
             self._print_outputs()
+            self._print_rollback()
             verdict = self._verdict(error)
         click.echo(f"{coloured(self.status)}: {safe(verdict)}")
         if self.result:
@@ -107,6 +134,14 @@ class Report:
         if outputs:
             say()
 
+    def _print_rollback(self) -> None:
+        if self.result and "undone" in self.result:
+            say(f"undone: {shorten(', '.join(self.result['undone']), 2000) or 'nothing'}")
+            for each in self.result["not_undone"]:
+                error = f": {each['error']['message']}" if each["error"] else ""
+                say(f"not undone: {each['step']}: {_NOT_UNDONE[each['reason']]}{error}")
+            say()
+
     def _row(self, name: str, step: _Step) -> list[object]:
         took = duration(step.last_at - step.began_at) if step.attempts else ""
         took += f", {step.attempts} attempts" if step.attempts > 1 else ""
@@ -117,6 +152,9 @@ class Report:
             yield from f"{step.error['error_code']}: {step.error['message']}".splitlines()[:10]
             if frames := step.error["context"].get("frames"):
                 yield f"at {frames[-1] if isinstance(frames, list) else frames}"
+        yield from step.decisions
+        if step.source and step.state == "succeeded" and not (step.attempts or step.decisions):
+            yield f"reused from {step.source}"
         if step.state == "skipped":
             yield f"not run: it depends on {self._failed_dependencies(name)}, which did not succeed"
         elif step.state == "omitted":
@@ -146,8 +184,9 @@ class Report:
         if others := [f"{states[each]} {each}" for each in ("partial", "omitted") if states[each]]:
             counts += f" ({', '.join(others)})"
         if self.result is None:
-            return f"{counts} so far; it is still running, or its process died"
+            return f"{counts} so far; {_UNFINISHED[self.status]}"
         verdict = f"{counts} in {duration(self.result['duration_ms'])}"
+        verdict += f", at a cost of {self.result['cost']}" if "cost" in self.result else ""
         if error is None or self.status == "partial":
             return verdict
         reason = error["message"].partition("\n")[0]

@@ -1,119 +1,150 @@
-"""`planpact run`."""
+"""`planpact run`, `resume` and `redrive`."""
 
 import asyncio
-import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
 from attrs import evolve
 
 from planpact.actions.registry import registered
-from planpact.cli.context import context_options, new_context
+from planpact.cli.attending import Attendance, attend
+from planpact.cli.context import context_options, new_context, read_inputs
 from planpact.cli.dry_run import show_dry_run
 from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
-from planpact.cli.output import EXIT_BY_OUTCOME, json_option, print_json, reserve_stdout, warn
-from planpact.cli.progress import progress
-from planpact.cli.report import Report
+from planpact.cli.output import F, json_option, reserve_stdout, warn
 from planpact.cli.settings import setting, store_option
-from planpact.driver.blocking import run_blocking
-from planpact.exceptions import StoreError, UsageError
-from planpact.executor import PlanExecutor
+from planpact.cli.stored import find_run, opened
+from planpact.documents.values import same_value
+from planpact.exceptions import UsageError
 from planpact.plans.checks import PlanCheck
-from planpact.plans.context import ExecutionContext
 from planpact.plans.files import PlanFiles
 from planpact.plans.limits import as_limits
 from planpact.plans.validation import warnings
+from planpact.recovery.history import History
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_OPTIONS: tuple[Callable[[Any], Any], ...] = (
+    actions_option,
+    context_options,
+    workspace_option,
+    click.option(
+        "--allow-command",
+        multiple=True,
+        metavar="COMMAND",
+        help="Lets process.run start it. Repeatable.",
+    ),
+    store_option,
+    json_option,
+)
+_execution_id_option = click.option(
+    "--execution-id", metavar="UUID", help="The default is a new one."
+)
+
+
+def _options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _attendance(given: dict[str, Any]) -> Attendance:
+    """Takes its options out of `given`, and leaves those of the context."""
+    sources, workspace, allowed, store, as_json = (
+        given.pop(name) for name in ("sources", "workspace", "allow_command", "store", "as_json")
+    )
+    if as_json:
+        reserve_stdout()
+    location, folder = setting("store", store), setting("workspace", workspace)
+    actions = gather_actions(sources, folder, setting("allow_command", allowed), location)
+    limits = as_limits(setting("limits"))
+    again = {
+        "--actions": sources,
+        "--workspace": [workspace] if workspace else [],
+        "--allow-command": allowed,
+        "--secret": given["secrets"],
+        "--env": [f"{key}=VALUE" for key in given["environment"]],
+    }
+    return Attendance(
+        {"actions": actions, "store": location, "limits": limits, "workspace": folder},
+        ["--store", store] if store else [],
+        [word for option, values in again.items() for value in values for word in (option, value)],
+        given["user"],
+        as_json,
+    )
+
+
+def _stored(store: str | None, prefix: str) -> History:
+    name = find_run(store, prefix).execution_id
+    with opened(store) as held:
+        return History(name, asyncio.run(held.read(name)))
 
 
 @click.command("run")
 @click.argument("plan")
-@actions_option
-@context_options
-@click.option("--execution-id", metavar="UUID", help="The default is a new one.")
-@workspace_option
-@click.option(
-    "--allow-command",
-    multiple=True,
-    metavar="COMMAND",
-    help="Lets process.run start it. Repeatable.",
-)
+@_options
+@_execution_id_option
 @click.option("--dry-run", is_flag=True, help="Show what would run. Run and store nothing.")
-@store_option
-@json_option
-def command(
-    plan: str,
-    sources: tuple[str, ...],
-    execution_id: str | None,
-    workspace: str | None,
-    allow_command: tuple[str, ...],
-    dry_run: bool,
-    store: str | None,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> None:
     """Run PLAN, a JSON or YAML file, or - for standard input.
 
-    Exits 0 on success, 3 on partial, and 1 on failure, a refused plan included.
+    Exits 0 on success, 3 on partial, 1 on failure, a refused plan included, and 4 if it waits for a
+    person. On a terminal it asks for approvals.
     """
-    if as_json:
-        reserve_stdout()
     if plan == given["inputs_file"] == "-":
         raise UsageError("standard input can hold the plan or the inputs, but not both")
     document = read_plan(plan)
-    location, folder = setting("store", store), setting("workspace", workspace)
-    limits = as_limits(setting("limits"))
-    actions = gather_actions(sources, folder, setting("allow_command", allow_command), location)
+    how = _attendance(given)
     context = new_context(document.value, **given)
     if execution_id is not None:
         context = evolve(context, execution_id=execution_id)
-    check = PlanCheck(document.value, limits.max_steps)
-    for warning in document.locate(warnings(check, registered(actions), limits, PlanFiles(folder))):
+    actions, limits = registered(how.executor_options["actions"]), how.executor_options["limits"]
+    check, files = (
+        PlanCheck(document.value, limits.max_steps),
+        PlanFiles(how.executor_options["workspace"]),
+    )
+    for warning in document.locate(warnings(check, actions, limits, files)):
         warn(f"{warning} [{warning.code}]")
     if dry_run:
-        sys.exit(show_dry_run(document, context, registered(actions), limits, as_json))
-    with (
-        progress(document.value) as listener,
-        PlanExecutor(
-            actions=actions, store=location, listeners=[listener], limits=limits, workspace=folder
-        ) as executor,
-    ):
-        try:
-            report = Report(run_blocking(_journal_of_run(executor, context)))
-        except StoreError as error:
-            for step_id, step in error.steps.items():
-                warn(f"before the store failed, step {step_id} was: {step.status}")
-            raise
-    if as_json:
-        print_json(report.result)
-    else:
-        report.print(document)
-    sys.exit(EXIT_BY_OUTCOME[report.status])
+        sys.exit(show_dry_run(document, context, actions, limits, how.as_json))
+    sys.exit(attend(lambda it: it.start(document.value, context), document.value, how, document))
 
 
-async def _journal_of_run(
-    executor: PlanExecutor, context: ExecutionContext
-) -> list[dict[str, Any]]:
-    """Ctrl-C and SIGTERM cancel the run, which is then a failure like any other."""
-    task = asyncio.ensure_future(executor.execute_plan(context))
+@click.command("resume")
+@click.argument("execution_id", metavar="ID")
+@_options
+def resume(execution_id: str, **given: Any) -> None:
+    """Go on with a run whose process died or left. It ends as `run` does.
 
-    def stop(number: int, frame: object) -> None:
-        # A second signal ends the process, for when a handler is blocking the event loop.
-        for each in _SIGNALS:
-            signal.signal(each, signal.SIG_DFL)
-        if not task.done():
-            task.get_loop().call_soon_threadsafe(task.cancel)
+    Give its actions, environment and secrets again.
+    """
+    history = _stored(given["store"], execution_id)
+    how = _attendance(given)
+    held = history.context.get("inputs", {})
+    for key, value in read_inputs(history.plan, given["inputs"], given["inputs_file"]).items():
+        if key not in held or not same_value(held[key], value):
+            raise UsageError(f"a resumed run keeps its inputs, and {key!r} differs")
+    if history.sealed:
+        warn("planpact: this run has already ended")
+    again = {name: given[name] for name in ("environment", "secrets")}
+    sys.exit(attend(lambda it: it.resume(history.id, **again), history.plan, how))
 
-    for number in _SIGNALS:
-        signal.signal(number, stop)
-    unstored = []
-    try:
-        result = await task
-        # The refusal of a malformed execution id has no journal.
-        unstored = [{"kind": "result", "body": {"result": result.to_dict()}}]
-    except asyncio.CancelledError as cancellation:
-        if cancellation.__cause__:
-            raise cancellation.__cause__ from None
-    return await executor.journal(context.execution_id) or unstored
+
+@click.command("redrive")
+@click.argument("predecessor", metavar="ID")
+@_options
+@_execution_id_option
+def redrive(predecessor: str, execution_id: str | None, **given: Any) -> None:
+    """Run again what did not succeed in a finished run, as a new execution. It ends as `run` does.
+
+    Give its actions, environment and secrets again. Inputs go over the first run's.
+    """
+    history = _stored(given["store"], predecessor)
+    how = _attendance(given)
+    again = {
+        "inputs": read_inputs(history.plan, given["inputs"], given["inputs_file"]),
+        "user_id": given["user"],
+        "successor_id": execution_id,
+        **{name: given[name] for name in ("environment", "secrets")},
+    }
+    sys.exit(attend(lambda it: it.redrive(history.id, **again), history.plan, how))

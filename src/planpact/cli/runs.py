@@ -1,20 +1,24 @@
 """`planpact runs`."""
 
-import json
+import asyncio
 import sys
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from planpact.cli.output import duration, json_option, print_json, say, table, warn
 from planpact.cli.report import Report
 from planpact.cli.settings import setting, store_option
+from planpact.cli.stored import find_run, opened
+from planpact.cli.waiting import print_waits
 from planpact.documents.problems import shorten
-from planpact.exceptions import StoreError, UsageError
-from planpact.stores.database import Database
+from planpact.driver.desk import Desk
+from planpact.exceptions import UsageError
+from planpact.recovery.history import History, read_family
+from planpact.recovery.status import ExecutionStatus, StatusName
+from planpact.recovery.undoing import undo_plan
 from planpact.stores.protocol import Summary
 
 
@@ -24,24 +28,24 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--status", type=click.Choice(["success", "partial", "failure", "unfinished"]))
+@click.option("--status", type=click.Choice(get_args(StatusName)))
 @click.option("--limit", type=click.IntRange(1, 2**31), help="Only the newest this many.")
 @store_option
 @json_option
 def list_runs(status: str | None, limit: int | None, store: str | None, as_json: bool) -> None:
     """List runs, the newest first."""
-    summaries = []
+    runs = []
     # A folder where nothing has run yet has no runs; a store that was named must be there.
     if store or Path(setting("store")).exists():
-        with _open(store) as database:
-            summaries = database.summaries(status=status, limit=limit or -1)
+        with opened(store) as held:
+            runs = asyncio.run(Desk(held).listing(status))[:limit]
     if as_json:
-        print_json({"runs": [_document(each) for each in summaries]})
-    elif not summaries:
+        print_json({"runs": [_document(*each) for each in runs]})
+    elif not runs:
         say("No runs.")
     else:
         heading = ["EXECUTION", "STARTED (UTC)", "STATUS", "STEPS", "TOOK", "PLAN", "ERROR"]
-        click.echo("\n".join(table([heading, *map(_row, summaries)], status_column=2)))
+        click.echo("\n".join(table([heading, *(_row(*each) for each in runs)], status_column=2)))
 
 
 @command.command("show")
@@ -50,26 +54,29 @@ def list_runs(status: str | None, limit: int | None, store: str | None, as_json:
 @json_option
 def show(execution_id: str, store: str | None, as_json: bool) -> None:
     """Tell what ran, what did not, and why."""
-    with _open(store) as database:
-        summary = _find(database, execution_id)
-        try:
-            report = Report(each.to_dict() for each in database.records(summary.execution_id))
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
-            raise StoreError(
-                f"the journal of {summary.execution_id} is damaged: {error!r}"
-            ) from None
+    summary = find_run(store, execution_id)
+    with opened(store) as held:
+        status = asyncio.run(Desk(held).status(summary.execution_id))
+        history = History(summary.execution_id, asyncio.run(held.read(summary.execution_id)))
+        has_rollback = history.rollback and asyncio.run(held.find(history.rollback))
+    report = Report(history.records, status.status)
     if as_json:
         steps = {
             name: {"status": step.state, "attempts": step.attempts, "last_error": step.error}
             for name, step in report.steps.items()
         }
         details = {"steps": steps, "actions": report.actions, "result": report.result}
-        print_json(_document(summary) | details)
+        print_json(_document(summary, status) | details)
         return
     user = report.opened["context"].get("user_id")
     say(f"{summary.name}, started {_time(summary.started_at)} UTC{f' by {user}' if user else ''}")
     say()
     report.print(max_rows=None)
+    print_waits(status, ["--store", store] if store else [])
+    if "redrives" in history.opened:
+        say(f"it redrives {history.opened['redrives']}")
+    if has_rollback:
+        say(f"its rollback is execution {history.rollback}")
     if report.actions:
         say(f"actions: {', '.join(report.actions)}")
     if summary.plan_state:
@@ -83,40 +90,49 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
 @store_option
 def export(execution_id: str, store: str | None) -> None:
     """Print a journal as JSON Lines, a record a line."""
-    with _open(store) as database:
-        summary = _find(database, execution_id)
-        for record in database.records(summary.execution_id):
+    summary = find_run(store, execution_id)
+    with opened(store) as held:
+        for record in asyncio.run(held.read(summary.execution_id)):
             sys.stdout.buffer.write(f"{record.line()}\n".encode())
-        sys.stdout.buffer.flush()
+    sys.stdout.buffer.flush()
     if not summary.sealed:
-        warn("planpact: this journal is not sealed: the run is under way, or its process died")
+        warn("planpact: this journal is not sealed: the run has not ended")
 
 
-def _open(store: str | None) -> closing[Database]:
-    return closing(Database(Path(setting("store", store))))
+@command.command("undo")
+@click.argument("execution_id", metavar="ID")
+@store_option
+@json_option
+def undo(execution_id: str, store: str | None, as_json: bool) -> None:
+    """Print the plan that undoes a finished run. Nothing is run."""
+    summary = find_run(store, execution_id)
+    if not summary.sealed:
+        raise UsageError(f"execution {summary.execution_id} has not ended")
+    with opened(store) as held:
+        plan = undo_plan(asyncio.run(read_family(held.read, summary.execution_id)), again=True)
+    for each in plan["metadata"]["not_undone"]:
+        warn(f"warning: step {each['step']} is left out: {each['reason'].replace('_', ' ')}")
+    if not plan["steps"]:
+        raise UsageError(f"execution {summary.execution_id} has nothing that can be undone")
+    print_json(plan)
 
 
-def _find(database: Database, prefix: str) -> Summary:
-    found = database.summaries(prefix=prefix, limit=2) if prefix.isascii() else []
-    if len(found) != 1:
-        how_many = "several runs have" if found else "no run in the store has"
-        raise UsageError(f"{how_many} an id that starts with {prefix!r}; see `planpact runs list`")
-    return found[0]
-
-
-def _document(summary: Summary) -> dict[str, Any]:
-    return summary._asdict() | {"status": summary.status or "unfinished"}
+def _document(summary: Summary, status: ExecutionStatus) -> dict[str, Any]:
+    internal = ("state", "root", "is_rollback")
+    return {
+        key: it for key, it in summary._asdict().items() if key not in internal
+    } | status.to_dict()
 
 
 def _time(at: int) -> str:
     return f"{datetime.fromtimestamp(at / 1000, UTC):%Y-%m-%d %H:%M:%S}"
 
 
-def _row(run: Summary) -> list[str]:
+def _row(run: Summary, status: ExecutionStatus) -> list[str]:
     return [
         run.execution_id,
         _time(run.started_at),
-        run.status or "unfinished",
+        status.status,
         f"{'?' if run.steps_executed is None else run.steps_executed}/{run.steps_total}",
         "" if run.completed_at is None else duration(run.completed_at - run.started_at),
         shorten(run.name or "", 40),

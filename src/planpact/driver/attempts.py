@@ -8,10 +8,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from planpact.actions.action import Action
 from planpact.actions.context import Expiry, StepContext
-from planpact.actions.outcomes import Failure, Output, classify
-from planpact.actions.registry import Action
+from planpact.actions.outcomes import Failure, Output, Traces, classify
+from planpact.documents.values import thaw
 from planpact.driver.clock import Clock
+from planpact.driver.line import RunLine
 from planpact.driver.pool import Pool
 from planpact.driver.supervision import supervised
 from planpact.generated.errors import ErrorCode
@@ -21,7 +23,7 @@ from planpact.scheduler import messages
 GRACE_S = 0.2
 """How long a handler has to clean up once it is told to stop."""
 _FORCE_S = 0.02
-_STOPPED = Failure(ErrorCode.STEP_FAILED, "the attempt was stopped")
+_STOPPED = Failure(ErrorCode.STEP_FAILED, "the attempt was stopped", traces=Traces(unanswered=True))
 
 
 class Surroundings(NamedTuple):
@@ -33,10 +35,8 @@ class Surroundings(NamedTuple):
     variables: contextvars.Context
     pool: Pool
     max_output_bytes: int
-    key: str
-    """What the idempotency key of each of its steps starts with."""
-    limit_at: float
-    """When its parent will stop it."""
+    limit_at: Callable[[], float]
+    """When the run's own limit comes, or an ancestor's."""
 
 
 class Attempt:
@@ -56,6 +56,9 @@ class Attempt:
         self._secrets = around.submission.secrets
         self._payload = command.payload.filled(self._secrets.values)
         self._expiry = Expiry(0)
+        self._line = RunLine(
+            command, around.loop, around.clock, self._secrets, around.max_output_bytes, report
+        )
         self.launched = self._forced = self._ended = False
         self._task: asyncio.Task[None] | None = None
         self._grace: asyncio.TimerHandle | None = None
@@ -85,14 +88,22 @@ class Attempt:
         if self._expiry.stopped or self._ended:
             return
         self._expiry.stopped = True
+        self._line.close()
         loop = self._around.loop
         if not self.launched:
             loop.call_soon(self._end, _STOPPED)
             return
         if self._task:
             # Not at once: the task may be the caller, or may not have begun.
-            loop.call_soon(self._task.cancel)
+            loop.call_soon(self._interrupt)
         self._grace = loop.call_later(GRACE_S, self._force)
+
+    def acknowledge(self) -> None:
+        self._line.acknowledge()
+
+    def _interrupt(self) -> None:
+        if self._task and self._task.cancel():
+            self._expiry.heard = True
 
     def _force(self) -> None:
         self._forced = True
@@ -112,7 +123,7 @@ class Attempt:
         command, around = self._command, self._around
         now = around.clock.now()
         self._expiry.at_s = around.clock.monotonic_s(
-            min(now + command.timeout_ms, command.run_limit_at, around.limit_at)
+            min(now + command.timeout_ms, around.limit_at())
         )
         self._report(messages.AttemptBegan(now, command.step, command.attempt))
         if self._expiry.stopped:
@@ -122,10 +133,12 @@ class Attempt:
             submission.execution_id,
             command.address,
             command.attempt,
-            f"{around.key}:{command.address}",
+            command.key,
             submission.environment,
+            thaw(command.undo_data),
             self._expiry,
             self._secrets,
+            self._line,
         )
 
     def _end(self, outcome: Output | Failure, ended_at: float | None = None) -> None:
@@ -133,6 +146,9 @@ class Attempt:
             return
         self._ended = True
         self._task = None
+        self._line.close()
+        if isinstance(outcome, Output) and self._expiry.heard:
+            outcome = _STOPPED
         if self._grace:
             self._grace.cancel()
         now, command = self._around.clock.now(), self._command
@@ -158,7 +174,9 @@ class Attempt:
             except GeneratorExit:  # The loop was closed under it.
                 raise
             except BaseException as error:
-                self._end(self._failure(error))
+                # Cancelled by someone else, it may have been in the middle of its effect.
+                unanswered = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
+                self._end(self._failure(error)._replace(traces=Traces(unanswered=unanswered)))
                 if isinstance(error, KeyboardInterrupt):
                     raise
             else:

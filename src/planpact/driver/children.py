@@ -1,47 +1,43 @@
 """An attempt of `execute_plan`: a child execution, with a journal of its own."""
 
-import asyncio
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
 from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.documents.problems import Problem
 from planpact.documents.values import NotJson, Snapshot, freeze
-from planpact.driver.family import Lineage
+from planpact.driver.descendants import admitted, descendant, revived
 from planpact.exceptions import InvalidDocument
 from planpact.generated.errors import ErrorCode
 from planpact.generated.models import ExecutionError, Outcome
-from planpact.plans.admission import Submission, admit
-from planpact.plans.context import ExecutionContext
+from planpact.plans.admission import Submission
 from planpact.plans.files import NotAvailable
 from planpact.plans.result import PlanResult
 from planpact.scheduler import messages
+from planpact.scheduler.board import Setting
 
 if TYPE_CHECKING:
     from planpact.driver.execution import Execution
 
 _NEVER_BEGAN = Failure(ErrorCode.CHILD_FAILED, "the child plan was never begun", halted=True)
-_INHERITED = ("user_id", "request_id", "correlation_context")
 
 
 class ChildAttempt:
     """It has ended once the child's journal is sealed."""
 
-    def __init__(
-        self, command: messages.StartAttempt, of: Submission, lineage: Lineage, parent: "Execution"
-    ) -> None:
-        self.launched = self._told = False
+    def __init__(self, command: messages.StartAttempt, parent: "Execution") -> None:
+        self.launched = False
         self._command = command
-        self._submission = of
-        self._lineage = lineage
         self._parent = parent
-        self._clock = lineage.family.clock
-        self._loop = asyncio.get_running_loop()
+        self._family = parent.lineage.family
+        self._clock, self._loop = self._family.clock, self._family.loop
+        self._orders: list[messages.HostCancelled | messages.ParentHalted] = []
         self._child: Execution | None = None
 
     def launch(self) -> None:
-        self.launched = not self._told
+        self.launched = not self._orders
         self._loop.call_soon(self._begin)
 
     def stop(self) -> None:
@@ -50,40 +46,50 @@ class ChildAttempt:
     def halt(self) -> None:
         self._tell(messages.ParentHalted(self._clock.now()))
 
-    def _tell(self, message: messages.Input) -> None:
-        self._told = True
+    def _tell(self, order: messages.HostCancelled | messages.ParentHalted) -> None:
+        self._orders.append(order)
         if self._child:
-            self._loop.call_soon(self._child.feed, message)
+            # Not at once: the parent is in the middle of its own commands.
+            self._loop.call_soon(self._child.feed, order)
 
     def _begin(self) -> None:
-        if self._told:
+        command, parent, now = self._command, self._parent, self._clock.now()
+        history = self._family.histories.get(str(command.child_id))
+        if parent.ending.done() or (self._orders and not history):
             self._end(_NEVER_BEGAN)
             return
-        command, lineage, now = self._command, self._lineage, self._clock.now()
         try:
-            submission = self._admit(now)
-            limit_at = min(now + command.timeout_ms, command.run_limit_at, lineage.limit_at)
-            key = f"{lineage.key}:{command.address}"
-            own = Lineage(lineage.family, key, lineage.depth + 1, limit_at)
-            self._child = child = type(self._parent)(submission, own)
+            submission = revived(parent, history) if history else self._admit()
+            setting = Setting(key=command.key, precedents=command.precedents)
+            child = descendant(parent, submission, setting, self._on_blocked, self._limit_at)
+            child.ending.add_done_callback(lambda ending: self._child_ended(child, ending.result()))
+            parent.feed(messages.AttemptBegan(now, command.step, command.attempt))
+            self._child = child
+            if history:
+                child.recover(history, self._orders)
+            elif self._orders:  # The parent's time ran out as it was told.
+                self._child = None
+                self._end(_NEVER_BEGAN)
+            else:
+                child.begin()
         except NotAvailable as error:
             self._end(Failure(error.code, str(error), "error"))
         except InvalidDocument as error:
-            message = self._submission.secrets.mask(f"its child plan is unreadable: {error}")
+            message = parent.submission.secrets.mask(f"its child plan is unreadable: {error}")
             self._end(Failure(ErrorCode.CHILD_FAILED, message))
         except Exception as error:  # Lost in a callback, it would leave the parent waiting.
-            self._parent.end(error)
-        else:
-            child.ending.add_done_callback(lambda ending: self._child_ended(child, ending.result()))
-            self._parent.feed(messages.AttemptBegan(now, command.step, command.attempt))
-            child.begin()
+            parent.end(error)
 
-    def _admit(self, now: float) -> Submission:
-        family, parent, payload = (
-            self._lineage.family,
-            self._submission,
-            self._command.payload.value,
-        )
+    def _limit_at(self) -> float:
+        due_at = self._parent.scheduler.runs[self._command.step].due_at
+        return min(due_at or math.inf, self._parent.limit_at())
+
+    def _on_blocked(self, is_blocked: bool) -> None:
+        step, attempt = self._command[:2]
+        self._parent.feed(messages.ChildBlocked(self._clock.now(), step, attempt, is_blocked))
+
+    def _admit(self) -> Submission:
+        family, parent, payload = self._family, self._parent.submission, self._command.payload.value
         host, plan = family.host, payload["plan"]
         if isinstance(plan, str):
             plan = host.files.read(plan).value
@@ -93,19 +99,9 @@ class ChildAttempt:
                     f"stored. To write the placeholder to a file, write $${{{{ secrets.{name} }}}}"
                 )
                 raise NotAvailable(ErrorCode.CHILD_FAILED, message)
-        held: Any = parent.recorded["context"]
-        context = evolve(
-            ExecutionContext.new(
-                plan,
-                environment=parent.environment,
-                inputs=payload.get("inputs"),
-                secrets=parent.secrets.values or None,
-            ),
-            execution_id=str(self._command.child_id),
-            parent_execution_id=parent.execution_id,
-            **{name: held.get(name) for name in _INHERITED},
+        child = admitted(
+            self._parent, plan, payload.get("inputs"), str(self._command.child_id), host.limits
         )
-        child = admit(plan, context, host.actions, host.limits, now, self._lineage.depth + 1)
         if max(1, len(child.program.steps)) > family.allowance.steps:
             message = (
                 f"with its parents, it passes the host's limit of {host.limits.max_steps} steps"
@@ -127,22 +123,24 @@ class ChildAttempt:
         if ending.status is not Outcome.FAILURE or ending.error is None:
             self._end(self._output(ending)._replace(traces=traces))
             return
-        # The host's limits are the family's: passing one is as fatal for a parent.
+        # Passing a limit or a budget that is also the parent's is as fatal for the parent.
+        budget = {key: it for key, it in ending.error.context.items() if key == "budget_of"}
         exhausted = ending.error.error_code == ErrorCode.RESOURCE_EXHAUSTED
+        exhausted &= budget.get("budget_of") != ending.execution_id
         failure = Failure(
             ErrorCode.RESOURCE_EXHAUSTED if exhausted else ErrorCode.CHILD_FAILED,
             f"its child plan failed: {ending.error.message}",
-            context={"execution_id": ending.execution_id},
+            context={"execution_id": ending.execution_id, **budget},
             cause=ending.error,
             traces=traces,
-            halted=self._told,
+            halted=bool(self._orders),
         )
         self._end(failure)
 
     def _output(self, result: PlanResult) -> Output | Failure:
         outputs = result.result_payload if result.outputs is None else result.outputs
         try:
-            copy = Snapshot(outputs, self._lineage.family.host.limits.max_output_bytes)
+            copy = Snapshot(outputs, self._family.host.limits.max_output_bytes)
         except NotJson as error:
             message = f"its child plan's outputs cannot be kept: {error.reason}"
             return Failure(ErrorCode.RESOURCE_EXHAUSTED, message)

@@ -3,20 +3,27 @@
 import asyncio
 import contextvars
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planpact.driver.clock import Clock
 from planpact.driver.gate import Gate
-from planpact.driver.listeners import Listeners
+from planpact.driver.listeners import Event, Listeners
 from planpact.driver.pool import Pool
-from planpact.plans.admission import Submission
+from planpact.exceptions import PlanpactError
 from planpact.plans.checks import Registered
 from planpact.plans.files import PlanFiles
 from planpact.plans.limits import Limits
+from planpact.recovery.decisions import Decision
+from planpact.recovery.history import Histories
 from planpact.scheduler import messages
+from planpact.scheduler.board import Setting
 from planpact.scheduler.turns import Allowance
-from planpact.stores.protocol import Store
+from planpact.stores.protocol import Claim, Store
+
+if TYPE_CHECKING:
+    from planpact.driver.execution import Execution
 
 
 class Host(NamedTuple):
@@ -30,39 +37,85 @@ class Host(NamedTuple):
 
 
 class Family:
-    """Children pass no gate: their root has a slot, and they could wait for that one for ever."""
+    """It has one claim. Children pass no gate: they could wait for their root's slot for ever."""
 
-    def __init__(self, host: Host, clock: Clock) -> None:
+    def __init__(self, host: Host, clock: Clock, root_id: str) -> None:
         self.host = host
         self.clock = clock
+        self.loop = asyncio.get_running_loop()
         self.variables = contextvars.copy_context()
         self.allowance = Allowance(host.limits)
-        self.members: dict[str, Callable[[messages.Input], None]] = {}
+        self.claim = Claim(root_id, self._tell)
+        self.members: dict[str, Execution] = {}
+        self.histories: Histories = {}
+        """As its last owner left them."""
+        self.decisions: dict[object, Decision] = {}
+        self.lost: Exception | None = None
+        """Why it was abandoned."""
+        self.on_event: Callable[[Event], None] | None = None
+        self._caller: tuple[asyncio.Task[Any], int, Callable[[], None]] | None = None
         self._sharing = False
+
+    def watch(self, task: asyncio.Task[Any] | None, on_cancel: Callable[[], None]) -> None:
+        """The family, which its store's claim keeps alive, also keeps the task."""
+        self._caller = (task, task.cancelling(), on_cancel) if task else None
+
+    def heed_cancel(self) -> None:
+        """When a loop shuts down every task is cancelled, and an attempt may hear of it first."""
+        if self._caller and self._caller[0].cancelling() > self._caller[1]:
+            on_cancel, self._caller = self._caller[2], None
+            on_cancel()
+
+    def abandon(self, reason: Exception) -> None:
+        """Stops everything and records nothing, so that the run can be resumed."""
+        if self.lost is None:
+            self.lost = reason
+            for member in list(self.members.values()):
+                member.end(reason)
+            self.host.store.release(self.claim)
+
+    def take(self, decisions: Sequence[Decision]) -> None:
+        by_execution: dict[str, list[Decision]] = {}
+        for each in decisions:
+            if self.decisions.setdefault(each.question, each) is each:
+                by_execution.setdefault(each.execution_id, []).append(each)
+        for name, theirs in by_execution.items():
+            if member := self.members.get(name):
+                member.feed(messages.Decided(self.clock.now(), theirs))
+
+    def _tell(self, news: Sequence[Decision] | PlanpactError) -> None:
+        if asyncio._get_running_loop() is not self.loop:
+            with suppress(RuntimeError):  # The loop has closed.
+                self.loop.call_soon_threadsafe(self._tell, news)
+        elif isinstance(news, PlanpactError):
+            self.abandon(news)
+        else:
+            self.take(news)
 
     def share_slots(self) -> None:
-        if self.allowance.starved and self.allowance.slots > 0 and not self._sharing:
+        if self.allowance.freed and self.allowance.starved and not self._sharing:
             self._sharing = True
-            asyncio.get_running_loop().call_soon(self._wake_starved)
+            self.loop.call_soon(self._wake_starved)
 
     def _wake_starved(self) -> None:
+        self._sharing = self.allowance.freed = False
         starved = self.allowance.starved
-        while starved and self.allowance.slots > 0:
+        for _ in range(len(starved)):  # One that still cannot start goes to the back.
+            if not starved or self.allowance.slots <= 0:
+                break
             del starved[first := next(iter(starved))]
-            if feed := self.members.get(first):
-                feed(messages.SlotFreed(self.clock.now()))
-        self._sharing = False
+            if member := self.members.get(first):
+                member.feed(messages.SlotFreed(self.clock.now()))
 
 
 class Lineage(NamedTuple):
     """A run's place in its family."""
 
     family: Family
-    key: str
-    """What its steps' idempotency keys start with. Each attempt of a child has the same."""
+    setting: Setting
+    on_blocked: Callable[[bool], None]
+    """Told, once that is stored, whether only a person can move the run on."""
     depth: int = 0
-    limit_at: float = math.inf
-
-    @classmethod
-    def root(cls, submission: Submission, host: Host, clock: Clock) -> "Lineage":
-        return cls(Family(host, clock), submission.execution_id)
+    limit_at: Callable[[], float] = lambda: math.inf
+    """When its parent will stop it."""
+    is_root: bool = False

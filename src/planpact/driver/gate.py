@@ -41,6 +41,12 @@ class Gate:
             heapq.heappush(self._queue, (-priority, next(self._arrivals), ticket))
             return False
 
+    def return_to(self, ticket: Ticket) -> None:
+        """For a run that was admitted before. It has a slot at once, even past the limit."""
+        with self._lock:
+            self._running += 1
+            ticket.has_slot = True
+
     def leave(self, ticket: Ticket) -> None:
         with self._lock:
             if not ticket.has_slot:
@@ -48,7 +54,7 @@ class Gate:
                 heapq.heapify(self._queue)
                 return
             ticket.has_slot = False
-            while self._queue:
+            while self._queue and self._running <= self._limits.max_running:
                 heir = heapq.heappop(self._queue)[2]
                 try:
                     heir.on_slot()

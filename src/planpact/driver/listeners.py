@@ -33,7 +33,8 @@ _log.addHandler(logging.NullHandler())
 @frozen
 class Event:
     name: str
-    """`plan_execution_OUTCOME`, `step_started`, `step_retrying` or `step_STATUS`."""
+    """`plan_execution_OUTCOME`, `step_started`, `step_retrying`, `step_waiting`, `step_in_doubt` or
+    `step_STATUS`."""
     execution_id: str
     plan_id: str
     at: int

@@ -11,10 +11,11 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from planpact.actions.action import Action
 from planpact.actions.context import StepContext
+from planpact.actions.errors import StepError
 from planpact.actions.handler import defining_function
 from planpact.actions.outcomes import Failure, Output, Traces, describe
-from planpact.actions.registry import Action
 from planpact.actions.secrets import Secrets
 from planpact.documents.values import freeze
 from planpact.driver import wire
@@ -55,11 +56,26 @@ class _Worker:
             theirs.close()
         self.channel.setblocking(False)
 
-    async def ask(self, request: object) -> Any:
-        """Raises ConnectionError if the worker dies first."""
-        await asyncio.get_running_loop().sock_sendall(self.channel, wire.frame(request))
-        header = await self._receive(wire.LENGTH.size)
-        return pickle.loads(await self._receive(*wire.LENGTH.unpack(header)))
+    async def ask(self, request: object, step: StepContext | None = None) -> Any:
+        """Raises ConnectionError if the worker dies first. `step` takes what a handler tells."""
+        await self._send(request)
+        while True:
+            header = await self._receive(wire.LENGTH.size)
+            answer = pickle.loads(await self._receive(*wire.LENGTH.unpack(header)))
+            if step and isinstance(answer, wire.Cost):
+                step.report_cost(answer.amount)
+            elif step and isinstance(answer, wire.Save):
+                try:
+                    await step.save_undo(answer.data)
+                except StepError as error:
+                    await self._send((error.code, error.message))
+                else:
+                    await self._send(None)
+            else:
+                return answer
+
+    async def _send(self, message: object) -> None:
+        await asyncio.get_running_loop().sock_sendall(self.channel, wire.frame(message))
 
     async def _receive(self, count: int) -> bytearray:
         data = bytearray(count)
@@ -123,11 +139,13 @@ class Pool:
                         step.step_id,
                         step.attempt,
                         step.idempotency_key,
+                        step.undo_data,
                         wire.PackedEnvironment(environment),
                         step.time_left_ms,
                         max_output_bytes,
                         secrets,
-                    )
+                    ),
+                    step,
                 )
                 reusable = not step.cancelled
         except ConnectionError:

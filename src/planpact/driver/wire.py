@@ -3,6 +3,7 @@
 import pickle
 import struct
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from planpact.actions.outcomes import describe
@@ -31,11 +32,24 @@ class Call(NamedTuple):
     step_id: str
     attempt: int
     idempotency_key: str
+    undo_data: Any
     environment: Mapping[str, Any]
     time_left_ms: int
     max_output_bytes: int
     secrets: Secrets
     """An exception's text is masked where it is cut."""
+
+
+class Cost(NamedTuple):
+    """From a worker, during a call."""
+
+    amount: Decimal
+
+
+class Save(NamedTuple):
+    """From a worker, during a call. Answered by None once it is stored, or by why it is not."""
+
+    data: Any
 
 
 def frame(message: object) -> bytes:

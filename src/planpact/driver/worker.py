@@ -11,9 +11,11 @@ import threading
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
+from typing import IO, Any
 
-from planpact.actions.context import Expiry, StepContext
+from planpact.actions.context import Done, Expiry, Line, StepContext
+from planpact.actions.errors import StepError
 from planpact.actions.handler import Handler
 from planpact.actions.outcomes import Failure, Output, classify, describe
 from planpact.driver import wire
@@ -28,16 +30,42 @@ def serve(descriptor: int) -> None:
         threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
     handlers: dict[str, Handler] = {}
     with socket.socket(fileno=descriptor) as channel, channel.makefile("rb") as stream:
-        while header := stream.read(wire.LENGTH.size):
-            request = pickle.loads(stream.read(*wire.LENGTH.unpack(header)))
+        line = _WorkerLine(channel, stream)
+        while request := line.receive():
             if isinstance(request, wire.Load):
                 answer: Output | Failure | None = _load(request, handlers)
             else:
-                answer = _call(request, handlers[request.action])
+                answer = _call(request, handlers[request.action], line)
             for printed in sys.stdout, sys.stderr:
                 with suppress(OSError, ValueError, AttributeError):
                     printed.flush()
-            channel.sendall(wire.frame(answer))
+            line.send(answer)
+
+
+class _WorkerLine:
+    def __init__(self, channel: socket.socket, stream: IO[bytes]) -> None:
+        self._channel, self._stream = channel, stream
+        self._lock = threading.RLock()
+
+    def send(self, message: object) -> None:
+        with self._lock:
+            self._channel.sendall(wire.frame(message))
+
+    def receive(self) -> Any:
+        """False once the executor has gone."""
+        header = self._stream.read(wire.LENGTH.size)
+        return bool(header) and pickle.loads(self._stream.read(*wire.LENGTH.unpack(header)))
+
+    def report_cost(self, amount: Decimal) -> None:
+        self.send(wire.Cost(amount))
+
+    def save_undo(self, data: Any) -> Awaitable[None]:
+        with self._lock:
+            self.send(wire.Save(data))
+            refusal = self.receive()
+        if refusal is not None:
+            raise StepError(*refusal or (ErrorCode.STEP_FAILED, "the executor has gone"))
+        return Done()
 
 
 def _disconnect(descriptor: int) -> None:
@@ -78,7 +106,7 @@ def _import(name: str, file: str) -> None:
         spec.loader.exec_module(sys.modules[name])
 
 
-def _call(request: wire.Call, handler: Handler) -> Output | Failure:
+def _call(request: wire.Call, handler: Handler, line: Line) -> Output | Failure:
     expiry = Expiry(time.monotonic() + request.time_left_ms / 1000)
     context = StepContext(
         request.execution_id,
@@ -86,8 +114,10 @@ def _call(request: wire.Call, handler: Handler) -> Output | Failure:
         request.attempt,
         request.idempotency_key,
         request.environment,
+        request.undo_data,
         expiry,
         request.secrets,
+        line,
     )
     try:
         os.chdir(request.folder)

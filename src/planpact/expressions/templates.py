@@ -87,6 +87,10 @@ def scan(text: str) -> Iterator[str | tuple[str]]:
     yield from filter(None, ["".join([*plain, text[position:]])])
 
 
+def escaped(text: str) -> str:
+    return text.replace(OPENING, f"${OPENING}")
+
+
 def _closing(text: str, start: int) -> int:
     depth = 0
     for token in _INSIDE.finditer(text, start, start + 2 * MAX_LENGTH):

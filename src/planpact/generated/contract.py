@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="13d1a632499a0823df2e45fe54bf57f7388733d81820ae21c50bd9010bbd6b52",
+    digest="8710ba99f21e6b5bb4339d555ac6333df0b4931279784ce96e65355ffdbe12d4",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -126,6 +126,15 @@ CONTRACT = ContractInfo(
                             "description": "For the steps that have none of their own.",
                             "$ref": "#/$defs/fields/$defs/retry",
                         },
+                        "rollback": {
+                            "description": "Whether a failure undoes the steps that succeeded.",
+                            "type": "boolean",
+                        },
+                        "budget": {
+                            "description": "The most that its steps may cost, in the host's unit.",
+                            "type": "number",
+                            "minimum": 0,
+                        },
                     },
                 },
                 "step": {
@@ -177,6 +186,47 @@ CONTRACT = ContractInfo(
                             "description": "In place of the plan's.",
                             "$ref": "#/$defs/fields/$defs/retry",
                         },
+                        "approval": {
+                            "description": "The step waits until a person approves its resolved payload.",
+                            "anyOf": [
+                                {"type": "boolean"},
+                                {"$ref": "#/$defs/fields/$defs/approval"},
+                            ],
+                        },
+                        "undo": {
+                            "description": "In place of its action's.",
+                            "$ref": "#/$defs/fields/$defs/undo",
+                        },
+                    },
+                },
+                "approval": {
+                    "title": "Approval",
+                    "description": "When a person is asked, what they are told, and how long they have.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "properties": {
+                        "when": {
+                            "description": "An expression. If it is false, no one is asked.",
+                            "type": ["string", "boolean"],
+                        },
+                        "message": {
+                            "description": "It may hold templates.",
+                            "type": "string",
+                        },
+                        "timeout_ms": {"$ref": "#/$defs/values/$defs/timeout"},
+                    },
+                },
+                "undo": {
+                    "title": "Undo",
+                    "description": "The call that undoes a step. Its templates can also read that step's output.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["action"],
+                    "properties": {
+                        "action": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/action",
+                        },
+                        "payload": {"type": "object", "default": {}},
                     },
                 },
                 "retry_policy": {
@@ -332,6 +382,8 @@ CONTRACT = ContractInfo(
                 },
                 "retry": {"$ref": "#/$defs/fields/$defs/plan/properties/retry"},
                 "timeout_ms": {"$ref": "#/$defs/fields/$defs/plan/properties/timeout_ms"},
+                "rollback": {"$ref": "#/$defs/fields/$defs/plan/properties/rollback"},
+                "budget": {"$ref": "#/$defs/fields/$defs/plan/properties/budget"},
                 "id": {"$ref": "#/$defs/fields/$defs/plan/properties/id"},
                 "created_at": {"$ref": "#/$defs/fields/$defs/plan/properties/created_at"},
                 "context_requirements": {
@@ -371,6 +423,12 @@ CONTRACT = ContractInfo(
                         },
                         "retry": {
                             "$ref": "#/$defs/fields/$defs/step/properties/retry",
+                        },
+                        "approval": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/approval",
+                        },
+                        "undo": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/undo",
                         },
                         "on_failure": {
                             "description": "Whether an error fails the run, or is tolerated.",
@@ -574,8 +632,45 @@ CONTRACT = ContractInfo(
                         "unevaluatedProperties": False,
                     },
                 },
+                "cost": {
+                    "description": "What its steps and its children's reported, if any did.",
+                    "type": "number",
+                    "minimum": 0,
+                },
+                "undone": {
+                    "description": "After a rollback, the steps that it undid, in that order. One of a child is STEP/STEP.",
+                    "type": "array",
+                    "items": {"type": "string"},
+                },
+                "not_undone": {
+                    "description": "After a rollback, the steps whose effects may remain.",
+                    "type": "array",
+                    "items": {
+                        "type": "object",
+                        "additionalProperties": False,
+                        "required": ["step", "reason", "error"],
+                        "properties": {
+                            "step": {"type": "string"},
+                            "reason": {
+                                "enum": ["no_undo", "undo_failed", "unanswered"],
+                            },
+                            "error": {
+                                "anyOf": [
+                                    {"$ref": "#/$defs/error"},
+                                    {"type": "null"},
+                                ],
+                            },
+                        },
+                    },
+                },
             },
-            "dependentRequired": {"outputs": ["steps"], "steps": ["outputs"]},
+            "dependentRequired": {
+                "outputs": ["steps"],
+                "steps": ["outputs"],
+                "cost": ["steps"],
+                "undone": ["steps", "not_undone"],
+                "not_undone": ["undone"],
+            },
             "allOf": [
                 {
                     "if": {
@@ -693,6 +788,9 @@ CONTRACT = ContractInfo(
                     "enum": [
                         "opened",
                         "transition",
+                        "call",
+                        "cost",
+                        "undo",
                         "action",
                         "result",
                         "seal",
@@ -748,6 +846,10 @@ CONTRACT = ContractInfo(
                         "properties": {
                             "seq": {"const": 0},
                             "prev": {"type": "null"},
+                            "redrives": {
+                                "description": "The execution whose successor this is.",
+                                "$ref": "#/$defs/values/$defs/id",
+                            },
                             "machine": {
                                 "description": "Of a journal that one instance of one machine wrote.",
                                 "type": "string",
@@ -771,6 +873,10 @@ CONTRACT = ContractInfo(
                                             "$ref": "#/$defs/record/$defs/digest",
                                         },
                                         "idempotent": {"type": "boolean"},
+                                        "undo": {
+                                            "description": "Absent if the action declares none.",
+                                            "enum": ["declared", "needless"],
+                                        },
                                     },
                                 },
                             },
@@ -807,8 +913,12 @@ CONTRACT = ContractInfo(
                             },
                             "error_code": {"$ref": "#/$defs/values/$defs/error_code"},
                             "wait_ms": {"$ref": "#/$defs/values/$defs/duration"},
+                            "payload_digest": {
+                                "description": "Of a step that has an approval.",
+                                "$ref": "#/$defs/record/$defs/digest",
+                            },
                             "child": {
-                                "description": "The execution that the attempt is.",
+                                "description": "The execution that the attempt or the rollback is.",
                                 "$ref": "#/$defs/values/$defs/id",
                             },
                             "unanswered": {
@@ -818,6 +928,29 @@ CONTRACT = ContractInfo(
                             "abandoned": {
                                 "description": "The attempt could not be stopped, and may still have its effect.",
                                 "const": True,
+                            },
+                        },
+                    },
+                },
+                {
+                    "if": {
+                        "properties": {"kind": {"enum": ["call", "cost", "undo"]}},
+                    },
+                    "then": {
+                        "required": ["step", "body_digest"],
+                        "properties": {
+                            "step": {"$ref": "#/$defs/values/$defs/step_address"},
+                            "attempt": {"type": "integer", "minimum": 1},
+                            "source": {
+                                "description": "The last record of the same call in a run that this one redrives.",
+                                "type": "object",
+                                "additionalProperties": False,
+                                "required": ["execution_id", "seq", "hash"],
+                                "properties": {
+                                    "execution_id": {"$ref": "#/$defs/values/$defs/id"},
+                                    "seq": {"type": "integer", "minimum": 0},
+                                    "hash": {"$ref": "#/$defs/record/$defs/digest"},
+                                },
                             },
                         },
                     },
@@ -897,16 +1030,20 @@ CONTRACT = ContractInfo(
             "additionalProperties": False,
             "properties": {"error": {"$ref": "#/$defs/error"}},
         },
+        "execution:rolled_back": {
+            "type": "object",
+            "required": ["undone", "not_undone"],
+            "additionalProperties": False,
+            "properties": {
+                "undone": {"$ref": "#/$defs/result/properties/undone"},
+                "not_undone": {"$ref": "#/$defs/result/properties/not_undone"},
+            },
+        },
         "execution:faulted": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
             "properties": {"error": {"$ref": "#/$defs/error"}},
-        },
-        "step:turn_came": {
-            "type": "object",
-            "additionalProperties": False,
-            "properties": {"resolved": {"type": "object"}},
         },
         "step:items_found": {
             "type": "object",
@@ -914,11 +1051,80 @@ CONTRACT = ContractInfo(
             "additionalProperties": False,
             "properties": {"items": {"type": "array"}},
         },
-        "step:not_resolved": {
+        "step:cannot_start": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
             "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
+        "step:approval_needed": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {"message": {"type": "string"}},
+        },
+        "step:approved": {
+            "type": "object",
+            "required": ["by"],
+            "additionalProperties": False,
+            "properties": {"by": {"type": "string"}, "reason": {"type": "string"}},
+        },
+        "step:rejected": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {
+                "by": {"type": "string"},
+                "reason": {"type": "string"},
+                "error": {"$ref": "#/$defs/error"},
+            },
+        },
+        "step:reused": {
+            "type": "object",
+            "required": ["output"],
+            "additionalProperties": False,
+            "properties": {"output": True},
+        },
+        "step:doubt_inherited": {
+            "type": "object",
+            "required": ["output_schema"],
+            "additionalProperties": False,
+            "properties": {
+                "output_schema": {"description": "What a person's answer must fit."},
+            },
+        },
+        "step:owner_died": {
+            "type": "object",
+            "required": ["output_schema"],
+            "additionalProperties": False,
+            "properties": {
+                "output_schema": {"description": "What a person's answer must fit."},
+            },
+        },
+        "step:resolved_as_done": {
+            "type": "object",
+            "required": ["by", "output"],
+            "additionalProperties": False,
+            "properties": {
+                "by": {"type": "string"},
+                "reason": {"type": "string"},
+                "output": True,
+            },
+        },
+        "step:resolved_to_retry": {
+            "type": "object",
+            "required": ["by"],
+            "additionalProperties": False,
+            "properties": {"by": {"type": "string"}, "reason": {"type": "string"}},
+        },
+        "step:resolved_as_failed": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {
+                "by": {"type": "string"},
+                "reason": {"type": "string"},
+                "error": {"$ref": "#/$defs/error"},
+            },
         },
         "step:attempt_succeeded": {
             "type": "object",

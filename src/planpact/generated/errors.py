@@ -21,7 +21,7 @@ class ErrorCode(StrEnum):
     ACTION_NOT_FOUND = "ACTION_NOT_FOUND"
     """A step names an action that is not registered."""
     RESOURCE_EXHAUSTED = "RESOURCE_EXHAUSTED"
-    """A host limit is passed, the admission queue is full, or memory ran out."""
+    """A host limit or a budget is passed, the admission queue is full, or memory ran out."""
     UNKNOWN_ERROR = "UNKNOWN_ERROR"
     """A fault of the executor itself."""
     STEP_TIMEOUT = "STEP_TIMEOUT"
@@ -40,6 +40,10 @@ class ErrorCode(StrEnum):
     """A child plan ended in failure. Its error is the cause."""
     CHILD_PARTIAL = "CHILD_PARTIAL"
     """A child plan ended in partial. Its error is the cause."""
+    APPROVAL_REJECTED = "APPROVAL_REJECTED"
+    """A person rejected a step's payload, or its approval expired."""
+    CANCELLED = "CANCELLED"
+    """Someone asked for the run to be cancelled."""
 
 
 @frozen
@@ -67,4 +71,6 @@ RULES: dict[str, ErrorRule] = {
     ErrorCode.EXPRESSION_ERROR: ErrorRule("error", "error", False),
     ErrorCode.CHILD_FAILED: ErrorRule("error", "error", True),
     ErrorCode.CHILD_PARTIAL: ErrorRule("warn", "warn", True),
+    ErrorCode.APPROVAL_REJECTED: ErrorRule("error", "error", False),
+    ErrorCode.CANCELLED: ErrorRule("fatal", "fatal", True),
 }

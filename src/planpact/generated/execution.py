@@ -28,7 +28,9 @@ class State(StrEnum):
     CREATED = "created"
     QUEUED = "queued"
     RUNNING = "running"
+    WAITING = "waiting"
     HALTING = "halting"
+    ROLLING_BACK = "rolling_back"
     SUCCESS = "success"
     PARTIAL = "partial"
     FAILURE = "failure"
@@ -69,6 +71,7 @@ class StepsEnded(MachineEvent):
 
     NAME = "steps_ended"
     succeeded: Literal["none", "some", "all"]
+    rollback: bool
 
 
 @frozen(kw_only=True)
@@ -78,13 +81,15 @@ class StepFailed(MachineEvent):
     NAME = "step_failed"
     error: models.ExecutionError
     others_in_flight: bool
+    rollback: bool
 
 
 @frozen(kw_only=True)
 class Drained(MachineEvent):
-    """The last attempt of a halting run has ended."""
+    """The last step of a halting run has ended."""
 
     NAME = "drained"
+    rollback: bool
 
 
 @frozen(kw_only=True)
@@ -93,6 +98,7 @@ class OutputsFailed(MachineEvent):
 
     NAME = "outputs_failed"
     error: models.ExecutionError
+    rollback: bool
 
 
 @frozen(kw_only=True)
@@ -101,6 +107,7 @@ class LimitReached(MachineEvent):
 
     NAME = "limit_reached"
     error: models.ExecutionError
+    rollback: bool
 
 
 @frozen(kw_only=True)
@@ -113,10 +120,42 @@ class ParentHalted(MachineEvent):
 
 @frozen(kw_only=True)
 class Cancelled(MachineEvent):
-    """The host cancelled the task that awaits the run, or its parent stopped it."""
+    """A person or the host cancelled the run, or its parent stopped it."""
 
     NAME = "cancelled"
     error: models.ExecutionError
+    rollback: bool
+
+
+@frozen(kw_only=True)
+class Blocked(MachineEvent):
+    """A step waits for a person, and nothing else can happen."""
+
+    NAME = "blocked"
+
+
+@frozen(kw_only=True)
+class Unblocked(MachineEvent):
+    """Something can happen again."""
+
+    NAME = "unblocked"
+
+
+@frozen(kw_only=True)
+class Recovered(MachineEvent):
+    """A new owner has the run. One of version 1 can go on only if it was left waiting."""
+
+    NAME = "recovered"
+    resumable: bool
+
+
+@frozen(kw_only=True)
+class RolledBack(MachineEvent):
+    """Every undo has been tried."""
+
+    NAME = "rolled_back"
+    undone: list[str]
+    not_undone: list[dict[str, Any]]
 
 
 @frozen(kw_only=True)
@@ -138,6 +177,10 @@ Event: TypeAlias = (
     | LimitReached
     | ParentHalted
     | Cancelled
+    | Blocked
+    | Unblocked
+    | Recovered
+    | RolledBack
     | Faulted
 )
 
@@ -153,6 +196,21 @@ class Effects(Protocol):
 
     def halt_steps(self, event: StepFailed | ParentHalted, /) -> object:
         """Cancel the steps that wait, and tell those in flight that the run is halting."""
+
+    def stop_steps(self, event: LimitReached | Cancelled, /) -> object:
+        """Cancel every step that has not ended, and stop its attempt."""
+
+    def pause_timeout(self, event: Blocked, /) -> object:
+        """Stop counting the plan's timeout."""
+
+    def resume_timeout(self, event: Unblocked, /) -> object:
+        """Go on counting the plan's timeout."""
+
+    def discount_absence(self, event: Recovered, /) -> object:
+        """Leave the time with no owner out of the timeouts."""
+
+    def start_rollback(self, event: StepsEnded | OutputsFailed | Drained | Recovered, /) -> object:
+        """Run the undo of what succeeded, in reverse, as a child execution."""
 
     def validate_completion(self, event: StepsEnded, /) -> object:
         """Check that every step was omitted, or succeeded and has an output."""
@@ -174,10 +232,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Find the error that ended the run."""
 
@@ -186,10 +246,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Keep a fatal cause as it is, and wrap any other in EXECUTION_HALTED."""
 
@@ -198,10 +260,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Cancel every step that has not ended, and wait until its attempt is stopped."""
 
@@ -210,22 +274,26 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
-        """Note the time, the counts, and which steps were cut short."""
+        """Note the time, the counts, which steps were cut short, and what was undone."""
 
     def truncate_result(self, event: (
         Refused
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Drop the steps that have no output from the result's outputs."""
 
@@ -234,10 +302,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Check that nothing still runs, and that outputs and counts agree."""
 
@@ -246,10 +316,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Put the fatal error in the result."""
 
@@ -267,10 +339,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Set the result's status to failure."""
 
@@ -279,10 +353,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Check the result against its schema and commit it. This decides the run."""
 
@@ -291,10 +367,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Hand the outcome's event to the listeners."""
 
@@ -309,10 +387,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Give back the run's slot and its timers."""
 
@@ -321,10 +401,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Hand the result to the host's error handler."""
 
@@ -333,10 +415,12 @@ class Effects(Protocol):
         | StepsEnded
         | OutputsFailed
         | StepFailed
-        | Drained
         | LimitReached
         | Cancelled
+        | Drained
+        | RolledBack
         | Faulted
+        | Recovered
     ), /) -> object:
         """Return the result to the caller once the journal is sealed."""
 
@@ -426,6 +510,13 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ),
         State.FAILURE,
     ),
+    "undo_without_progress": Transition(
+        "undo_without_progress",
+        (State.RUNNING,),
+        "steps_ended",
+        ("start_rollback",),
+        State.ROLLING_BACK,
+    ),
     "fail_on_outputs": Transition(
         "fail_on_outputs",
         (State.RUNNING,),
@@ -446,6 +537,27 @@ TRANSITIONS: dict[str, Transition[State]] = {
             "return_result",
         ),
         State.FAILURE,
+    ),
+    "undo_on_outputs": Transition(
+        "undo_on_outputs",
+        (State.RUNNING,),
+        "outputs_failed",
+        ("start_rollback",),
+        State.ROLLING_BACK,
+    ),
+    "block": Transition(
+        "block",
+        (State.RUNNING,),
+        "blocked",
+        ("pause_timeout",),
+        State.WAITING,
+    ),
+    "unblock": Transition(
+        "unblock",
+        (State.WAITING,),
+        "unblocked",
+        ("resume_timeout",),
+        State.RUNNING,
     ),
     "fail_on_step": Transition(
         "fail_on_step",
@@ -477,9 +589,65 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "halt_with_parent": Transition(
         "halt_with_parent",
-        (State.RUNNING,),
+        (State.RUNNING, State.WAITING),
         "parent_halted",
         ("halt_steps",),
+        State.HALTING,
+    ),
+    "fail_on_limit": Transition(
+        "fail_on_limit",
+        (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING),
+        "limit_reached",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
+    "stop_on_limit": Transition(
+        "stop_on_limit",
+        (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING),
+        "limit_reached",
+        ("stop_steps",),
+        State.HALTING,
+    ),
+    "fail_on_cancel": Transition(
+        "fail_on_cancel",
+        (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING),
+        "cancelled",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
+    "stop_on_cancel": Transition(
+        "stop_on_cancel",
+        (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING),
+        "cancelled",
+        ("stop_steps",),
         State.HALTING,
     ),
     "fail_once_drained": Transition(
@@ -503,31 +671,17 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ),
         State.FAILURE,
     ),
-    "fail_on_limit": Transition(
-        "fail_on_limit",
-        (State.QUEUED, State.RUNNING, State.HALTING),
-        "limit_reached",
-        (
-            "identify_cause",
-            "classify_severity",
-            "halt_execution",
-            "capture_failure_context",
-            "truncate_result",
-            "validate_consistency",
-            "set_error",
-            "set_failure_status",
-            "persist_result",
-            "emit_event",
-            "release_resources",
-            "notify_error_handler",
-            "return_result",
-        ),
-        State.FAILURE,
+    "undo_once_drained": Transition(
+        "undo_once_drained",
+        (State.HALTING,),
+        "drained",
+        ("start_rollback",),
+        State.ROLLING_BACK,
     ),
-    "fail_on_cancel": Transition(
-        "fail_on_cancel",
-        (State.QUEUED, State.RUNNING, State.HALTING),
-        "cancelled",
+    "fail_once_undone": Transition(
+        "fail_once_undone",
+        (State.ROLLING_BACK,),
+        "rolled_back",
         (
             "identify_cause",
             "classify_severity",
@@ -547,8 +701,64 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "fail_on_fault": Transition(
         "fail_on_fault",
-        (State.RUNNING, State.HALTING),
+        (State.RUNNING, State.WAITING, State.HALTING),
         "faulted",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
+    "resume_queued": Transition(
+        "resume_queued",
+        (State.QUEUED,),
+        "recovered",
+        (),
+        State.QUEUED,
+    ),
+    "resume_running": Transition(
+        "resume_running",
+        (State.RUNNING,),
+        "recovered",
+        ("discount_absence",),
+        State.RUNNING,
+    ),
+    "resume_halting": Transition(
+        "resume_halting",
+        (State.HALTING,),
+        "recovered",
+        ("discount_absence",),
+        State.HALTING,
+    ),
+    "resume_waiting": Transition(
+        "resume_waiting",
+        (State.WAITING,),
+        "recovered",
+        (),
+        State.WAITING,
+    ),
+    "resume_rollback": Transition(
+        "resume_rollback",
+        (State.ROLLING_BACK,),
+        "recovered",
+        ("start_rollback",),
+        State.ROLLING_BACK,
+    ),
+    "close_interrupted": Transition(
+        "close_interrupted",
+        (State.QUEUED, State.RUNNING, State.HALTING),
+        "recovered",
         (
             "identify_cause",
             "classify_severity",
@@ -573,15 +783,22 @@ IGNORED: set[tuple[State, str]] = {
     (State.SUCCESS, "cancelled"),
     (State.SUCCESS, "limit_reached"),
     (State.SUCCESS, "parent_halted"),
+    (State.SUCCESS, "recovered"),
     (State.PARTIAL, "admitted"),
     (State.PARTIAL, "cancelled"),
     (State.PARTIAL, "limit_reached"),
     (State.PARTIAL, "parent_halted"),
+    (State.PARTIAL, "recovered"),
     (State.FAILURE, "admitted"),
     (State.FAILURE, "cancelled"),
     (State.FAILURE, "limit_reached"),
     (State.FAILURE, "parent_halted"),
+    (State.FAILURE, "recovered"),
+    (State.HALTING, "admitted"),
     (State.HALTING, "parent_halted"),
+    (State.ROLLING_BACK, "admitted"),
+    (State.ROLLING_BACK, "parent_halted"),
+    (State.ROLLING_BACK, "cancelled"),
 }
 
 
@@ -606,30 +823,62 @@ def step(
             return TRANSITIONS["succeed"], counters
         if state is State.RUNNING and event.succeeded == "some":
             return TRANSITIONS["succeed_in_part"], counters
-        if state is State.RUNNING and event.succeeded == "none":
+        if state is State.RUNNING and event.succeeded == "none" and (not event.rollback):
             return TRANSITIONS["fail_without_progress"], counters
+        if state is State.RUNNING and event.succeeded == "none" and event.rollback:
+            return TRANSITIONS["undo_without_progress"], counters
     elif isinstance(event, StepFailed):
-        if state is State.RUNNING and not event.others_in_flight:
+        if state is State.RUNNING and not (event.others_in_flight or event.rollback):
             return TRANSITIONS["fail_on_step"], counters
-        if state is State.RUNNING and event.others_in_flight:
+        if state is State.RUNNING and (event.others_in_flight or event.rollback):
             return TRANSITIONS["halt_on_step"], counters
     elif isinstance(event, Drained):
-        if state is State.HALTING:
+        if state is State.HALTING and not event.rollback:
             return TRANSITIONS["fail_once_drained"], counters
+        if state is State.HALTING and event.rollback:
+            return TRANSITIONS["undo_once_drained"], counters
     elif isinstance(event, OutputsFailed):
-        if state is State.RUNNING:
+        if state is State.RUNNING and not event.rollback:
             return TRANSITIONS["fail_on_outputs"], counters
+        if state is State.RUNNING and event.rollback:
+            return TRANSITIONS["undo_on_outputs"], counters
     elif isinstance(event, LimitReached):
-        if state in (State.QUEUED, State.RUNNING, State.HALTING):
+        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and not event.rollback:
             return TRANSITIONS["fail_on_limit"], counters
+        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and event.rollback:
+            return TRANSITIONS["stop_on_limit"], counters
     elif isinstance(event, ParentHalted):
-        if state is State.RUNNING:
+        if state in (State.RUNNING, State.WAITING):
             return TRANSITIONS["halt_with_parent"], counters
     elif isinstance(event, Cancelled):
-        if state in (State.QUEUED, State.RUNNING, State.HALTING):
+        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and not event.rollback:
             return TRANSITIONS["fail_on_cancel"], counters
+        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and event.rollback:
+            return TRANSITIONS["stop_on_cancel"], counters
+    elif isinstance(event, Blocked):
+        if state is State.RUNNING:
+            return TRANSITIONS["block"], counters
+    elif isinstance(event, Unblocked):
+        if state is State.WAITING:
+            return TRANSITIONS["unblock"], counters
+    elif isinstance(event, Recovered):
+        if state is State.QUEUED and event.resumable:
+            return TRANSITIONS["resume_queued"], counters
+        if state is State.RUNNING and event.resumable:
+            return TRANSITIONS["resume_running"], counters
+        if state is State.HALTING and event.resumable:
+            return TRANSITIONS["resume_halting"], counters
+        if state is State.WAITING:
+            return TRANSITIONS["resume_waiting"], counters
+        if state is State.ROLLING_BACK:
+            return TRANSITIONS["resume_rollback"], counters
+        if state in (State.QUEUED, State.RUNNING, State.HALTING) and not event.resumable:
+            return TRANSITIONS["close_interrupted"], counters
+    elif isinstance(event, RolledBack):
+        if state is State.ROLLING_BACK:
+            return TRANSITIONS["fail_once_undone"], counters
     elif isinstance(event, Faulted):
-        if state in (State.RUNNING, State.HALTING):
+        if state in (State.RUNNING, State.WAITING, State.HALTING):
             return TRANSITIONS["fail_on_fault"], counters
     if (state, event.NAME) in IGNORED:
         return None
@@ -651,23 +900,51 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "refused": EventInfo(Refused, {}, "execution:refused"),
         "queued": EventInfo(Queued, {}, None),
         "admitted": EventInfo(Admitted, {}, None),
-        "steps_ended": EventInfo(StepsEnded, {"succeeded": ["none", "some", "all"]}, None),
+        "steps_ended": EventInfo(
+            StepsEnded,
+            {
+                "succeeded": ["none", "some", "all"],
+                "rollback": [False, True],
+            },
+            None,
+        ),
         "step_failed": EventInfo(
             StepFailed,
-            {"others_in_flight": [False, True]},
+            {"others_in_flight": [False, True], "rollback": [False, True]},
             "execution:step_failed",
         ),
-        "drained": EventInfo(Drained, {}, None),
-        "outputs_failed": EventInfo(OutputsFailed, {}, "execution:outputs_failed"),
-        "limit_reached": EventInfo(LimitReached, {}, "execution:limit_reached"),
+        "drained": EventInfo(Drained, {"rollback": [False, True]}, None),
+        "outputs_failed": EventInfo(
+            OutputsFailed,
+            {"rollback": [False, True]},
+            "execution:outputs_failed",
+        ),
+        "limit_reached": EventInfo(
+            LimitReached,
+            {"rollback": [False, True]},
+            "execution:limit_reached",
+        ),
         "parent_halted": EventInfo(ParentHalted, {}, "execution:parent_halted"),
-        "cancelled": EventInfo(Cancelled, {}, "execution:cancelled"),
+        "cancelled": EventInfo(
+            Cancelled,
+            {"rollback": [False, True]},
+            "execution:cancelled",
+        ),
+        "blocked": EventInfo(Blocked, {}, None),
+        "unblocked": EventInfo(Unblocked, {}, None),
+        "recovered": EventInfo(Recovered, {"resumable": [False, True]}, None),
+        "rolled_back": EventInfo(RolledBack, {}, "execution:rolled_back"),
         "faulted": EventInfo(Faulted, {}, "execution:faulted"),
     },
     methods={
         "start_timeout": "start_timeout",
         "release_steps": "release_steps",
         "halt_steps": "halt_steps",
+        "stop_steps": "stop_steps",
+        "pause_timeout": "pause_timeout",
+        "resume_timeout": "resume_timeout",
+        "discount_absence": "discount_absence",
+        "start_rollback": "start_rollback",
         "validate_completion": "validate_completion",
         "classify_failure": "classify_failure",
         "aggregate_errors": "aggregate_errors",

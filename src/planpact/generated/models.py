@@ -59,6 +59,10 @@ class Plan(Model):
     """How many steps and items run at once; 16 if absent."""
     retry: Retry | None = field(default=None, metadata={"omit": True})
     """For the steps that have none of their own."""
+    rollback: bool | None = field(default=None, metadata={"omit": True})
+    """Whether a failure undoes the steps that succeeded."""
+    budget: float | None = field(default=None, metadata={"omit": True})
+    """The most that its steps may cost, in the host's unit."""
 
 
 @frozen
@@ -83,6 +87,31 @@ class PlanStep(Model):
     """An expression that gives a list, or the list itself. The action is called for each item."""
     retry: Retry | None = field(default=None, metadata={"omit": True})
     """In place of the plan's."""
+    approval: bool | Approval | None = field(default=None, metadata={"omit": True})
+    """The step waits until a person approves its resolved payload."""
+    undo: Undo | None = field(default=None, metadata={"omit": True})
+    """In place of its action's."""
+
+
+@frozen
+class Approval(Model):
+    """When a person is asked, what they are told, and how long they have."""
+
+    SCHEMA = "fields/$defs/approval"
+    when: str | bool | None = field(default=None, metadata={"omit": True})
+    """An expression. If it is false, no one is asked."""
+    message: str | None = field(default=None, metadata={"omit": True})
+    """It may hold templates."""
+    timeout_ms: int | None = field(default=None, metadata={"omit": True})
+
+
+@frozen
+class Undo(Model):
+    """The call that undoes a step. Its templates can also read that step's output."""
+
+    SCHEMA = "fields/$defs/undo"
+    action: str
+    payload: dict[str, Any] = Factory(dict)
 
 
 @frozen
@@ -175,3 +204,9 @@ class PlanResult(Model):
     """The plan's outputs; empty on failure. Version 2 only."""
     steps: dict[str, Any] | None = field(default=None, metadata={"omit": True})
     """By id, in plan order. Version 2 only."""
+    cost: float | None = field(default=None, metadata={"omit": True})
+    """What its steps and its children's reported, if any did."""
+    undone: list[str] | None = field(default=None, metadata={"omit": True})
+    """After a rollback, the steps that it undid, in that order. One of a child is STEP/STEP."""
+    not_undone: list[dict[str, Any]] | None = field(default=None, metadata={"omit": True})
+    """After a rollback, the steps whose effects may remain."""

@@ -27,6 +27,9 @@ from .contract import CONTRACT
 class State(StrEnum):
     PENDING = "pending"
     ITERATING = "iterating"
+    AWAITING_APPROVAL = "awaiting_approval"
+    IN_DOUBT = "in_doubt"
+    READY = "ready"
     RUNNING = "running"
     STOPPING = "stopping"
     BACKOFF = "backoff"
@@ -48,11 +51,10 @@ class Counters(Model):
 @frozen(kw_only=True)
 class TurnCame(MachineEvent):
     """Its dependencies have all ended, a slot is free, and it is the first such step in the
-    plan. A payload that has templates is given resolved.
+    plan.
     """
 
     NAME = "turn_came"
-    resolved: dict[str, Any] | None = field(default=None, metadata={"omit": True})
     dependencies_succeeded: bool
     policy: Literal["halt", "skip", "retry"]
 
@@ -74,13 +76,122 @@ class ItemsFound(MachineEvent):
 
 
 @frozen(kw_only=True)
-class NotResolved(MachineEvent):
-    """At its turn, an expression failed, or gave more than the host allows."""
+class CannotStart(MachineEvent):
+    """At its turn, an expression failed, or a limit or a budget would be passed."""
 
-    NAME = "not_resolved"
+    NAME = "cannot_start"
     error: models.ExecutionError
     severity: Literal["error", "fatal"]
     policy: Literal["halt", "skip", "retry"]
+
+
+@frozen(kw_only=True)
+class ApprovalNeeded(MachineEvent):
+    """At its turn, its approval's condition holds."""
+
+    NAME = "approval_needed"
+    message: str | None = field(default=None, metadata={"omit": True})
+
+
+@frozen(kw_only=True)
+class Approved(MachineEvent):
+    """A person approved its payload in time."""
+
+    NAME = "approved"
+    by: str
+    reason: str | None = field(default=None, metadata={"omit": True})
+
+
+@frozen(kw_only=True)
+class Rejected(MachineEvent):
+    """A person rejected its payload; or no one answered in time; or a person had rejected the
+    same payload in the run that this one redrives.
+    """
+
+    NAME = "rejected"
+    error: models.ExecutionError
+    by: str | None = field(default=None, metadata={"omit": True})
+    reason: str | None = field(default=None, metadata={"omit": True})
+    cause: Literal["person", "expiry", "predecessor"]
+    policy: Literal["halt", "skip", "retry"]
+
+
+@frozen(kw_only=True)
+class Reused(MachineEvent):
+    """At its turn, it had succeeded with the same payload in the run that this one redrives."""
+
+    NAME = "reused"
+    output: Any
+
+
+@frozen(kw_only=True)
+class DoubtInherited(MachineEvent):
+    """At its turn, it was unanswered in the run that this one redrives."""
+
+    NAME = "doubt_inherited"
+    output_schema: Any
+    """What a person's answer must fit."""
+
+
+@frozen(kw_only=True)
+class OwnerDied(MachineEvent):
+    """The run was resumed, and the attempt that was in flight has no answer."""
+
+    NAME = "owner_died"
+    output_schema: Any
+    """What a person's answer must fit."""
+    idempotent: bool
+
+
+@frozen(kw_only=True)
+class ResolvedAsDone(MachineEvent):
+    """A person says that it had its effect, and gives its output."""
+
+    NAME = "resolved_as_done"
+    by: str
+    output: Any
+    reason: str | None = field(default=None, metadata={"omit": True})
+
+
+@frozen(kw_only=True)
+class ResolvedToRetry(MachineEvent):
+    """A person says that it may be tried again."""
+
+    NAME = "resolved_to_retry"
+    by: str
+    reason: str | None = field(default=None, metadata={"omit": True})
+
+
+@frozen(kw_only=True)
+class ResolvedAsFailed(MachineEvent):
+    """A person says that it did not have its effect, and is not to be tried again."""
+
+    NAME = "resolved_as_failed"
+    error: models.ExecutionError
+    by: str | None = field(default=None, metadata={"omit": True})
+    reason: str | None = field(default=None, metadata={"omit": True})
+    policy: Literal["halt", "skip", "retry"]
+
+
+@frozen(kw_only=True)
+class SlotCame(MachineEvent):
+    """A slot is free, and it is the first in the plan that waits for one."""
+
+    NAME = "slot_came"
+
+
+@frozen(kw_only=True)
+class ChildBlocked(MachineEvent):
+    """Its child plan has nothing to do but wait for a person."""
+
+    NAME = "child_blocked"
+
+
+@frozen(kw_only=True)
+class ChildUnblocked(MachineEvent):
+    """Its child plan has something to do again."""
+
+    NAME = "child_unblocked"
 
 
 @frozen(kw_only=True)
@@ -95,7 +206,7 @@ class ItemsEnded(MachineEvent):
 
 @frozen(kw_only=True)
 class AttemptSucceeded(MachineEvent):
-    """The attempt gave a valid output in time."""
+    """The attempt gave a valid output in time, and had not heard of any stop."""
 
     NAME = "attempt_succeeded"
     output: Any
@@ -177,7 +288,19 @@ Event: TypeAlias = (
     TurnCame
     | RuledOut
     | ItemsFound
-    | NotResolved
+    | CannotStart
+    | ApprovalNeeded
+    | Approved
+    | Rejected
+    | Reused
+    | DoubtInherited
+    | OwnerDied
+    | ResolvedAsDone
+    | ResolvedToRetry
+    | ResolvedAsFailed
+    | SlotCame
+    | ChildBlocked
+    | ChildUnblocked
     | ItemsEnded
     | AttemptSucceeded
     | AttemptPartial
@@ -194,7 +317,12 @@ Event: TypeAlias = (
 class Effects(Protocol):
     """What transitions call for. A type checker fails until each is handled."""
 
-    def start_attempt(self, event: TurnCame | WaitElapsed | AbandonedAttemptEnded, /) -> object:
+    def start_attempt(self, event: (
+        TurnCame
+        | SlotCame
+        | WaitElapsed
+        | AbandonedAttemptEnded
+    ), /) -> object:
         """Start the next attempt, once this transition is committed."""
 
     def stop_attempt(self, event: AttemptExpired | RunHalted | RunEnded, /) -> object:
@@ -206,10 +334,42 @@ class Effects(Protocol):
     def start_items(self, event: ItemsFound, /) -> object:
         """Let each item have its turn."""
 
-    def keep_output(self, event: AttemptSucceeded | AttemptPartial, /) -> object:
+    def await_approval(self, event: ApprovalNeeded, /) -> object:
+        """Wait for a person, until the approval expires."""
+
+    def note_approval(self, event: Approved, /) -> object:
+        """Note that its payload is approved for the rest of this run."""
+
+    def raise_doubt(self, event: DoubtInherited | OwnerDied, /) -> object:
+        """Mark it unanswered."""
+
+    def clear_doubt(self, event: ResolvedAsDone | ResolvedToRetry | ResolvedAsFailed, /) -> object:
+        """Take away the mark."""
+
+    def queue_for_slot(self, event: Approved | OwnerDied | ResolvedToRetry, /) -> object:
+        """Let it have its turn."""
+
+    def pause_timeout(self, event: ChildBlocked, /) -> object:
+        """Stop counting the attempt's timeout."""
+
+    def resume_timeout(self, event: ChildUnblocked, /) -> object:
+        """Go on counting the attempt's timeout."""
+
+    def keep_output(self, event: (
+        Reused
+        | ResolvedAsDone
+        | AttemptSucceeded
+        | AttemptPartial
+    ), /) -> object:
         """Keep the attempt's output for the result."""
 
-    def keep_error(self, event: NotResolved | AttemptPartial | AttemptFailed, /) -> object:
+    def keep_error(self, event: (
+        CannotStart
+        | Rejected
+        | ResolvedAsFailed
+        | AttemptPartial
+        | AttemptFailed
+    ), /) -> object:
         """Keep the event's error as the step's."""
 
     def gather_outputs(self, event: ItemsEnded, /) -> object:
@@ -221,7 +381,14 @@ class Effects(Protocol):
     def blame_dependency(self, event: TurnCame, /) -> object:
         """Make DEPENDENCY_UNRESOLVED the step's error."""
 
-    def wrap_as_skipped(self, event: TurnCame | NotResolved | AttemptFailed | WaitElapsed, /) -> object:
+    def wrap_as_skipped(self, event: (
+        TurnCame
+        | CannotStart
+        | Rejected
+        | ResolvedAsFailed
+        | AttemptFailed
+        | WaitElapsed
+    ), /) -> object:
         """Wrap the step's error in STEP_SKIPPED."""
 
     def start_backoff(self, event: AttemptFailed, /) -> object:
@@ -233,7 +400,11 @@ class Effects(Protocol):
     def continue_run(self, event: (
         TurnCame
         | RuledOut
-        | NotResolved
+        | CannotStart
+        | Rejected
+        | Reused
+        | ResolvedAsDone
+        | ResolvedAsFailed
         | ItemsEnded
         | AttemptSucceeded
         | AttemptPartial
@@ -242,7 +413,14 @@ class Effects(Protocol):
     ), /) -> object:
         """Let the steps that wait for this one have their turn."""
 
-    def fail_run(self, event: TurnCame | NotResolved | AttemptFailed | WaitElapsed, /) -> object:
+    def fail_run(self, event: (
+        TurnCame
+        | CannotStart
+        | Rejected
+        | ResolvedAsFailed
+        | AttemptFailed
+        | WaitElapsed
+    ), /) -> object:
         """End the run with the step's error."""
 
 
@@ -275,19 +453,124 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ("continue_run",),
         State.OMITTED,
     ),
-    "skip_unresolved": Transition(
-        "skip_unresolved",
-        (State.PENDING,),
-        "not_resolved",
+    "skip_unstarted": Transition(
+        "skip_unstarted",
+        (State.PENDING, State.READY, State.BACKOFF, State.DRAINING),
+        "cannot_start",
         ("keep_error", "wrap_as_skipped", "continue_run"),
         State.FAILED,
     ),
-    "halt_unresolved": Transition(
-        "halt_unresolved",
-        (State.PENDING,),
-        "not_resolved",
+    "halt_unstarted": Transition(
+        "halt_unstarted",
+        (State.PENDING, State.READY, State.BACKOFF, State.DRAINING),
+        "cannot_start",
         ("keep_error", "fail_run"),
         State.FAILED,
+    ),
+    "ask": Transition(
+        "ask",
+        (State.PENDING, State.READY),
+        "approval_needed",
+        ("await_approval",),
+        State.AWAITING_APPROVAL,
+    ),
+    "approve": Transition(
+        "approve",
+        (State.AWAITING_APPROVAL,),
+        "approved",
+        ("note_approval", "queue_for_slot"),
+        State.READY,
+    ),
+    "skip_rejected": Transition(
+        "skip_rejected",
+        (State.PENDING, State.AWAITING_APPROVAL),
+        "rejected",
+        ("keep_error", "wrap_as_skipped", "continue_run"),
+        State.FAILED,
+    ),
+    "halt_rejected": Transition(
+        "halt_rejected",
+        (State.PENDING, State.AWAITING_APPROVAL),
+        "rejected",
+        ("keep_error", "fail_run"),
+        State.FAILED,
+    ),
+    "start_when_ready": Transition(
+        "start_when_ready",
+        (State.READY,),
+        "slot_came",
+        ("start_attempt",),
+        State.RUNNING,
+    ),
+    "reuse": Transition(
+        "reuse",
+        (State.PENDING,),
+        "reused",
+        ("keep_output", "continue_run"),
+        State.SUCCEEDED,
+    ),
+    "inherit_doubt": Transition(
+        "inherit_doubt",
+        (State.PENDING,),
+        "doubt_inherited",
+        ("raise_doubt",),
+        State.IN_DOUBT,
+    ),
+    "ask_again": Transition(
+        "ask_again",
+        (State.RUNNING,),
+        "owner_died",
+        ("queue_for_slot",),
+        State.READY,
+    ),
+    "doubt": Transition(
+        "doubt",
+        (State.RUNNING,),
+        "owner_died",
+        ("raise_doubt",),
+        State.IN_DOUBT,
+    ),
+    "accept_as_done": Transition(
+        "accept_as_done",
+        (State.IN_DOUBT,),
+        "resolved_as_done",
+        ("clear_doubt", "keep_output", "continue_run"),
+        State.SUCCEEDED,
+    ),
+    "allow_retry": Transition(
+        "allow_retry",
+        (State.IN_DOUBT,),
+        "resolved_to_retry",
+        ("clear_doubt", "queue_for_slot"),
+        State.READY,
+    ),
+    "skip_as_failed": Transition(
+        "skip_as_failed",
+        (State.IN_DOUBT,),
+        "resolved_as_failed",
+        ("clear_doubt", "keep_error", "wrap_as_skipped", "continue_run"),
+        State.FAILED,
+    ),
+    "halt_as_failed": Transition(
+        "halt_as_failed",
+        (State.IN_DOUBT,),
+        "resolved_as_failed",
+        ("clear_doubt", "keep_error", "fail_run"),
+        State.FAILED,
+    ),
+    "wait_with_child": Transition(
+        "wait_with_child",
+        (State.RUNNING,),
+        "child_blocked",
+        ("pause_timeout",),
+        State.RUNNING,
+    ),
+    "go_on_with_child": Transition(
+        "go_on_with_child",
+        (State.RUNNING,),
+        "child_unblocked",
+        ("resume_timeout",),
+        State.RUNNING,
     ),
     "iterate": Transition(
         "iterate",
@@ -333,7 +616,7 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "succeed": Transition(
         "succeed",
-        (State.RUNNING,),
+        (State.RUNNING, State.CANCELLING),
         "attempt_succeeded",
         ("keep_output", "continue_run"),
         State.SUCCEEDED,
@@ -438,7 +721,14 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "cancel_on_halt": Transition(
         "cancel_on_halt",
-        (State.PENDING, State.BACKOFF, State.DRAINING),
+        (
+            State.PENDING,
+            State.AWAITING_APPROVAL,
+            State.IN_DOUBT,
+            State.READY,
+            State.BACKOFF,
+            State.DRAINING,
+        ),
         "run_halted",
         (),
         State.CANCELLED,
@@ -466,7 +756,14 @@ TRANSITIONS: dict[str, Transition[State]] = {
     ),
     "cancel": Transition(
         "cancel",
-        (State.PENDING, State.BACKOFF, State.DRAINING),
+        (
+            State.PENDING,
+            State.AWAITING_APPROVAL,
+            State.IN_DOUBT,
+            State.READY,
+            State.BACKOFF,
+            State.DRAINING,
+        ),
         "run_ended",
         (),
         State.CANCELLED,
@@ -493,6 +790,7 @@ IGNORED: set[tuple[State, str]] = {
     (State.CANCELLED, "abandoned_attempt_ended"),
     (State.ITERATING, "run_halted"),
     (State.STOPPING, "run_halted"),
+    (State.CANCELLING, "run_halted"),
     (State.ITERATING, "run_ended"),
     (State.CANCELLING, "run_ended"),
 }
@@ -518,11 +816,53 @@ def step(
     elif isinstance(event, ItemsFound):
         if state is State.PENDING:
             return TRANSITIONS["iterate"], counters
-    elif isinstance(event, NotResolved):
-        if state is State.PENDING and event.severity == "error" and event.policy == "skip":
-            return TRANSITIONS["skip_unresolved"], counters
-        if state is State.PENDING and (event.severity == "fatal" or event.policy != "skip"):
-            return TRANSITIONS["halt_unresolved"], counters
+    elif isinstance(event, CannotStart):
+        if state in (State.PENDING, State.READY, State.BACKOFF, State.DRAINING) and event.severity == "error" and event.policy == "skip":
+            return TRANSITIONS["skip_unstarted"], counters
+        if state in (State.PENDING, State.READY, State.BACKOFF, State.DRAINING) and (event.severity == "fatal" or event.policy != "skip"):
+            return TRANSITIONS["halt_unstarted"], counters
+    elif isinstance(event, ApprovalNeeded):
+        if state in (State.PENDING, State.READY):
+            return TRANSITIONS["ask"], counters
+    elif isinstance(event, Approved):
+        if state is State.AWAITING_APPROVAL:
+            return TRANSITIONS["approve"], counters
+    elif isinstance(event, Rejected):
+        if state in (State.PENDING, State.AWAITING_APPROVAL) and event.policy == "skip":
+            return TRANSITIONS["skip_rejected"], counters
+        if state in (State.PENDING, State.AWAITING_APPROVAL) and event.policy != "skip":
+            return TRANSITIONS["halt_rejected"], counters
+    elif isinstance(event, Reused):
+        if state is State.PENDING:
+            return TRANSITIONS["reuse"], counters
+    elif isinstance(event, DoubtInherited):
+        if state is State.PENDING:
+            return TRANSITIONS["inherit_doubt"], counters
+    elif isinstance(event, OwnerDied):
+        if state is State.RUNNING and event.idempotent:
+            return TRANSITIONS["ask_again"], counters
+        if state is State.RUNNING and not event.idempotent:
+            return TRANSITIONS["doubt"], counters
+    elif isinstance(event, ResolvedAsDone):
+        if state is State.IN_DOUBT:
+            return TRANSITIONS["accept_as_done"], counters
+    elif isinstance(event, ResolvedToRetry):
+        if state is State.IN_DOUBT:
+            return TRANSITIONS["allow_retry"], counters
+    elif isinstance(event, ResolvedAsFailed):
+        if state is State.IN_DOUBT and event.policy == "skip":
+            return TRANSITIONS["skip_as_failed"], counters
+        if state is State.IN_DOUBT and event.policy != "skip":
+            return TRANSITIONS["halt_as_failed"], counters
+    elif isinstance(event, SlotCame):
+        if state is State.READY:
+            return TRANSITIONS["start_when_ready"], counters
+    elif isinstance(event, ChildBlocked):
+        if state is State.RUNNING:
+            return TRANSITIONS["wait_with_child"], counters
+    elif isinstance(event, ChildUnblocked):
+        if state is State.RUNNING:
+            return TRANSITIONS["go_on_with_child"], counters
     elif isinstance(event, ItemsEnded):
         if state is State.ITERATING and event.ending == "all":
             return TRANSITIONS["succeed_with_items"], counters
@@ -535,7 +875,7 @@ def step(
         if state is State.ITERATING and event.ending == "cancelled":
             return TRANSITIONS["cancel_with_items"], counters
     elif isinstance(event, AttemptSucceeded):
-        if state is State.RUNNING:
+        if state in (State.RUNNING, State.CANCELLING):
             return TRANSITIONS["succeed"], counters
     elif isinstance(event, AttemptPartial):
         if state is State.RUNNING:
@@ -574,7 +914,7 @@ def step(
         if state is State.DRAINING:
             return TRANSITIONS["resume_retry"], counters
     elif isinstance(event, RunHalted):
-        if state in (State.PENDING, State.BACKOFF, State.DRAINING):
+        if state in (State.PENDING, State.AWAITING_APPROVAL, State.IN_DOUBT, State.READY, State.BACKOFF, State.DRAINING):
             return TRANSITIONS["cancel_on_halt"], counters
         if state is State.RUNNING and event.action == "idempotent":
             return TRANSITIONS["interrupt_on_halt"], counters
@@ -583,7 +923,7 @@ def step(
         if state is State.RUNNING and event.action == "other":
             return TRANSITIONS["let_finish"], counters
     elif isinstance(event, RunEnded):
-        if state in (State.PENDING, State.BACKOFF, State.DRAINING):
+        if state in (State.PENDING, State.AWAITING_APPROVAL, State.IN_DOUBT, State.READY, State.BACKOFF, State.DRAINING):
             return TRANSITIONS["cancel"], counters
         if state in (State.RUNNING, State.STOPPING):
             return TRANSITIONS["interrupt"], counters
@@ -613,18 +953,45 @@ MACHINE: Definition[State, Counters, Event] = Definition(
                 "dependencies_succeeded": [False, True],
                 "policy": ["halt", "skip", "retry"],
             },
-            "step:turn_came",
+            None,
         ),
         "ruled_out": EventInfo(RuledOut, {"by": ["dependency", "condition"]}, None),
         "items_found": EventInfo(ItemsFound, {}, "step:items_found"),
-        "not_resolved": EventInfo(
-            NotResolved,
+        "cannot_start": EventInfo(
+            CannotStart,
             {
                 "severity": ["error", "fatal"],
                 "policy": ["halt", "skip", "retry"],
             },
-            "step:not_resolved",
+            "step:cannot_start",
         ),
+        "approval_needed": EventInfo(ApprovalNeeded, {}, "step:approval_needed"),
+        "approved": EventInfo(Approved, {}, "step:approved"),
+        "rejected": EventInfo(
+            Rejected,
+            {
+                "cause": ["person", "expiry", "predecessor"],
+                "policy": ["halt", "skip", "retry"],
+            },
+            "step:rejected",
+        ),
+        "reused": EventInfo(Reused, {}, "step:reused"),
+        "doubt_inherited": EventInfo(DoubtInherited, {}, "step:doubt_inherited"),
+        "owner_died": EventInfo(
+            OwnerDied,
+            {"idempotent": [False, True]},
+            "step:owner_died",
+        ),
+        "resolved_as_done": EventInfo(ResolvedAsDone, {}, "step:resolved_as_done"),
+        "resolved_to_retry": EventInfo(ResolvedToRetry, {}, "step:resolved_to_retry"),
+        "resolved_as_failed": EventInfo(
+            ResolvedAsFailed,
+            {"policy": ["halt", "skip", "retry"]},
+            "step:resolved_as_failed",
+        ),
+        "slot_came": EventInfo(SlotCame, {}, None),
+        "child_blocked": EventInfo(ChildBlocked, {}, None),
+        "child_unblocked": EventInfo(ChildUnblocked, {}, None),
         "items_ended": EventInfo(
             ItemsEnded,
             {"ending": ["all", "some", "none", "halted", "cancelled"]},
@@ -666,6 +1033,13 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "stop_attempt": "stop_attempt",
         "halt_child": "halt_child",
         "start_items": "start_items",
+        "await_approval": "await_approval",
+        "note_approval": "note_approval",
+        "raise_doubt": "raise_doubt",
+        "clear_doubt": "clear_doubt",
+        "queue_for_slot": "queue_for_slot",
+        "pause_timeout": "pause_timeout",
+        "resume_timeout": "resume_timeout",
         "keep_output": "keep_output",
         "keep_error": "keep_error",
         "gather_outputs": "gather_outputs",

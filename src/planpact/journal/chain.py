@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -67,3 +67,17 @@ class Chain:
         self.length += 1
         self.head = record.hash
         return record
+
+
+def first_break(records: Iterable[Record]) -> int | None:
+    """The position of the first record that does not belong in the chain."""
+    head = None
+    for position, record in enumerate(records):
+        ending = f'"prev":{compact(head)}}}'
+        if record.body is not None:
+            body_digest = sha256(f"{record.salt}{record.body}".encode()).hexdigest()
+            ending = f'"body_digest":"{body_digest}",{ending}'
+        envelope, head = str(record.envelope), record.hash
+        if not envelope.endswith(ending) or sha256(envelope.encode()).hexdigest() != head:
+            return position
+    return None

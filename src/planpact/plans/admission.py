@@ -1,6 +1,7 @@
 """Admission: deciding, before any step runs, whether a plan and its context may."""
 
 import math
+import os
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -99,6 +100,10 @@ def admit(
     version = 2 if field_of(plan, "version") == 2 else check.version
     plan_id = str(uuid.uuid4()) if plan_id is None and version == 2 else _echo(plan_id)
     admitted = None if problems else check.plan
+    recorded = {"plan": check.document, "plan_id": plan_id, "context": held.recorded()}
+    if admitted and any(step.approval for step in admitted.steps):
+        # A payload's digest stands in envelopes, where a payload that can be guessed must not show.
+        recorded["salt"] = os.urandom(16).hex()
     return Submission(
         plan_id=plan_id,
         execution_id=_echo(field_of(context, "execution_id")),
@@ -112,7 +117,7 @@ def admit(
         environment=MappingProxyType(held.environment or {}),
         secrets=Secrets(held.secrets or {} if admitted else {}),
         actions=used,
-        recorded={"plan": check.document, "plan_id": plan_id, "context": held.recorded()},
+        recorded=recorded,
     )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 from attrs import evolve
 
-from planpact.actions.declaration import EXECUTE_PLAN, Declaration
+from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
 from planpact.contracts.runtime import members
 from planpact.documents.problems import (
     MAX_SUGGESTIONS,
@@ -33,6 +33,16 @@ _MAX_STEPS_CHECKED = 2048
 
 P = ParamSpec("P")
 Registered = Mapping[str, Declaration]
+
+
+class _Call(NamedTuple):
+    """A step's own call of an action, or that of its undo."""
+
+    step: int
+    at: str
+    field: str
+    action: str
+    payload: Any
 
 
 def _with_children(
@@ -117,35 +127,39 @@ class PlanCheck:
         reads = {index: step.reads for index, step in self.flow.steps.items()}
         yield from graph.unresolved_dependencies(self.steps, reads)
 
+    def action_names(self) -> list[str]:
+        """With those of its undos, and of the plans written inside it."""
+        names = (call.action for _, plan, _ in self.family() for call in plan._calls())
+        return list(dict.fromkeys(names))
+
     def actions_used(self, actions: Registered) -> dict[str, Declaration]:
-        names = dict.fromkeys(name for _, name in self._action_names())
-        return {name: actions[name] for name in names if name in actions}
+        return {name: actions[name] for name in self.action_names() if name in actions}
 
     @_with_children
     def unknown_actions(self, actions: Registered) -> Iterator[Problem]:
         known = self.actions_used(actions)
-        unknown = (each for each in self._action_names() if each[1] not in known)
-        for count, (index, name) in enumerate(unknown):
-            near = did_you_mean(name, actions) if count < MAX_SUGGESTIONS else None
+        for count, call in enumerate(it for it in self._calls() if it.action not in known):
+            names = sorted(name for name in actions if not name.endswith(UNDO_SUFFIX))
+            near = did_you_mean(call.action, names) if count < MAX_SUGGESTIONS else None
             yield Problem(
                 ErrorCode.ACTION_NOT_FOUND,
-                f"/steps/{index}/action",
-                f"the action {quote(name)} is not registered",
-                suggestion=near or shorten(f"The actions are {', '.join(sorted(actions))}.", 300),
+                f"{call.at}/action",
+                f"the action {quote(call.action)} is not registered",
+                suggestion=near or shorten(f"The actions are {', '.join(names)}.", 300),
             )
 
     @_with_children
     def payloads(self, actions: Registered) -> Iterator[Problem]:
         known = self.actions_used(actions)
-        for index, name in self._action_names():
-            payload = self.steps[index].get("payload", {} if self.version == 2 else None)
-            if name not in known or not isinstance(payload, dict):
+        for call in self._calls():
+            if call.action not in known or not isinstance(call.payload, dict):
                 continue
-            at, unknown = f"/steps/{index}/payload", self._unknown_in_payload(index)
-            problems = known[name].payload_problems(payload, at, unknown)
-            if index in self.children and isinstance(given := payload.get("inputs", {}), dict):
+            at, unknown = f"{call.at}/payload", self._unknown_in(call)
+            problems = known[call.action].payload_problems(call.payload, at, unknown)
+            child = self.children.get(call.step) if call.field == "payload" else None
+            if child and isinstance(given := call.payload.get("inputs", {}), dict):
                 within = [it.removeprefix("/inputs") for it in unknown]
-                problems += self.children[index].inputs.mismatches(given, f"{at}/inputs", within)
+                problems += child.inputs.mismatches(given, f"{at}/inputs", within)
             for each in problems:
                 yield self._with_template_mend(each)
 
@@ -194,10 +208,10 @@ class PlanCheck:
         for path, value, limit in asked:
             if value and value > limit:
                 yield _passed(path, f"{path.rpartition('/')[2]} is {value}", limit)
-        for index, name in self._action_names() if limits.allowed_actions is not None else ():
-            if not limits.allows(name):
+        for call in self._calls() if limits.allowed_actions is not None else ():
+            if not limits.allows(call.action):
                 allowed = shorten(", ".join(limits.allowed_actions or ()), 300) or "none"
-                yield _passed(f"/steps/{index}/action", f"the action is {quote(name)}", allowed)
+                yield _passed(f"{call.at}/action", f"the action is {quote(call.action)}", allowed)
 
     @_with_children
     def traps(self, actions: Registered) -> Iterator[Problem]:
@@ -207,13 +221,19 @@ class PlanCheck:
             yield from traps.of_version_2(self.plan, self.flow, actions)
         yield from traps.lookalikes(self.flow)
 
-    def _action_names(self) -> Iterator[tuple[int, str]]:
+    def _calls(self) -> Iterator[_Call]:
+        absent: Any = {} if self.version == 2 else None
         for index, step in self.steps.items():
             if isinstance(name := step.get("action"), str):
-                yield index, name
+                yield _Call(index, f"/steps/{index}", "payload", name, step.get("payload", absent))
+            if isinstance(undo := step.get("undo"), dict) and isinstance(
+                name := undo.get("action"), str
+            ):
+                at = f"/steps/{index}/undo"
+                yield _Call(index, at, "undo.payload", name, undo.get("payload", absent))
 
-    def _unknown_in_payload(self, index: int) -> list[str]:
-        field = self.flow.steps[index].fields.get("payload") if self.flow.steps else None
+    def _unknown_in(self, call: _Call) -> list[str]:
+        field = self.flow.steps[call.step].fields.get(call.field) if self.flow.steps else None
         places = {*field.unreadable, *(it.place for it in field.templated.blanks)} if field else ()
         return [pointer(place) for place in places]
 

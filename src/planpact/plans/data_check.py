@@ -59,13 +59,22 @@ class DataCheck:
             elif isinstance(field.templated.value, list) and not field.unreadable:
                 blanks = {blank.place for blank in field.templated.blanks}
                 item = _of_literal(field.templated.value, (), blanks).item() or ANYTHING
+        step = self._steps[index]
+        loop: dict[Path, Shape] = {("item",): item, ("index",): shapes.of_kinds(kinds.INTEGER)}
+        names = loop if "for_each" in step else {}
         if (field := fields.get("payload")) and field.templated.blanks:
-            action = self._action(index)
+            action = self._action(step)
             needed = action.payload_shape if action else ANYTHING
             if index in self._child_inputs:
                 needed = object_of({"inputs": self._child_inputs[index]})
-            loop: dict[Path, Shape] = {("item",): item, ("index",): shapes.of_kinds(kinds.INTEGER)}
-            names = loop if "for_each" in self._steps[index] else {}
+            yield from self._field(flow, field, names, needed, action.name if action else "")
+        if field := fields.get("approval.when"):
+            yield from self._field(flow, field, names, shapes.of_kinds(kinds.BOOLEAN), "when")
+        if field := fields.get("approval.message"):
+            yield from self._field(flow, field, names, ANYTHING, "")
+        if field := fields.get("undo.payload"):
+            action, names = self._action(step["undo"]), {**names, ("output",): self._output(index)}
+            needed = action.payload_shape if action else ANYTHING
             yield from self._field(flow, field, names, needed, action.name if action else "")
 
     def _field(
@@ -102,8 +111,8 @@ class DataCheck:
             for each in problems:
                 yield evolve(each, path=path, message=f"{flow.subject} {each.message}")
 
-    def _action(self, index: int) -> Declaration | None:
-        name = self._steps[index].get("action")
+    def _action(self, call: Mapping[str, Any]) -> Declaration | None:
+        name = call.get("action")
         return self._actions.get(name) if isinstance(name, str) else None
 
     def _of_step(self, name: str, field: str) -> Shape:
@@ -119,7 +128,7 @@ class DataCheck:
         return list_of(output if field == "output" else object_of(entry))
 
     def _output(self, index: int) -> Shape:
-        action = self._action(index)
+        action = self._action(self._steps[index])
         if action is EXECUTE_PLAN and index in self._child_inputs:
             child: Mapping[str, Any] = self._steps[index]["payload"]["plan"]
             if child.get("version") == 2 and isinstance(names := child.get("outputs", {}), dict):

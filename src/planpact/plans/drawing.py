@@ -43,3 +43,5 @@ def _label(step: Mapping[str, Any]) -> Iterator[str]:
         if field in step:
             value = step[field]
             yield lead + shorten(value if isinstance(value, str) else compact(value), 100)
+    if step.get("approval", False) is not False:
+        yield "needs approval"

@@ -11,6 +11,16 @@ from planpact.generated.models import ErrorSeverity, ExecutionError
 MAX_MESSAGE_LENGTH = 1000
 
 
+def error_from(document: Mapping[str, Any]) -> ExecutionError:
+    """Of a stored one."""
+    parts = {
+        "severity": ErrorSeverity(document["severity"]),
+        "cause": document["cause"] and error_from(document["cause"]),
+        "context": freeze(document["context"]),
+    }
+    return ExecutionError(**{**document, **parts})
+
+
 def make_error(
     code: str,
     message: str,

@@ -26,10 +26,12 @@ UNGUARDED_READ = "UNGUARDED_READ"
 MISPLACED_SECRET = "MISPLACED_SECRET"
 STEP_FIELDS = ("output", "status", "error", "items")
 
+_NESTED = ("approval", "when", str | bool), ("approval", "message", str), ("undo", "payload", dict)
+
 
 @define
 class Field:
-    """A `when`, `for_each`, `payload` or `outputs`."""
+    """A part of a plan that may hold expressions, such as a `when` or a `payload`."""
 
     at: str
     templated: Templated
@@ -86,6 +88,11 @@ class Flow:
             if isinstance(step.get(name), kinds):
                 is_child = name == "payload" and step.get("action") == EXECUTE_PLAN.name
                 self._read(flow, name, f"/steps/{index}/{name}", step[name], is_child)
+        for holder, key, kinds in _NESTED:
+            if isinstance(part := step.get(holder), dict) and isinstance(part.get(key), kinds):
+                is_child = part.get("action") == EXECUTE_PLAN.name
+                at = f"/steps/{index}/{holder}/{key}"
+                self._read(flow, f"{holder}.{key}", at, part[key], is_child)
         flow.reads.pop(index, None)
         return flow
 
@@ -101,7 +108,7 @@ class Flow:
                 Problem(INVALID_EXPRESSION, path, message, "error", error.suggestion)
             )
 
-        if isinstance(value, str):
+        if isinstance(value, str) and name != "approval.message":
             try:
                 field.templated = Templated.of(_bare(value))
             except ExpressionError as error:
@@ -117,7 +124,7 @@ class Flow:
 
     def _follow(self, use: _Use, is_child: bool) -> None:
         secret = secret_in(use.formula)
-        if secret and use.name == "payload" and not is_child:
+        if secret and use.name.endswith("payload") and not is_child:
             self.secrets.setdefault(secret.name, use.field.at + pointer(use.place))
             return
         for reference in use.formula.references:
@@ -143,7 +150,7 @@ class Flow:
             yield MISPLACED_SECRET, "computes with a secret, or reads one outside a payload", advice
         elif root in ("item", "index") and "for_each" not in self._source(use):
             yield UNKNOWN_NAME, f"reads {root}, but has no for_each", None
-        elif root in ("item", "index") and use.name != "payload":
+        elif root in ("item", "index") and use.name in ("when", "for_each"):
             advice = 'To leave items out, filter the list: for_each: "[x for x in LIST if ...]".'
             yield UNKNOWN_NAME, f"reads {root} in {use.name}, before there is any item", advice
 
@@ -164,8 +171,10 @@ class Flow:
             return
         read, step = self._steps[self.positions[name]], written(path[:2])
         use.step.reads[self.positions[name]] = None
-        if read is self._source(use):
-            yield ErrorCode.DEPENDENCY_UNRESOLVED, f"{reading}, and so depends on itself", None
+        is_undo = use.name == "undo.payload"
+        if read is self._source(use) and not (is_undo and "for_each" not in read):
+            advice = "An item's undo reads that item's output as `output`." if is_undo else None
+            yield ErrorCode.DEPENDENCY_UNRESOLVED, f"{reading}, and so depends on itself", advice
         elif len(path) == 2 and (advice := self._hyphen(use, name)):
             yield ErrorCode.DEPENDENCY_UNRESOLVED, f"{reading}, and subtracts from it", advice
         elif len(path) == 2 or path[2] not in STEP_FIELDS:

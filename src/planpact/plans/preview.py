@@ -9,7 +9,7 @@ from planpact.documents.values import describe_size
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.operations import Meter
 from planpact.plans.limits import Limits
-from planpact.plans.program import Instruction, Program
+from planpact.plans.program import Gatekeeping, Instruction, Program
 from planpact.plans.resolving import Templated, Unresolved, fill_in
 
 
@@ -105,7 +105,15 @@ class _Preview:
             raise Unresolved((), f"expected {called}, found {quote(value)}")
         return value
 
+    def _may_ask(self, approval: Gatekeeping, scope: _Unknown) -> bool:
+        try:
+            return approval.when is None or approval.when.resolve(scope, Meter()).value is not False
+        except (_NotYet, Unresolved):
+            return True
+
     def _with_payload(self, entry: Foreseen, step: Instruction, scope: _Unknown) -> Foreseen:
+        if step.approval and self._may_ask(step.approval, scope):
+            entry = entry._replace(reason=", ".join(filter(None, [entry.reason, "once approved"])))
         known, later = [], []
         for blank in step.payload.blanks:
             try:

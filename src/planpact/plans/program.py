@@ -4,13 +4,21 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from planpact.actions.declaration import Declaration
-from planpact.generated.models import Plan, PlanStep, Retry, RetryPolicy
+from planpact.generated.models import Approval, Plan, PlanStep, Retry, RetryPolicy
 from planpact.plans.flow import Flow, StepFlow
 from planpact.plans.limits import Limits
 from planpact.plans.resolving import Templated
 
 DEFAULT_MAX_PARALLEL = 16
 _ONCE = Retry()
+
+
+class Gatekeeping(NamedTuple):
+    """A step's approval."""
+
+    when: Templated | None = None
+    message: Templated | None = None
+    timeout_ms: int | None = None
 
 
 class Instruction(NamedTuple):
@@ -26,6 +34,8 @@ class Instruction(NamedTuple):
     on_failure: Literal["halt", "skip", "retry"]
     timeout_ms: int
     retry: Retry
+    approval: Gatekeeping | None
+    undo: tuple[Declaration, Templated] | None
 
 
 class Program(NamedTuple):
@@ -39,6 +49,8 @@ class Program(NamedTuple):
     priority: int = 0
     listed_codes: list[str] | None = None
     """Version 1's retryable codes, on which the severity of a timeout depends."""
+    rollback: bool = False
+    budget: float | None = None
 
     def dependents(self) -> list[list[int]]:
         """For each step, those that wait for it."""
@@ -69,6 +81,11 @@ def compile_plan(
         for each in after:
             needs.pop(each, None)
         fields = {name: field.templated for name, field in own.fields.items()}
+        expiry_ms = step.approval.timeout_ms if isinstance(step.approval, Approval) else None
+        approval = Gatekeeping(
+            fields.get("approval.when"), fields.get("approval.message"), expiry_ms
+        )
+        undo_payload = fields.get("undo.payload") or Templated({})
         return Instruction(
             step.id,
             actions[step.action],
@@ -80,6 +97,8 @@ def compile_plan(
             step.on_failure,
             step.timeout_ms or timeout_ms,
             under_policy if step.on_failure == "retry" else step.retry or plan.retry or _ONCE,
+            approval if step.approval else None,
+            (actions[step.undo.action], undo_payload) if step.undo else None,
         )
 
     literal = StepFlow("")
@@ -90,4 +109,15 @@ def compile_plan(
         )
     outputs = flow.outputs.fields["outputs"].templated if plan.outputs else Templated({})
     max_parallel = plan.max_parallel or DEFAULT_MAX_PARALLEL
-    return Program(2, steps, positions, outputs, timeout_ms, max_parallel, plan.priority)
+    return Program(
+        2,
+        steps,
+        positions,
+        outputs,
+        timeout_ms,
+        max_parallel,
+        plan.priority,
+        None,
+        bool(plan.rollback),
+        plan.budget,
+    )

@@ -1,15 +1,27 @@
 """Giving a plan's templates their values. A secret keeps its placeholder until the very last."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from planpact.documents.problems import pointer
-from planpact.documents.values import NotJson, Snapshot
+from planpact.documents.subschemas import digest
+from planpact.documents.values import NotJson, Snapshot, freeze
 from planpact.expressions.errors import ExpressionError, Missing
 from planpact.expressions.evaluation import Scope
 from planpact.expressions.operations import Meter
 from planpact.expressions.references import path_of
-from planpact.expressions.templates import Blank, Formula, Part, Place, text_of, with_values
+from planpact.expressions.templates import (
+    OPENING,
+    Blank,
+    Formula,
+    Part,
+    Place,
+    escaped,
+    strings_in,
+    text_of,
+    with_values,
+)
 
 
 class NoOutput(Missing):
@@ -40,6 +52,40 @@ class Resolved(NamedTuple):
     @property
     def secret_pointers(self) -> list[str]:
         return [pointer(place) for place in self.secrets]
+
+    def to_record(self) -> dict[str, Any]:
+        secrets = [
+            {
+                "place": list(place),
+                "parts": [it if isinstance(it, str) else it._asdict() for it in parts],
+            }
+            for place, parts in self.secrets.items()
+        ]
+        return {"payload": self.value, **({"secrets": secrets} if secrets else {})}
+
+    @classmethod
+    def from_record(cls, body: Mapping[str, Any]) -> "Resolved":
+        secrets = {
+            tuple(each["place"]): [
+                it if isinstance(it, str) else Secret(**it) for it in each["parts"]
+            ]
+            for each in body.get("secrets", ())
+        }
+        return cls(freeze(body["payload"]), 0, secrets)
+
+    def digest(self, salt: str = "") -> str:
+        return digest([salt, self.to_record()])
+
+    def as_written(self) -> Any:
+        """What a plan would have to say to get this again."""
+        texts = {place: escaped(text) for place, text in strings_in(self.value) if OPENING in text}
+        for place, parts in self.secrets.items():
+            # A dollar sign just before a template would escape it.
+            texts[place] = "".join(
+                str(it) if isinstance(it, Secret) else re.sub(r"[${]", r"${{ '\g<0>' }}", it)
+                for it in parts
+            )
+        return with_values(self.value, texts)
 
     def filled(self, values: Mapping[str, str]) -> Any:
         texts = {

@@ -10,12 +10,13 @@ from attrs import evolve
 from planpact.documents.problems import Problem, pointer_parts
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import Plan
+from planpact.generated.models import Approval, Plan
 
 if TYPE_CHECKING:
     import cattrs
 
 _ONLY_IN_VERSION_2 = {"inputs", "outputs", "max_parallel", "retry", "when", "after", "for_each"}
+_ONLY_IN_VERSION_2 |= {"approval", "undo", "rollback", "budget"}
 # What other tools call our fields, in lower case and with no _ or -.
 _ELSEWHERE = {
     **dict.fromkeys(("needs", "requires", "dependencies", "deps"), "depends_on"),
@@ -99,6 +100,10 @@ def _converter() -> "cattrs.Converter":
     converter = cattrs.Converter(detailed_validation=False)
     free = (dict[str, Any], str | bool | None, str | list[Any] | None)
     converter.register_structure_hook_func(lambda kind: kind in free, lambda value, _: value)
+    converter.register_structure_hook_func(
+        lambda kind: kind == bool | Approval | None,
+        lambda value, _: converter.structure(value, Approval) if isinstance(value, dict) else value,
+    )
     # The schema takes 1.0 for the integer 1.
     converter.register_structure_hook_func(lambda kind: kind == Literal[1, 2], lambda v, _: int(v))
     return converter

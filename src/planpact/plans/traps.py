@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from planpact.actions.action import Action
 from planpact.actions.declaration import Declaration
-from planpact.actions.registry import Action
 from planpact.documents.problems import Problem, pointer, quote
 from planpact.documents.subschemas import KEYWORDS
 from planpact.expressions.references import written
@@ -19,6 +19,7 @@ TOLERATED_DEPENDENCY = "TOLERATED_DEPENDENCY"
 TIMEOUT_NOT_ENFORCED = "TIMEOUT_NOT_ENFORCED"
 STATUS_ALWAYS_GOOD = "STATUS_ALWAYS_GOOD"
 NOT_A_TEMPLATE = "NOT_A_TEMPLATE"
+NO_UNDO = "NO_UNDO"
 NOT_A_KEYWORD = "NOT_A_KEYWORD"
 
 _NAMES = r"(?:inputs|steps|secrets|item)[.\[][^{}]{1,200}?|item|index"
@@ -62,6 +63,10 @@ def of_version_2(plan: Plan, flow: Flow, actions: Mapping[str, Declaration]) -> 
         yield from _retry(step.retry, f"{at}/retry")
         yield from _dependencies(step, own, plan, flow, at)
         action = actions.get(step.action)
+        if plan.rollback and isinstance(action, Action) and not (step.undo or action.undo):
+            message = f"{own.subject} has no undo, so a rollback leaves its effect"
+            advice = "Give it `undo: {action, payload}`, or register its action with undo=."
+            yield Problem(NO_UNDO, at, message, "warn", advice)
         if step.timeout_ms and isinstance(action, Action) and action.runs_in == "thread":
             message = (
                 f"{own.subject} runs on a thread, which a timeout cannot stop: "
@@ -77,7 +82,7 @@ def lookalikes(flow: Flow) -> Iterator[Problem]:
     """The plan may break its schema."""
     for step in *flow.steps.values(), flow.outputs:
         for field in step.fields.values():
-            if not isinstance(field.own, str):
+            if not isinstance(field.own, str) or field.at.endswith("/message"):
                 yield from _lookalikes(field.own, field.at)
 
 

@@ -3,7 +3,9 @@
 Each builds on what those before it left, and returns the facts that its record holds.
 """
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from attrs import evolve
@@ -12,7 +14,7 @@ from planpact.contracts.runtime import to_document
 from planpact.documents.values import FrozenDict, freeze
 from planpact.exceptions import PlanpactError
 from planpact.generated.errors import ErrorCode
-from planpact.generated.execution import Event, Faulted, StepsEnded
+from planpact.generated.execution import Event, Faulted, Recovered, RolledBack
 from planpact.generated.models import ErrorSeverity, ExecutionError, Outcome
 from planpact.generated.step import RunEnded, State
 from planpact.plans.admission import Submission
@@ -20,7 +22,7 @@ from planpact.plans.errors import make_error
 from planpact.plans.result import PlanResult, result_document
 from planpact.plans.validator import result_problems
 from planpact.scheduler.board import Board
-from planpact.scheduler.messages import Emit, MarkPlan, NotifyError, Release
+from planpact.scheduler.messages import Emit, MarkPlan, NotifyError, Release, StartRollback
 from planpact.scheduler.step_run import StepRun
 from planpact.scheduler.step_state import NO_OUTPUT
 
@@ -49,10 +51,14 @@ class Lifecycle:
         self._steps = steps
         self._board = board
         self._outbox = board.outbox
-        self._outputs = {it.address: it.output for it in steps if it.state is not State.OMITTED}
         self._tolerated: list[StepRun] = []
         self._cause: ExecutionError | None = None
         self._draft: Facts = {}
+
+    @cached_property
+    def _outputs(self) -> dict[str, Any]:
+        """Made on first use, which is after the last step has ended."""
+        return {it.address: it.output for it in self._steps if it.state is not State.OMITTED}
 
     def _with_output(self) -> list[str]:
         return [each.address for each in self._steps if each.has_output]
@@ -68,20 +74,51 @@ class Lifecycle:
     # Admission.
 
     def start_timeout(self, event: Event, /) -> None:
-        board = self._board
-        timeout_at = self._outbox.now + board.program.timeout_ms
-        board.timeout_comes_first = int(timeout_at) <= board.limit_at
-        board.limit_at = min(board.limit_at, timeout_at)
+        self._board.set_timeout(self._outbox.now + self._board.program.timeout_ms)
 
     def release_steps(self, event: Event, /) -> None:
         self._board.release_roots()
 
+    # Time that does not count.
+
+    def pause_timeout(self, event: Event, /) -> None:
+        self._board.timeout_left_ms = self._board.timeout_at - self._outbox.now
+        self._board.set_timeout(math.inf)
+
+    def resume_timeout(self, event: Event, /) -> None:
+        self._board.set_timeout(self._outbox.now + self._board.timeout_left_ms)
+
+    def discount_absence(self, event: Event, /) -> None:
+        board = self._board
+        board.set_timeout(board.timeout_at + board.absence_ms)
+        for each in board.unended():
+            if each.state is State.RUNNING and each.due_at is not None:
+                each.set_timer(each.due_at + board.absence_ms)
+
     # Halting.
 
-    def halt_steps(self, event: Event, /) -> None:
+    def _note_cause(self, event: Event) -> None:
         self._board.run_error = self._board.run_error or getattr(event, "error", None)
+
+    def _lift_limits(self) -> None:
+        self._board.deadline = math.inf
+        self._board.set_timeout(math.inf)
+
+    def halt_steps(self, event: Event, /) -> None:
+        self._note_cause(event)
         for each in self._board.unended():
             each.run_halted()
+
+    def stop_steps(self, event: Event, /) -> None:
+        self._note_cause(event)
+        self._lift_limits()
+        for each in self._board.unended():
+            each.fire(RunEnded())
+
+    def start_rollback(self, event: Event, /) -> None:
+        self._note_cause(event)
+        self._lift_limits()
+        self._outbox.send_once_committed(StartRollback(self._board.child_id("rollback")))
 
     # Success.
 
@@ -92,12 +129,14 @@ class Lifecycle:
         )
 
     def capture_metadata(self, event: Event, /) -> Facts:
-        metadata = {
+        metadata: Facts = {
             "completed_at": int(self._outbox.now),
-            "duration_ms": int(self._outbox.now - self._board.submitted_at),
+            "duration_ms": int(self._outbox.now) - int(self._board.submitted_at),
             "steps_executed": self._count_succeeded(),
             "steps_total": self._submission.steps_total,
         }
+        if (spent := self._board.ledger.spent) and self._board.program.version == 2:
+            metadata["cost"] = int(spent) if spent == int(spent) else float(spent)
         self._draft |= metadata
         return metadata
 
@@ -144,6 +183,9 @@ class Lifecycle:
         # Whatever ends a halting run, its cause is what halted it.
         halted_by = None if isinstance(event, Faulted) else self._board.run_error
         self._cause = halted_by or getattr(event, "error", None) or next(step_errors, None)
+        if isinstance(event, Recovered) and not halted_by:
+            message = "its owner died, and a version 1 run cannot be resumed"
+            self._cause = make_error(ErrorCode.EXECUTION_HALTED, message, severity="fatal")
         cause = self._known_cause()
         return {"error_code": cause.error_code, "step_id": cause.step_id}
 
@@ -155,7 +197,8 @@ class Lifecycle:
     def classify_severity(self, event: Event, /) -> Facts:
         cause = self._known_cause()
         if cause.severity is not ErrorSeverity.FATAL:
-            why = "no step succeeded" if isinstance(event, StepsEnded) else "the run halted"
+            is_halt = self._board.run_error or hasattr(event, "error")
+            why = "the run halted" if is_halt else "no step succeeded"
             source = f"step {cause.step_id}" if cause.step_id else "the plan's outputs"
             self._cause = make_error(
                 ErrorCode.EXECUTION_HALTED,
@@ -175,6 +218,8 @@ class Lifecycle:
 
     def capture_failure_context(self, event: Event, /) -> Facts:
         runs = self._board.runs
+        if isinstance(event, RolledBack):
+            self._draft |= {"undone": freeze(event.undone), "not_undone": freeze(event.not_undone)}
         cut_short = [each for each in runs if each.attempts and each.state is State.CANCELLED]
         return {
             **self.capture_metadata(event),
@@ -218,7 +263,7 @@ class Lifecycle:
             plan_id=self._submission.plan_id,
             execution_id=self._submission.execution_id,
             result_payload=FrozenDict(self._outputs),
-            outputs=None if self._board.program.version == 1 else freeze(self._board.outputs),
+            outputs=None if self._board.program.version == 1 else freeze(dict(self._board.outputs)),
             steps=FrozenDict({each.address: each.result() for each in self._steps}),
             **self._draft,
         )

@@ -4,7 +4,9 @@ Times are Unix milliseconds on a clock that never goes back. A step is its posit
 and items are numbered on from the last step.
 """
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
 
 from planpact.actions.declaration import Declaration
 from planpact.actions.outcomes import Failure, Output
@@ -12,6 +14,8 @@ from planpact.generated.models import ExecutionError
 from planpact.journal.chain import Entry
 from planpact.plans.resolving import Resolved
 from planpact.plans.result import PlanResult
+from planpact.recovery.decisions import Decision
+from planpact.recovery.precedents import Precedent
 
 
 class Submitted(NamedTuple):
@@ -56,7 +60,7 @@ class TimerFired(NamedTuple):
 
 
 class SlotFreed(NamedTuple):
-    """Another run of its family has given back a slot that this one waits for."""
+    """An attempt has ended in another run of its family, which this one was waiting for."""
 
     at: float
 
@@ -70,6 +74,50 @@ class ParentHalted(NamedTuple):
     at: float
 
 
+class ChildBlocked(NamedTuple):
+    """The attempt's child plan has come to wait for a person, or has ceased to."""
+
+    at: float
+    step: int
+    attempt: int
+    is_blocked: bool
+
+
+class CostReported(NamedTuple):
+    at: float
+    step: int
+    attempt: int
+    amount: Decimal
+
+
+class UndoSaved(NamedTuple):
+    """Answered by Acknowledge, unless the attempt is no longer in flight."""
+
+    at: float
+    step: int
+    attempt: int
+    data: Any
+
+
+class Decided(NamedTuple):
+    at: float
+    decisions: Sequence[Decision]
+
+
+class RollbackEnded(NamedTuple):
+    at: float
+    undone: list[str]
+    not_undone: list[Any]
+
+
+class Recovered(NamedTuple):
+    """The first input after a replay. What it brings is applied before anything starts."""
+
+    at: float
+    decisions: Sequence[Decision] = ()
+    orders: Sequence[HostCancelled | ParentHalted] = ()
+
+
 Input = (
     Submitted
     | SlotGranted
@@ -80,6 +128,12 @@ Input = (
     | SlotFreed
     | HostCancelled
     | ParentHalted
+    | ChildBlocked
+    | CostReported
+    | UndoSaved
+    | Decided
+    | RollbackEnded
+    | Recovered
 )
 
 
@@ -94,12 +148,26 @@ class StartAttempt(NamedTuple):
     step: int
     attempt: int
     timeout_ms: int
-    run_limit_at: float
     address: str
     action: Declaration
     payload: Resolved
+    key: str
+    undo_data: Any
     child_id: str | None
-    """The execution id, where the attempt is a child plan."""
+    """The execution id, where the attempt is a child plan. An earlier owner may have begun it."""
+    precedents: Sequence[Precedent]
+
+
+class StartRollback(NamedTuple):
+    """Answered by RollbackEnded. An earlier owner may have begun it."""
+
+    child_id: str
+
+
+class Acknowledge(NamedTuple):
+    """The attempt's undo data is committed."""
+
+    step: int
 
 
 class StopAttempt(NamedTuple):
@@ -155,6 +223,8 @@ Command = (
     | StartAttempt
     | StopAttempt
     | HaltChild
+    | StartRollback
+    | Acknowledge
     | SetTimer
     | Emit
     | MarkPlan

@@ -1,14 +1,18 @@
-"""A step's first turn: the event that its dependencies and its expressions amount to."""
+"""A step's turn: the event that its dependencies, its expressions and its past amount to."""
 
 from typing import Any
 
+from planpact.actions.declaration import Declaration
+from planpact.contracts.runtime import to_document
 from planpact.documents.problems import Problem, pointer, quote
-from planpact.documents.values import describe_size
+from planpact.documents.values import describe_size, freeze
 from planpact.expressions.evaluation import Scope
-from planpact.expressions.operations import MAX_WORK, Meter
+from planpact.expressions.functions import as_text
+from planpact.expressions.operations import MAX_WORK, UNMETERED, Meter
 from planpact.generated import step as machine
 from planpact.generated.errors import ErrorCode
 from planpact.generated.models import ErrorSeverity, ExecutionError
+from planpact.generated.step import State
 from planpact.plans.errors import make_error
 from planpact.plans.resolving import Resolved, Templated, Unresolved
 from planpact.scheduler.board import Board
@@ -32,55 +36,129 @@ class Resolver:
         self._board = board
         self._scope: Scope = {"inputs": inputs, "steps": Steps(board)}
 
-    def first_turn(self, run: StepRun) -> machine.Event:
-        policy, runs = run.step.on_failure, self._board.runs
-        needed = [] if run.owner else [runs[each] for each in run.step.needs]
-        if any(each.state is machine.State.OMITTED for each in needed):
-            return machine.RuledOut(by="dependency")
-        run.failed_dependency = next((it.address for it in needed if not it.has_output), None)
-        if run.failed_dependency is not None:
-            return machine.TurnCame(dependencies_succeeded=False, policy=policy)
+    def take_turn(self, run: StepRun) -> None:
+        run.queued, precedent = False, None
         try:
-            return self._resolve(run)
+            event = self._first_turn(run) if run.state is State.PENDING else self._cleared(run)
+            precedent = run.precedent if isinstance(event, machine.Reused) else None
         except NoValue as problem:
             error = problem.error(run.address)
             is_fatal = error.severity is ErrorSeverity.FATAL
-            return machine.NotResolved(
-                error=error, severity="fatal" if is_fatal else "error", policy=policy
+            event = machine.CannotStart(
+                error=error, severity="fatal" if is_fatal else "error", policy=run.step.on_failure
             )
+        # A rollback finds a reused child's steps in the journal that they were run under.
+        children = precedent.trail.children if precedent else None
+        run.fire(event, {"child": children[-1]} if children else None)
 
     def outputs(self) -> Any:
         """The plan's. Raises NoValue."""
         templated = self._board.program.outputs
         return templated and self._value(templated, "/outputs", self._scope, lenient=True).value
 
-    def _resolve(self, run: StepRun) -> machine.Event:
-        step, scope, at = run.step, self._scope, f"/steps/{run.place[0]}"
-        if run.owner:
-            scope = {**scope, "item": run.item, "index": run.place[1]}
-        elif step.when and not self._of_type(step.when, f"{at}/when", bool, "true or false"):
-            return machine.RuledOut(by="condition")
-        elif step.for_each:
-            items = self._of_type(step.for_each, f"{at}/for_each", list, "a list")
-            # The items take their step's place in the count.
-            if len(items) - 1 > self._board.allowance.steps:
-                message = (
-                    f"with its {len(items)} items, the run passes the host's limit of "
-                    f"{self._board.limits.max_steps} steps"
-                )
-                raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message)
-            return machine.ItemsFound(items=items)
-        run.payload = payload = self._value(step.payload, f"{at}/payload", scope)
-        if not step.payload.blanks:
-            return machine.TurnCame(dependencies_succeeded=True, policy=step.on_failure)
-        if problems := step.action.payload_problems(payload.value, "", payload.secret_pointers):
-            raise _misfit(problems, f"{at}/payload")
-        return machine.TurnCame(
-            resolved=payload.value, dependencies_succeeded=True, policy=step.on_failure
+    def record_undos(self) -> None:
+        """A step's own undo is resolved as it succeeds, so that its journal is all it takes."""
+        for run in self._board.just_succeeded:
+            if undo := run.step.undo:
+                scope = {**self._scope_of(run), "output": run.output}
+                try:
+                    payload = self._payload(*undo, f"/steps/{run.place[0]}/undo/payload", scope)
+                    body = {"action": undo[0].name, **payload.to_record()}
+                except NoValue as problem:
+                    body = {"error": to_document(problem.error(run.address))}
+                self._board.outbox.record("undo", {"step": run.address}, body)
+        self._board.just_succeeded.clear()
+
+    def _scope_of(self, run: StepRun) -> Scope:
+        return (
+            {**self._scope, "item": run.item, "index": run.place[1]} if run.owner else self._scope
         )
 
-    def _of_type(self, templated: Templated, at: str, kind: type, called: str) -> Any:
-        value = self._value(templated, at, self._scope).value
+    def _first_turn(self, run: StepRun) -> machine.Event:
+        step, board, at = run.step, self._board, f"/steps/{run.place[0]}"
+        if not run.owner:
+            if any(board.runs[each].state is State.OMITTED for each in step.needs):
+                return machine.RuledOut(by="dependency")
+            if run.blame_a_dependency():
+                return machine.TurnCame(dependencies_succeeded=False, policy=step.on_failure)
+            if step.when and not self._condition(step.when, f"{at}/when", self._scope):
+                return machine.RuledOut(by="condition")
+            if step.for_each:
+                return self._items(step.for_each, f"{at}/for_each")
+        payload = self._payload(step.action, step.payload, f"{at}/payload", self._scope_of(run))
+        run.set_call(payload)
+        if step.payload.blanks or step.approval or run.precedent:
+            self._record_call(run)
+        return self._inherited(run) or self._cleared(run)
+
+    def _items(self, templated: Templated, at: str) -> machine.Event:
+        items = self._of_type(templated, at, self._scope, list, "a list")
+        # The items take their step's place in the count.
+        if len(items) - 1 > self._board.allowance.steps:
+            message = (
+                f"with its {len(items)} items, the run passes the host's limit of "
+                f"{self._board.limits.max_steps} steps"
+            )
+            raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message)
+        return machine.ItemsFound(items=items)
+
+    def _payload(
+        self, action: Declaration, templated: Templated, at: str, scope: Scope
+    ) -> Resolved:
+        payload = self._value(templated, at, scope)
+        if templated.blanks and (
+            problems := action.payload_problems(payload.value, "", payload.secret_pointers)
+        ):
+            raise _misfit(problems, at)
+        return payload
+
+    def _record_call(self, run: StepRun) -> None:
+        outbox, body, precedent = self._board.outbox, run.payload.to_record(), run.precedent
+        source = {"source": precedent.source} if precedent else {}
+        if precedent and precedent.key and not run.is_child:
+            body["key"] = precedent.key
+        outbox.record("call", {"step": run.address, **source}, body)
+        if run.undo_data is not None:
+            outbox.record("undo", {"step": run.address}, {"saved": run.undo_data})
+
+    def _inherited(self, run: StepRun) -> machine.Event | None:
+        precedent = run.precedent
+        if precedent is None or precedent.fate == "failed":
+            return None
+        if precedent.fate == "succeeded":
+            return machine.Reused(output=freeze(precedent.trail.output))
+        if precedent.fate == "unanswered":
+            return machine.DoubtInherited(output_schema=run.step.action.output_schema.source)
+        said = precedent.trail.rejection or {}
+        message = f"{said['by']} rejected the same payload in {precedent.source['execution_id']}"
+        return run.rejection("predecessor", message, said["by"], said.get("reason"))
+
+    def _cleared(self, run: StepRun) -> machine.Event:
+        """What starts an attempt, unless an approval or a budget stands in its way."""
+        approval, at = run.step.approval, f"/steps/{run.place[0]}/approval"
+        if approval and not (run.is_approved or run.attempts):
+            scope = self._scope_of(run)
+            if not approval.when or self._condition(approval.when, f"{at}/when", scope):
+                said = approval.message and self._value(approval.message, f"{at}/message", scope)
+                return machine.ApprovalNeeded(
+                    message=as_text(UNMETERED, said.value) if said else None
+                )
+        estimate = run.step.action.estimate
+        if not run.in_flight and (passed := self._board.ledger.passed_by(estimate)):
+            message = (
+                f"with {passed.spent} spent and {estimate} estimated for this step, "
+                f"the budget of {passed.budget} would be passed"
+            )
+            raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message, budget_of=passed.execution_id)
+        if run.state is State.PENDING:
+            return machine.TurnCame(dependencies_succeeded=True, policy=run.step.on_failure)
+        return run.end_of_wait()
+
+    def _condition(self, templated: Templated, at: str, scope: Scope) -> bool:
+        return bool(self._of_type(templated, at, scope, bool, "true or false"))
+
+    def _of_type(self, templated: Templated, at: str, scope: Scope, kind: type, called: str) -> Any:
+        value = self._value(templated, at, scope).value
         if not isinstance(value, kind):
             message = f"{_named(at)}: expected {called}, found {quote(value)}"
             raise NoValue(ErrorCode.EXPRESSION_ERROR, message, path=at)

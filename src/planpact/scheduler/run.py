@@ -2,34 +2,33 @@
 
 Each input first moves the clock, which fires whatever was due by then; so a result that comes late
 finds its attempt already timed out. The input then becomes an event of a step's machine or of the
-execution's. Last, the run settles: steps take their turns while slots are free, and the
-effects of the execution's transition are performed in order.
+execution's. Last, the run settles: steps take their turns while slots are free, and the effects of
+the execution's transition are performed in order.
 """
 
 import heapq
 import math
-from collections import deque
+from collections.abc import Sequence
 
 from planpact.actions.outcomes import describe
 from planpact.generated import execution as machine
 from planpact.generated import step as step_machine
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.generated.execution import MACHINE, State
-from planpact.generated.models import ErrorSeverity, ExecutionError
+from planpact.generated.execution import State
 from planpact.plans.admission import Submission
 from planpact.plans.errors import make_error
 from planpact.plans.limits import Limits
+from planpact.recovery.decisions import Decision
 from planpact.scheduler import messages
-from planpact.scheduler.board import Board
-from planpact.scheduler.lifecycle import ExecutorFault, Lifecycle
+from planpact.scheduler.board import Board, Setting
+from planpact.scheduler.course import LIVE, Course
+from planpact.scheduler.lifecycle import ExecutorFault
 from planpact.scheduler.messages import Command, Input
 from planpact.scheduler.outbox import Outbox
-from planpact.scheduler.resolver import NoValue, Resolver
+from planpact.scheduler.resolver import Resolver
 from planpact.scheduler.step_run import StepRun
-from planpact.scheduler.turns import Allowance
 
-_LIVE = (State.QUEUED, State.RUNNING, State.HALTING)
 # Past this much work on turns in one input, the rest wait for the next: the clock must move, and
 # the host's event loop have its share.
 _WORK_PER_INPUT = 50_000
@@ -38,47 +37,46 @@ _WORK_PER_TURN = 50
 
 class Scheduler:
     def __init__(
-        self, submission: Submission, limits: Limits, allowance: Allowance | None = None
+        self, submission: Submission, limits: Limits, setting: Setting | None = None
     ) -> None:
-        """A child is given the `allowance` of its family."""
-        self.state = MACHINE.initial
         self._submission = submission
         self._outbox = Outbox()
-        self._board = board = Board(
-            submission, limits, allowance or Allowance(limits), self._outbox
-        )
+        self.board = board = Board(submission, limits, setting or Setting(), self._outbox)
         self.steps = [StepRun(board, index) for index in range(len(board.program.steps))]
         self.runs = board.runs
         board.allowance.steps -= max(1, len(self.steps))  # A refused child is not free.
-        self._resolver = Resolver(board, submission.inputs)
-        self._counters = MACHINE.initial_counters
-        self._effects: Lifecycle | None = None
-        self._agenda: deque[str] = deque()
-        self._cause: machine.Event | None = None
+        self.resolver = Resolver(board, submission.inputs)
+        self.course = Course(submission, self.steps, board, self.resolver)
         self._timer_at = math.inf
-        self._sealed = False
 
     def handle(self, message: Input) -> list[Command]:
         """Raises only if a fault leaves no declared path, not even that of failure."""
-        if self._sealed:
+        course = self.course
+        if course.sealed:
             return []
-        self._resolver.work = 0
+        self.resolver.work = 0
         try:
             self._apply(message)
             self._move_clock(message.at)
             self._settle()
         except Exception as fault:
-            if self.state not in (State.RUNNING, State.HALTING):
+            if course.state not in (State.RUNNING, State.WAITING, State.HALTING):
                 raise
             reason = f"a fault of the executor: {describe(fault)}"
-            self._fire(machine.Faulted(error=make_error(ErrorCode.UNKNOWN_ERROR, reason)))
+            course.fire(machine.Faulted(error=make_error(ErrorCode.UNKNOWN_ERROR, reason)))
         self._arm_timer()
         return self._outbox.drain()
 
     def _apply(self, message: Input) -> None:
-        self._move_clock(
-            message.ended_at if isinstance(message, messages.AttemptEnded) else message.at
-        )
+        course = self.course
+        if isinstance(message, messages.Recovered):
+            self._recover(message)
+        elif isinstance(message, messages.Decided):
+            self._decide(message.at, message.decisions)
+        elif isinstance(message, messages.AttemptEnded):
+            self._move_clock(message.ended_at)
+        else:
+            self._move_clock(message.at)
         match message:
             case messages.AttemptBegan():
                 if step := self._awaiting(message.step, message.attempt):
@@ -89,20 +87,23 @@ class Scheduler:
             case messages.AttemptAbandoned():
                 if step := self._awaiting(message.step, message.attempt):
                     step.attempt_abandoned()
+            case messages.ChildBlocked():
+                if step := self._awaiting(message.step, message.attempt):
+                    step.child_blocked(message.is_blocked)
+            case messages.CostReported() | messages.UndoSaved():
+                self._note(message)
             case messages.TimerFired():
                 self._timer_at = math.inf
             case messages.Submitted():
                 self._open(message)
             case messages.SlotGranted():
-                self._fire(machine.Admitted())
-            case messages.HostCancelled():
-                error = self._run_error(ErrorCode.EXECUTION_HALTED, message.reason)
-                self._fire(machine.Cancelled(error=error))
-            case messages.ParentHalted():
-                error = make_error(
-                    ErrorCode.EXECUTION_HALTED, "its parent halted", severity="fatal"
+                course.fire(machine.Admitted())
+            case messages.HostCancelled() | messages.ParentHalted():
+                self._obey(message)
+            case messages.RollbackEnded():
+                course.fire(
+                    machine.RolledBack(undone=message.undone, not_undone=message.not_undone)
                 )
-                self._fire(machine.ParentHalted(error=error))
 
     def _awaiting(self, index: int, attempt: int) -> StepRun | None:
         """The step, unless the input is a duplicate or is of an older attempt."""
@@ -110,23 +111,72 @@ class Scheduler:
         return step if step.in_flight and step.attempts == attempt else None
 
     def _open(self, message: messages.Submitted) -> None:
-        submission = self._submission
-        self._board.submitted_at = message.at
+        submission, setting = self._submission, self.board.setting
+        self.board.submitted_at = message.at
         actions = {name: action.fingerprint for name, action in submission.actions.items()}
         fields = {**CONTRACT.opening_fields(), "actions": actions}
-        self._outbox.record("opened", fields, submission.recorded)
+        if setting.redrives:
+            fields["redrives"] = setting.redrives
+        more = {name: it for name in ("key", "undoes") if (it := getattr(setting, name))}
+        self._outbox.record("opened", fields, {**submission.recorded, **more})
         if submission.problems:
-            self._fire(machine.Refused(error=submission.refusal()))
+            self.course.fire(machine.Refused(error=submission.refusal()))
         else:
-            self._fire(machine.Admitted() if message.has_slot else machine.Queued())
+            self.course.fire(machine.Admitted() if message.has_slot else machine.Queued())
+
+    def _obey(self, order: messages.HostCancelled | messages.ParentHalted) -> None:
+        if isinstance(order, messages.HostCancelled):
+            self.course.cancel(ErrorCode.EXECUTION_HALTED, order.reason)
+        else:
+            error = make_error(ErrorCode.EXECUTION_HALTED, "its parent halted", severity="fatal")
+            self.course.fire(machine.ParentHalted(error=error))
+
+    def _note(self, message: messages.CostReported | messages.UndoSaved) -> None:
+        if self.course.sealed:
+            return
+        step = self.runs[message.step]
+        fields = {"step": step.address, "attempt": message.attempt}
+        if isinstance(message, messages.CostReported):  # Money is spent, however late it is told.
+            step.release(message.amount)
+            self.board.ledger.charge(message.amount)
+            self._outbox.record("cost", fields, {"amount": str(message.amount)})
+        elif self._awaiting(message.step, message.attempt) and not step.ended:
+            step.undo_data = message.data
+            self._outbox.record("undo", fields, {"saved": message.data})
+            self._outbox.send_once_committed(messages.Acknowledge(message.step))
+
+    def _decide(self, at: float, decisions: Sequence[Decision]) -> None:
+        """Before the timers: each was made in time, however late it is read."""
+        self._outbox.now = max(self._outbox.now, at)
+        for each in decisions:
+            if each.verdict != "cancel":
+                self.board.find(each.step).decided(each)
+        for each in decisions:
+            if each.verdict == "cancel":
+                said = f"{each.by or 'someone'} cancelled the run" + f": {each.reason}" * bool(
+                    each.reason
+                )
+                self.course.cancel(ErrorCode.CANCELLED, said, by=each.by, reason=each.reason)
+
+    def _recover(self, message: messages.Recovered) -> None:
+        board, outbox = self.board, self._outbox
+        board.absence_ms = max(0, int(message.at) - int(outbox.now))
+        outbox.now = max(outbox.now, message.at)
+        self.course.fire(machine.Recovered(resumable=board.program.version == 2))
+        for each in list(board.unended()):
+            each.owner_died()
+        self._decide(message.at, message.decisions)
+        for order in message.orders:
+            self._obey(order)
 
     def _move_clock(self, at: float) -> None:
         now = self._outbox.now = max(self._outbox.now, at)
-        board = self._board
-        if self.state not in _LIVE:
+        board = self.board
+        if self.course.state not in LIVE:
             return
         out_of_time = now >= board.limit_at
-        while board.timers and board.timers[0][0] <= now:
+        # On a tie, the run's limit wins.
+        while board.timers and now >= board.timers[0][0] < board.limit_at:
             due_at, index = heapq.heappop(board.timers)
             step = self.runs[index]
             # Past the run's limit an earlier timeout still counts, but no retry starts.
@@ -138,119 +188,41 @@ class Scheduler:
             self._settle()
 
     def _settle(self) -> None:
-        while self.state in _LIVE:
-            before = self.state
-            if event := self._next_event():
-                self._fire(event)
-                if self.state is before:
+        course = self.course
+        while course.state in LIVE:
+            self.resolver.record_undos()
+            before = course.state, self.board.limit_at
+            if event := course.next_event():
+                course.fire(event)
+                if (course.state, self.board.limit_at) == before:
                     raise ExecutorFault(f"{event.NAME} should have moved the run on")
-            elif self.state is not State.RUNNING or not self._next_turn():
+            elif course.state is not State.RUNNING or not self._next_turn():
                 break
-        self._perform()
-
-    def _next_event(self) -> machine.Event | None:
-        board = self._board
-        if self.state is State.HALTING:
-            if not board.unfinished:
-                return machine.Drained()
-        elif board.run_error:
-            return machine.StepFailed(
-                error=board.run_error, others_in_flight=board.turns.in_flight > 0
-            )
-        elif not board.unfinished:
-            return self._ending()
-        if self._outbox.now < board.limit_at:
-            return None
-        stopping = (each.state is step_machine.State.STOPPING for each in board.runs)
-        if board.program.version == 1 and any(stopping):
-            return None  # The one step's timeout came first, and is judged first.
-        return machine.LimitReached(error=self._limit_error(board))
+        self.resolver.record_undos()
+        course.perform()
 
     def _next_turn(self) -> bool:
-        resolver = self._resolver
-        index = self._board.turns.take() if resolver.work <= _WORK_PER_INPUT else None
+        resolver = self.resolver
+        index = self.board.turns.take(self._must_wait) if resolver.work <= _WORK_PER_INPUT else None
         if index is None:
-            return False
-        run = self.runs[index]
+            return self.board.turns.is_blocked  # If so, there is an event after all.
         resolver.work += _WORK_PER_TURN
-        is_first = run.state is step_machine.State.PENDING
-        run.take_turn(resolver.first_turn(run) if is_first else None)
+        resolver.take_turn(self.runs[index])
         return True
 
-    def _ending(self) -> machine.Event:
-        all_well = all(each.went_well for each in self.steps)
-        if not all_well and not any(each.has_output for each in self.steps):
-            return machine.StepsEnded(succeeded="none")
-        try:
-            self._board.outputs = self._resolver.outputs()
-        except NoValue as problem:
-            return machine.OutputsFailed(error=problem.error(None))
-        return machine.StepsEnded(succeeded="all" if all_well else "some")
-
-    def _limit_error(self, board: Board) -> ExecutionError:
-        if board.timeout_comes_first:
-            message = f"the run did not end within the plan's {board.program.timeout_ms} ms"
-            return self._run_error(ErrorCode.PLAN_TIMEOUT, message)
-        where = " in the admission queue" if self.state is State.QUEUED else ""
-        return self._run_error(ErrorCode.DEADLINE_EXCEEDED, f"the deadline passed{where}")
-
-    def _run_error(self, code: str, message: str) -> ExecutionError:
-        """It names the first step that has begun and not ended."""
-        begun = (each.address for each in self._board.unended() if each.attempts)
-        return make_error(code, message, step_id=next(begun, None), severity=ErrorSeverity.FATAL)
-
-    def _fire(self, event: machine.Event) -> None:
-        """Takes a transition, unless an effect fails before the result is persisted."""
-        taken = MACHINE.step(self.state, self._counters, event)
-        if taken is None:
-            return
-        before = self.state, self._counters, self._outbox.saved()
-        transition, self._counters = taken
-        self._outbox.record("transition", *MACHINE.describe(self.state, event, transition))
-        self.state, self._cause = transition.target, event
-        self._agenda = deque(transition.effects)
-        effects = self._effects = Lifecycle(self._submission, self.steps, self._board)
-        try:
-            self._perform()
-        except Exception:
-            # Steps that a failure has cancelled cannot be taken back.
-            if effects.result is None and self.state not in (State.HALTING, State.FAILURE):
-                self.state, self._counters, saved = before
-                self._outbox.restore(saved)
-            raise
-
-    def _perform(self) -> None:
-        effects, outcome = self._effects, MACHINE.outcomes.get(self.state)
-        if effects is None or self._sealed:
-            return
-        while self._agenda:
-            while effects.halting and effects.halting[-1].ended:
-                effects.halting.pop()
-            if effects.halting:
-                return
-            name = self._agenda.popleft()
-            handled: machine.Effects = effects
-            facts = getattr(handled, MACHINE.methods[name])(self._cause)
-            if outcome:
-                self._outbox.record("action", {"action": name}, facts)
-        if outcome:
-            result = effects.result
-            if result is None or not effects.returning or result.status != outcome:
-                raise ExecutorFault(f"the path to {self.state} returns no {outcome} result")
-            self._outbox.record("seal", {"status": outcome})
-            self._outbox.send_once_committed(messages.Finish(result))
-            self._sealed = True
+    def _must_wait(self, index: int) -> bool:
+        return self.board.ledger.must_wait(self.runs[index].step.action.estimate)
 
     def _arm_timer(self) -> None:
         """One timer serves the run. It is only ever brought forward, and may fire for nothing."""
-        board = self._board
-        if self.state in MACHINE.outcomes:
+        board = self.board
+        if self.course.state not in LIVE:
             return
         timers = board.timers
         while timers and self.runs[timers[0][1]].due_at != timers[0][0]:
             heapq.heappop(timers)
-        due_at = timers[0][0] if timers else board.limit_at
-        if self._resolver.work > _WORK_PER_INPUT:
+        due_at = min(timers[0][0], board.limit_at) if timers else board.limit_at
+        if self.resolver.work > _WORK_PER_INPUT:
             due_at = self._outbox.now
         if due_at < self._timer_at and self._outbox.now < board.limit_at:
             self._timer_at = due_at

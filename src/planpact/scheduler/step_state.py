@@ -1,7 +1,7 @@
 """What is known of one step, or one item, in one run."""
 
 from collections.abc import Sequence
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 from planpact.documents.values import FrozenList
 from planpact.generated.models import ExecutionError
@@ -74,6 +74,16 @@ class StepState:
     @property
     def reported_error(self) -> ExecutionError | None:
         return None if self.succeeded else self.error
+
+    def ending_of_items(self) -> Literal["all", "some", "none", "halted", "cancelled"]:
+        items = self.items or ()
+        if any(each.state is State.FAILED and not each.tolerated for each in items):
+            return "halted"
+        if any(each.state is State.CANCELLED for each in items):
+            return "cancelled"
+        if all(each.succeeded for each in items):
+            return "all"
+        return "some" if any(each.has_output for each in items) else "none"
 
     def tolerated_errors(self) -> list[ExecutionError]:
         parts: Sequence[StepState] = self.items or [self]

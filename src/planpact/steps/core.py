@@ -65,17 +65,21 @@ def core_actions(workspace: str | os.PathLike[str] = ".") -> Actions:
     """`value`, `assert` and `wait`, which can watch the files in `workspace`."""
     folder, actions = Workspace(workspace), Actions()
 
-    @actions.register("value", idempotent=True)
+    @actions.register("value", idempotent=True, undo=False)
     async def value(payload: dict[str, Any]) -> dict[str, Any]:
         return payload
 
-    @actions.register("assert", payload_schema=_ASSERT, output_schema=_object({}), idempotent=True)
+    @actions.register(
+        "assert", payload_schema=_ASSERT, output_schema=_object({}), idempotent=True, undo=False
+    )
     async def check(payload: dict[str, Any]) -> dict[str, Any]:
         if not payload["condition"]:
             raise StepError("ASSERTION_FAILED", payload.get("message", "the condition is false"))
         return {}
 
-    @actions.register("wait", payload_schema=_WAIT, output_schema=_WAITED, idempotent=True)
+    @actions.register(
+        "wait", payload_schema=_WAIT, output_schema=_WAITED, idempotent=True, undo=False
+    )
     async def wait(payload: _Wait) -> dict[str, int]:
         began_s = time.monotonic()
         if payload.duration_ms is not None:

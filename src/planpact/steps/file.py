@@ -8,10 +8,12 @@ import stat
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from planpact import Actions, StepContext, StepError
 from planpact.steps import _disk as disk
 from planpact.steps import _file_documents as documents
+from planpact.steps._restoring import ABSENT, FOLDER, Before, digest_of, restore, state_of
 from planpact.steps._workspace import Changes, Workspace
 
 __all__ = ["file_actions"]
@@ -32,16 +34,22 @@ def file_actions(
     suffixes = ("", "-wal", "-shm", "-journal")
     files = _Files(Workspace(workspace, [path + suffix for path in paths for suffix in suffixes]))
     actions = Actions()
-    for name in ("read", "write", "list", "copy", "move", "remove", "mkdir", "hash"):
+    for name in ("read", "list", "hash"):
+        actions.register(f"file.{name}", idempotent=True, undo=False)(getattr(files, name))
+    for name in ("write", "copy", "move", "remove", "mkdir"):
         # Each of the others can find, the second time, what it did the first, and fail on it.
-        idempotent = name in ("read", "list", "mkdir", "hash")
-        actions.register(f"file.{name}", idempotent=idempotent)(getattr(files, name))
+        actions.register(
+            f"file.{name}", idempotent=name == "mkdir", undo=files.undo, undo_idempotent=True
+        )(getattr(files, name))
     return actions
 
 
 class _Files:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+
+    def undo(self, payload: Any, output: Any, step: StepContext) -> None:
+        restore(self._workspace, step)
 
     def read(self, payload: documents.Read) -> documents.Content:
         with (
@@ -66,6 +74,9 @@ class _Files:
         with disk.explained(payload.path):
             target = Changes(self._workspace, step).writable(payload.path)
             disk.check_replaceable(target, payload.overwrite)
+            before = Before(self._workspace, step)
+            before.note(target, becomes=digest_of(data))
+            before.save()
             disk.replace(target, lambda file: file.write(data), target, step)
         return {"path": payload.path, "size": len(data)}
 
@@ -97,10 +108,13 @@ class _Files:
         with disk.explained(payload.path, payload.to):
             changes, source = Changes(self._workspace, step), self._workspace.resolve(payload.path)
             source.stat()
+            before = Before(self._workspace, step)
             for origin, target in changes.destinations(source, payload.to, follow=True):
                 disk.go_on(step)
                 if not (disk.is_folder(origin) and disk.is_folder(target)):
                     disk.check_replaceable(target, payload.overwrite)
+                before.note(target, becomes=state_of(origin, step))
+            before.save()
             # Each is resolved afresh: a link copied earlier may have changed where it leads.
             for origin, target in changes.destinations(source, payload.to, follow=True):
                 disk.copy(origin, target, step)
@@ -116,6 +130,9 @@ class _Files:
             if disk.is_folder(source):
                 changes.removable(payload.to)
             disk.check_replaceable(target, payload.overwrite)
+            before = Before(self._workspace, step)
+            before.note(target, becomes=state_of(source, step), moved_from=source)
+            before.save()
             disk.go_on(step)
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.is_symlink():  # Left there, a link to a folder would be moved into.
@@ -128,14 +145,24 @@ class _Files:
             target = Changes(self._workspace, step).removable(payload.path)
             if payload.missing_ok and not os.path.lexists(target):
                 return {"path": payload.path, "removed": False}
-            for path in reversed([target, *(disk.tree(target, step) if payload.recursive else ())]):
+            doomed = [target, *(disk.tree(target, step) if payload.recursive else ())][::-1]
+            before = Before(self._workspace, step)
+            for path in doomed:
+                before.note(path, becomes=ABSENT)
+            before.save()
+            for path in doomed:
                 disk.go_on(step)
                 path.rmdir() if disk.is_folder(path) else path.unlink()
         return {"path": payload.path, "removed": True}
 
     def mkdir(self, payload: documents.MakeFolder, step: StepContext) -> documents.Place:
         with disk.explained(payload.path):
-            Changes(self._workspace, step).writable(payload.path).mkdir(parents=True, exist_ok=True)
+            target = Changes(self._workspace, step).writable(payload.path)
+            if not os.path.lexists(target):
+                before = Before(self._workspace, step)
+                before.note(target, becomes=FOLDER)
+                before.save()
+            target.mkdir(parents=True, exist_ok=True)
         return {"path": payload.path}
 
     def hash(self, payload: documents.Hash, step: StepContext) -> documents.Hashed:

@@ -1,83 +1,36 @@
-"""The SQLite file: its format, and blocking reads and writes on one connection."""
+"""Blocking reads and writes of the SQLite file, on one connection."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from planpact.exceptions import DuplicateExecution, StoreError
+from planpact.documents.values import compact
+from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactError
 from planpact.journal.chain import Record
-from planpact.stores.protocol import Summary
+from planpact.recovery.decisions import Decision
+from planpact.stores import liveness
+from planpact.stores.connection import Connection
+from planpact.stores.protocol import Claim, Listed, Summary, already_redriven
 
-Synchronous = Literal["FULL", "NORMAL"]
-
-APPLICATION_ID = int.from_bytes(b"ppac")
-FORMAT = 1
-BUSY_TIMEOUT_S = 30.0
 _ROWS_AT_ONCE = 150
 
-_TABLES = (
-    """CREATE TABLE executions (
-        key INTEGER PRIMARY KEY,
-        execution_id TEXT NOT NULL UNIQUE COLLATE NOCASE,
-        plan_id TEXT,
-        name TEXT,
-        started_at INTEGER NOT NULL,
-        steps_total INTEGER NOT NULL,
-        status TEXT,
-        completed_at INTEGER,
-        steps_executed INTEGER,
-        error_code TEXT,
-        plan_state TEXT,
-        sealed INTEGER NOT NULL
-    )""",
-    """CREATE TABLE records (
-        execution INTEGER NOT NULL REFERENCES executions,
-        seq INTEGER NOT NULL,
-        envelope TEXT NOT NULL,
-        hash TEXT NOT NULL,
-        salt TEXT,
-        body TEXT,
-        PRIMARY KEY (execution, seq)
-    )""",
-)
 _COLUMNS = ", ".join(Summary._fields)
 _PLACES = ", ".join("?" * len(Summary._fields))
+_LISTING = f"""SELECT {", ".join(f"it.{name}" for name in Summary._fields)},
+    top.owner_process, top.lease_until FROM executions it
+    LEFT JOIN executions top ON top.execution_id = coalesce(it.root, it.execution_id)"""
+_SET_OWNER = "UPDATE executions SET (owner, owner_process, lease_until) = (?, ?, ?)"
+
+Batch = tuple[Summary, Sequence[Record], Claim]
 
 
-class Database:
-    """Opened to write, it is created if need be. Every method raises StoreError, or succeeds."""
+class Database(Connection):
+    LEASE_MS = 15_000
 
-    def __init__(self, path: Path, *, write: Synchronous | None = None) -> None:
-        self._path = path
-        if not write and not path.exists():
-            raise StoreError(f"{path}: there is no store here")
-        with self._explained("opened"):
-            if write:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}",
-                uri=True,
-                timeout=BUSY_TIMEOUT_S,
-                isolation_level=None,
-            )
-            try:
-                self._has_tables = self._check_format()
-                if write:
-                    self._prepare(write)
-            except BaseException:
-                self._connection.close()
-                raise
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def append(
-        self, batches: Sequence[tuple[Summary, Sequence[Record]]]
-    ) -> list[DuplicateExecution | None]:
-        """One transaction for all. A duplicate is left out, and does not fail the others."""
+    def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
+        """One transaction for all. One that is refused is left out, and fails no other."""
         with self._explained("written"), self._transaction():
             return [self._append(*batch) for batch in batches]
 
@@ -86,43 +39,104 @@ class Database:
             WHERE execution = (SELECT key FROM executions WHERE execution_id = ?) ORDER BY seq"""
         return (Record(*row) for row in self._select(query, execution_id))
 
-    def summaries(
-        self, *, prefix: str = "", status: str | None = None, limit: int = -1
-    ) -> list[Summary]:
-        """The newest first. A `status` of "unfinished" selects those with no result."""
-        query = f"""SELECT {_COLUMNS} FROM executions
-            WHERE lower(substr(execution_id, 1, length(:prefix))) = lower(:prefix)
-            AND (:status IS NULL OR coalesce(status, 'unfinished') = :status)
-            ORDER BY key DESC LIMIT :limit"""
-        rows = self._select(query, {"prefix": prefix, "status": status, "limit": limit})
-        return [Summary(*row)._replace(sealed=bool(row[-1])) for row in rows]
+    def find(self, execution_id: str) -> Listed | None:
+        return next(iter(self._listed("it.execution_id = ?", execution_id)), None)
 
-    def _select(self, query: str, given: str | dict[str, Any]) -> Iterator[Any]:
-        with self._explained("read"):
-            if self._has_tables:
-                yield from self._connection.execute(
-                    query, (given,) if isinstance(given, str) else given
-                )
+    def starting_with(self, prefix: str, limit: int) -> list[Listed]:
+        where = "lower(substr(it.execution_id, 1, ?)) = lower(?) LIMIT ?"
+        return self._listed(where, len(prefix), prefix, limit)
 
-    def _append(self, summary: Summary, records: Sequence[Record]) -> DuplicateExecution | None:
+    def listing(self, *, sealed: bool | None = None, limit: int = -1) -> list[Listed]:
+        where = {None: "true", True: "it.sealed", False: "NOT it.sealed"}[sealed]
+        return self._listed(f"{where} AND NOT it.is_rollback ORDER BY it.key DESC LIMIT ?", limit)
+
+    def _listed(self, where: str, *given: Any) -> list[Listed]:
+        return [
+            Listed(Summary._make([*row, bool(is_rollback), bool(sealed)]), _is_held(process, until))
+            for *row, is_rollback, sealed, process, until in self._select(
+                f"{_LISTING} WHERE {where}", *given
+            )
+        ]
+
+    # Ownership. The token fences: every write checks it, in the write's own transaction.
+
+    def claim(self, claim: Claim) -> None:
+        query = "SELECT owner_process, lease_until FROM executions WHERE execution_id = ?"
+        with self._explained("written"), self._transaction():
+            for process, until in list(self._select(query, claim.root)):
+                if _is_held(process, until):
+                    raise ExecutionOwned(
+                        f"execution {claim.root} has another owner: process {process.split()[0]}. "
+                        f"If it has stalled, its lease ends in {(until - _now_ms()) // 1000 + 1} s"
+                    )
+            self._connection.execute(
+                f"{_SET_OWNER} WHERE execution_id = ?", (*_lease(claim), claim.root)
+            )
+
+    def renew(self, claims: Collection[Claim]) -> list[Claim]:
+        """Returns those that are lost."""
+        with self._explained("written"), self._transaction():
+            return [each for each in claims if not self._set_own(each, _lease(each))]
+
+    def release(self, claims: Collection[Claim]) -> None:
+        with self._explained("written"), self._transaction():
+            for each in claims:
+                self._set_own(each, (None, None, None))
+
+    def _set_own(self, claim: Claim, lease: tuple[Any, ...]) -> bool:
+        statement = f"{_SET_OWNER} WHERE execution_id = ? AND owner = ?"
+        return self._connection.execute(statement, (*lease, claim.root, claim.token)).rowcount > 0
+
+    # Decisions.
+
+    def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
+        statement = """INSERT INTO decisions (root, question, decision) VALUES (?, ?, ?)
+            ON CONFLICT (root, question) DO UPDATE SET root = root RETURNING decision"""
+        with self._explained("written"), self._transaction():
+            rows = ((root, compact(each.question), compact(each._asdict())) for each in decisions)
+            return [
+                _decision(self._connection.execute(statement, it).fetchall()[0][0]) for it in rows
+            ]
+
+    def decisions(self, root: str) -> list[Decision]:
+        rows = self._select("SELECT decision FROM decisions WHERE root = ? ORDER BY key", root)
+        return [_decision(text) for (text,) in rows]
+
+    def last_decision(self) -> int:
+        return next(self._select("SELECT max(key) FROM decisions"), [0])[0] or 0
+
+    def decisions_after(self, key: int) -> list[tuple[int, str, Decision]]:
+        query = "SELECT key, root, decision FROM decisions WHERE key > ? ORDER BY key"
+        return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
+
+    def _append(
+        self, summary: Summary, records: Sequence[Record], claim: Claim
+    ) -> PlanpactError | None:
         execute = self._connection.execute
-        query = "SELECT key FROM executions WHERE execution_id = ?"
+        query = "SELECT key, owner, state FROM executions WHERE execution_id = ?"
         row = execute(query, (summary.execution_id,)).fetchone()
+        top = execute(query, (summary.root,)).fetchone() if summary.root else row
+        if records[0].seq or summary.root:
+            if top is None or (records[0].seq and row is None):
+                raise sqlite3.IntegrityError(f"execution {summary.execution_id} is gone from it")
+            if top[1] != claim.token:
+                return claim.lost()
         if records[0].seq == 0:
-            if row:
-                return DuplicateExecution(summary.execution_id)
+            if refusal := self._refusal(summary, exists=bool(row)):
+                return refusal
+            lease = (None, None, None) if summary.root or summary.sealed else _lease(claim)
             key = execute(
-                f"INSERT INTO executions ({_COLUMNS}) VALUES ({_PLACES})", summary
+                f"INSERT INTO executions ({_COLUMNS}, owner, owner_process, lease_until) "
+                f"VALUES ({_PLACES}, ?, ?, ?)",
+                (*summary, *lease),
             ).lastrowid
-        elif row is None:
-            raise sqlite3.IntegrityError(f"execution {summary.execution_id} is gone from it")
         else:
             key = row[0]
-            if summary.status:
-                execute(
-                    f"UPDATE executions SET ({_COLUMNS}) = ({_PLACES}) WHERE key = ?",
-                    (*summary, key),
-                )
+            if summary.status or summary.state != row[2]:
+                statement = f"UPDATE executions SET ({_COLUMNS}) = ({_PLACES}) WHERE key = ?"
+                execute(statement, (*summary, key))
+            if summary.sealed and not summary.root:
+                self._set_own(claim, (None, None, None))
         # Not `executemany`: it gives up the GIL for each row, and a busy host is slow to return it.
         for start in range(0, len(records), _ROWS_AT_ONCE):
             rows = records[start : start + _ROWS_AT_ONCE]
@@ -130,60 +144,26 @@ class Database:
             execute(f"INSERT INTO records VALUES {places}", [v for r in rows for v in (key, *r)])
         return None
 
-    def _check_format(self) -> bool:
-        """Whether the tables exist. Refuses a file that is not ours, leaving it as it is."""
-        application, version, tables = self._connection.execute(
-            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-            FROM pragma_application_id, pragma_user_version"""
-        ).fetchone()
-        if (application, version, tables) == (0, 0, 0):
-            return False
-        if application != APPLICATION_ID:
-            raise StoreError(f"{self._path}: this SQLite file is not a planpact store")
-        if version != FORMAT:
-            raise StoreError(
-                f"{self._path}: the store has format {version}, and this release reads {FORMAT}; "
-                "upgrade planpact"
-            )
-        return True
+    def _refusal(self, summary: Summary, *, exists: bool) -> PlanpactError | None:
+        if exists:
+            return DuplicateExecution(summary.execution_id)
+        query = "SELECT execution_id FROM executions WHERE redrives = ?"
+        for (successor,) in list(self._select(query, summary.redrives)) if summary.redrives else ():
+            return already_redriven(str(summary.redrives), successor)
+        return None
 
-    def _prepare(self, synchronous: Synchronous) -> None:
-        self._switch_to_wal()
-        self._connection.execute(f"PRAGMA synchronous = {synchronous}")
-        self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
-        if self._has_tables:
-            return
-        with self._transaction():
-            if not self._check_format():  # Another process may have been first.
-                for statement in _TABLES:
-                    self._connection.execute(statement)
-                self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self._connection.execute(f"PRAGMA user_version = {FORMAT}")
-        self._has_tables = True
 
-    def _switch_to_wal(self) -> None:
-        """SQLite does not wait for this lock, as it does for others."""
-        give_up_at = time.monotonic() + BUSY_TIMEOUT_S
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
-                return
-            except sqlite3.OperationalError as error:
-                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
-                if not busy or time.monotonic() > give_up_at:
-                    raise
-                time.sleep(0.005)
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._connection.execute("BEGIN IMMEDIATE")
-        with self._connection:
-            yield
 
-    @contextmanager
-    def _explained(self, done: str) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError, OverflowError) as error:
-            reason = "it is a folder" if self._path.is_dir() else error
-            raise StoreError(f"{self._path}: the store cannot be {done}: {reason}") from error
+def _lease(claim: Claim) -> tuple[str, str, int]:
+    return claim.token, liveness.this_process(), _now_ms() + Database.LEASE_MS
+
+
+def _is_held(process: str | None, until: int | None) -> bool:
+    return bool(process and until and until > _now_ms() and not liveness.is_dead(process))
+
+
+def _decision(text: str) -> Decision:
+    return Decision(**json.loads(text))

@@ -4,38 +4,68 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from planpact.exceptions import DuplicateExecution
+from attrs import Factory, define
+
+from planpact.exceptions import DuplicateExecution, ExecutionOwned, StoreError
 from planpact.journal.chain import Record
-from planpact.stores.protocol import Summary
+from planpact.recovery.decisions import Decision
+from planpact.stores.protocol import Claim, Listed, Summary, already_redriven
 
 MAX_EXECUTIONS = 1000
 MAX_BYTES = 64 * 2**20
 
 
+@define
+class _Kept:
+    summary: Summary
+    records: list[Record] = Factory(list)
+    descendants: list[str] = Factory(list)
+    decisions: dict[object, Decision] = Factory(dict)
+    successor: str | None = None
+
+
 class MemoryStore:
-    """Past a bound, forgets the oldest finished executions, but never the latest."""
+    """Past a bound, forgets the oldest finished runs with their children, but never the latest."""
 
     def __init__(self, max_executions: int = MAX_EXECUTIONS, max_bytes: int = MAX_BYTES) -> None:
         self._max_executions = max_executions
         self._max_bytes = max_bytes
-        self._lock = threading.Lock()
-        self._journals: dict[str, list[Record]] = {}
+        self._lock = threading.RLock()
+        self._kept: dict[str, _Kept] = {}
+        self._claims: dict[str, Claim] = {}
         self._sealed: deque[tuple[str, int]] = deque()
         self._sealed_bytes = 0
 
-    def append(self, summary: Summary, records: Sequence[Record]) -> None:
-        key = summary.execution_id.lower()
+    def append(self, summary: Summary, records: Sequence[Record], claim: Claim) -> None:
+        key, root = summary.execution_id.lower(), claim.root.lower()
         with self._lock:
+            if (records[0].seq or summary.root) and self._claims.get(root) is not claim:
+                raise claim.lost()
             if records[0].seq == 0:
-                if key in self._journals:
-                    raise DuplicateExecution(summary.execution_id)
-                self._journals[key] = []
-            self._journals[key] += records
-            if summary.sealed:
+                self._open(key, summary, claim)
+            kept = self._kept[key]
+            kept.summary = summary
+            kept.records += records
+            if summary.sealed and not summary.root:
+                del self._claims[root]
                 self._retire(key)
 
+    def _open(self, key: str, summary: Summary, claim: Claim) -> None:
+        if key in self._kept:
+            raise DuplicateExecution(summary.execution_id)
+        if summary.redrives and (predecessor := self._kept.get(summary.redrives.lower())):
+            if predecessor.successor:
+                raise already_redriven(summary.redrives, predecessor.successor)
+            predecessor.successor = summary.execution_id
+        self._kept[key] = _Kept(summary)
+        if summary.root:
+            self._kept[summary.root.lower()].descendants.append(key)
+        else:
+            self._claims[key] = claim
+
     def _retire(self, key: str) -> None:
-        size = sum(len(each.envelope) + len(each.body or "") for each in self._journals[key])
+        family = (self._kept[each].records for each in (key, *self._kept[key].descendants))
+        size = sum(len(it.envelope) + len(it.body or "") for records in family for it in records)
         self._sealed.append((key, size))
         self._sealed_bytes += size
         while len(self._sealed) > 1 and (
@@ -43,11 +73,57 @@ class MemoryStore:
         ):
             oldest, size = self._sealed.popleft()
             self._sealed_bytes -= size
-            del self._journals[oldest]
+            for descendant in self._kept.pop(oldest).descendants:
+                del self._kept[descendant]
+
+    async def claim(self, claim: Claim) -> None:
+        with self._lock:
+            if self._claims.setdefault(claim.root.lower(), claim) is not claim:
+                raise ExecutionOwned(f"execution {claim.root} is running in this process")
+
+    def release(self, claim: Claim) -> None:
+        with self._lock:
+            if self._claims.get(claim.root.lower()) is claim:
+                del self._claims[claim.root.lower()]
 
     async def read(self, execution_id: str) -> list[Record]:
         with self._lock:
-            return list(self._journals.get(execution_id.lower(), ()))
+            kept = self._kept.get(execution_id.lower())
+            return list(kept.records) if kept else []
+
+    async def find(self, execution_id: str) -> Listed | None:
+        with self._lock:
+            kept = self._kept.get(execution_id.lower())
+            return self._listed(kept.summary) if kept else None
+
+    async def listing(self, *, sealed: bool | None = None) -> list[Listed]:
+        with self._lock:
+            summaries = (each.summary for each in reversed(self._kept.values()))
+            return [
+                self._listed(it)
+                for it in summaries
+                if sealed in (None, it.sealed) and not it.is_rollback
+            ]
+
+    def _listed(self, summary: Summary) -> Listed:
+        return Listed(summary, (summary.root or summary.execution_id).lower() in self._claims)
+
+    async def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
+        with self._lock:
+            known, claim = self._kept[root.lower()].decisions, self._claims.get(root.lower())
+            standing = [known.setdefault(each.question, each) for each in decisions]
+        if claim:
+            claim.tell(standing)
+        return standing
+
+    async def decisions(self, root: str) -> list[Decision]:
+        with self._lock:
+            kept = self._kept.get(root.lower())
+            return list(kept.decisions.values()) if kept else []
 
     def close(self) -> None:
         """It holds nothing but memory, and stays readable."""
+        with self._lock:
+            claims, self._claims = self._claims, {}
+        for each in claims.values():
+            each.tell(StoreError("the executor was closed, and its store is in memory"))

@@ -1,10 +1,13 @@
 """What the driver needs of a store."""
 
 import asyncio
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from planpact.exceptions import ExecutionOwned, PlanpactError, UsageError
 from planpact.journal.chain import Record
+from planpact.recovery.decisions import Decision
 
 
 class Summary(NamedTuple):
@@ -21,19 +24,75 @@ class Summary(NamedTuple):
     steps_executed: int | None = None
     error_code: str | None = None
     plan_state: str | None = None
+    state: str | None = None
+    """Of its machine."""
+    parent_execution_id: str | None = None
+    root: str | None = None
+    """Of a child or a rollback: the execution that was submitted, whose owner runs it."""
+    redrives: str | None = None
+    is_rollback: bool = False
     sealed: bool = False
 
 
-class Store(Protocol):
-    def append(self, summary: Summary, records: Sequence[Record]) -> asyncio.Future[None] | None:
-        """Stores all of the records or none, and the summary with them.
+class Listed(NamedTuple):
+    summary: Summary
+    owned: bool
+    """Whether a live owner has it, or its root."""
 
-        Returns None if that is already done, and otherwise a future. Record 0 opens a journal.
-        Raises, at once or through the future, DuplicateExecution or StoreError.
+
+class Claim:
+    """One owner's hold on a root execution and its descendants.
+
+    The store calls `tell`, on any thread, with new decisions, or with why the hold has ended.
+    """
+
+    __slots__ = ("root", "tell", "token")
+
+    def __init__(self, root: str, tell: Callable[[Sequence[Decision] | PlanpactError], None]):
+        self.root = root
+        self.tell = tell
+        self.token = os.urandom(16).hex()
+
+    def lost(self) -> ExecutionOwned:
+        return ExecutionOwned(
+            f"execution {self.root} was taken over by another owner, so this one has stopped"
+        )
+
+
+def already_redriven(execution_id: str, successor: str) -> UsageError:
+    return UsageError(f"execution {execution_id} has already been redriven, as {successor}")
+
+
+class Store(Protocol):
+    def append(
+        self, summary: Summary, records: Sequence[Record], claim: Claim
+    ) -> asyncio.Future[None] | None:
+        """Stores all of the records or none, and the summary with them, if the claim still holds.
+
+        Returns None if that is already done, and otherwise a future. A root's record 0 takes the
+        claim, and its seal ends it. Any decision stored before is told before the future is done.
+        Raises, at once or through the future: DuplicateExecution, ExecutionOwned, StoreError, or
+        UsageError for a second successor.
         """
+
+    async def claim(self, claim: Claim) -> None:
+        """Takes over a stored root. Raises ExecutionOwned if it has a live owner."""
+
+    def release(self, claim: Claim) -> None:
+        """Takes effect before whatever is asked of the store next. Safe to repeat."""
 
     async def read(self, execution_id: str) -> list[Record]:
         """The journal so far; empty if the store does not hold it."""
 
+    async def find(self, execution_id: str) -> Listed | None: ...
+
+    async def listing(self, *, sealed: bool | None = None) -> list[Listed]:
+        """The newest first, and no rollback."""
+
+    async def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
+        """For each, the one that stands: itself, or an earlier answer to the same question."""
+
+    async def decisions(self, root: str) -> list[Decision]: ...
+
     def close(self) -> None:
-        """Safe to repeat, and to call from any thread."""
+        """Ends every claim. Safe to repeat, and to call from any thread."""

@@ -1,51 +1,67 @@
-"""Journals in a SQLite file, written by one thread so that the event loop never waits on the disk.
-
-Whatever is submitted while a commit is under way shares the next one.
-"""
+"""Journals in a SQLite file, served by one thread so that no event loop waits on the disk."""
 
 import asyncio
 import os
 import threading
 import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from planpact.exceptions import StoreError
 from planpact.journal.chain import Record
-from planpact.stores.database import Database, Synchronous
-from planpact.stores.protocol import Summary
+from planpact.recovery.decisions import Decision
+from planpact.stores.connection import Synchronous
+from planpact.stores.database import Database
+from planpact.stores.protocol import Claim, Listed, Summary
+from planpact.stores.writer import Job, Writer
 
-
-class _Job(NamedTuple):
-    future: asyncio.Future[Any]
-    request: tuple[Summary, Sequence[Record]] | str
-    """Records to append, or the id of a journal to read."""
+T = TypeVar("T")
 
 
 class SqliteStore:
     """The file is opened on first use."""
 
-    def __init__(self, path: Path, synchronous: Synchronous) -> None:
-        self._path = path.absolute()
-        self._synchronous: Synchronous = synchronous
+    def __init__(self, path: Path, synchronous: Synchronous = "FULL") -> None:
+        self._writer = Writer(path.absolute(), synchronous)
         self._lock = threading.RLock()
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._closed = False
         _STORES.add(self)
 
-    def append(self, summary: Summary, records: Sequence[Record]) -> asyncio.Future[None]:
-        return self._submit((summary, records))
+    def append(
+        self, summary: Summary, records: Sequence[Record], claim: Claim
+    ) -> asyncio.Future[None]:
+        return self._submit((summary, records, claim), writes=True)
+
+    async def claim(self, claim: Claim) -> None:
+        await self._ask(partial(self._writer.claim, claim), writes=True)
+
+    def release(self, claim: Claim) -> None:
+        with self._lock:
+            if not self._writer.closed:
+                self._wake()
+                self._jobs.put(Job(None, partial(self._writer.release, [claim]), writes=True))
 
     async def read(self, execution_id: str) -> list[Record]:
-        records: list[Record] = await self._submit(execution_id)
-        return records
+        return await self._ask(lambda database: list(database.records(execution_id)))
+
+    async def find(self, execution_id: str) -> Listed | None:
+        return await self._ask(lambda database: database.find(execution_id))
+
+    async def listing(self, *, sealed: bool | None = None) -> list[Listed]:
+        return await self._ask(lambda database: database.listing(sealed=sealed))
+
+    async def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
+        return await self._ask(lambda database: database.decide(root, decisions), writes=True)
+
+    async def decisions(self, root: str) -> list[Decision]:
+        return await self._ask(lambda database: database.decisions(root))
 
     def close(self) -> None:
-        self._closed = True
+        self._writer.closed = True
         if self._thread is threading.current_thread():  # The garbage collector, on that thread.
             self._jobs.put(None)
         else:
@@ -59,51 +75,25 @@ class SqliteStore:
             thread.join()
             self._thread = None
 
-    def _submit(self, request: tuple[Summary, Sequence[Record]] | str) -> asyncio.Future[Any]:
+    def _wake(self) -> None:
+        if self._thread is None:
+            self._jobs = SimpleQueue()
+            self._thread = threading.Thread(
+                target=self._writer.serve, args=[self._jobs], name="planpact-store", daemon=True
+            )
+            self._thread.start()
+
+    def _ask(self, work: Callable[[Database], T], *, writes: bool = False) -> asyncio.Future[T]:
+        return self._submit(work, writes=writes)
+
+    def _submit(self, request: Any, *, writes: bool) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
         with self._lock:
-            if self._closed:
-                raise StoreError(f"{self._path}: the store has been closed")
-            if self._thread is None:
-                self._jobs = SimpleQueue()
-                self._thread = threading.Thread(
-                    target=self._serve, name="planpact-store", daemon=True
-                )
-                self._thread.start()
-            self._jobs.put(_Job(future, request))
+            if self._writer.closed:
+                raise StoreError(f"{self._writer.path}: the store has been closed")
+            self._wake()
+            self._jobs.put(Job(future, request, writes))
         return future
-
-    def _serve(self) -> None:
-        database = None
-        closing = False
-        while not closing:
-            taken = [self._jobs.get()]
-            taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
-            jobs = [job for job in taken if job is not None]
-            closing = len(jobs) < len(taken)
-            if jobs:
-                database = self._perform(database, jobs)
-            del taken, jobs  # While idle, hold nothing that could keep the executor alive.
-        if database:
-            database.close()
-
-    def _perform(self, database: Database | None, jobs: list[_Job]) -> Database | None:
-        appends = [job for job in jobs if not isinstance(job.request, str)]
-        try:
-            database = database or Database(self._path, write=self._synchronous)
-            batches = [job.request for job in jobs if not isinstance(job.request, str)]
-            for job, refusal in zip(
-                appends, database.append(batches) if batches else (), strict=True
-            ):
-                _answer(job.future, refusal)
-            for job in jobs:
-                if isinstance(job.request, str):
-                    _answer(job.future, list(database.records(job.request)))
-        except Exception as error:
-            message = str(error) if isinstance(error, StoreError) else f"{self._path}: {error!r}"
-            for job in jobs:  # One each, as each run adds what it knows.
-                _answer(job.future, StoreError(message))
-        return database
 
 
 def _before_fork() -> None:
@@ -114,29 +104,21 @@ def _before_fork() -> None:
         store._rest()
 
 
-def _after_fork() -> None:
+def _after_fork(*, in_child: bool) -> None:
     while _forking.stores:
-        _forking.stores.pop()._lock.release()
+        store = _forking.stores.pop()
+        if in_child:
+            store._writer.held.clear()
+        elif store._writer.held:
+            store._wake()
+        store._lock.release()
 
 
 _STORES: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
 _forking = threading.local()
 if os.name == "posix":
     os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+        before=_before_fork,
+        after_in_parent=partial(_after_fork, in_child=False),
+        after_in_child=partial(_after_fork, in_child=True),
     )
-
-
-def _answer(future: asyncio.Future[Any], answer: object) -> None:
-    """The first answer stands."""
-
-    def deliver() -> None:
-        if future.done():
-            return
-        if isinstance(answer, Exception):
-            future.set_exception(answer)
-        else:
-            future.set_result(answer)
-
-    with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
-        future.get_loop().call_soon_threadsafe(deliver)

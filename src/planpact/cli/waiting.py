@@ -1,0 +1,90 @@
+"""The steps that wait for a person: telling how to answer, or asking there and then."""
+
+import asyncio
+import getpass
+import json
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+
+import click
+
+from planpact.cli.output import safe, say, warn
+from planpact.documents.problems import shorten
+from planpact.exceptions import UsageError
+from planpact.executor import PlanExecutor
+from planpact.recovery.status import ExecutionStatus, Wait
+
+_MAX_SHOWN = 20
+
+
+def describe(wait: Wait, length: int = 2**62) -> list[str]:
+    state = (
+        "awaits approval"
+        if wait.reason == "approval"
+        else "is in doubt: it may have had its effect"
+    )
+    payload = shorten(json.dumps(wait.payload, ensure_ascii=False), length)
+    said = [f"  {line}" for line in (wait.message or "").splitlines()]
+    return [f"{wait.step} ({wait.action}) {state}", *said, f"  {payload}"]
+
+
+def print_waits(status: ExecutionStatus, store: Sequence[str]) -> None:
+    for wait in status.waiting[:_MAX_SHOWN]:
+        say()
+        for line in describe(wait, 2000):
+            say(line)
+        # An id may start with a hyphen.
+        place = [status.execution_id, wait.step]
+        arguments = (
+            [*store, "--by", "NAME", "--", *place]
+            if wait.step[0] == "-"
+            else [*place, *store, "--by", "NAME"]
+        )
+        if wait.reason == "approval":
+            say(f"  planpact approve {shlex.join(arguments)}    (or reject)")
+        else:
+            say(f"  planpact resolve {shlex.join(arguments)} --retry    (or --output, --fail)")
+    if len(status.waiting) > _MAX_SHOWN:
+        say(
+            f"({len(status.waiting) - _MAX_SHOWN} more: `planpact runs show --json` lists them all)"
+        )
+
+
+def can_ask() -> bool:
+    return os.name == "posix" and all(each and each.isatty() for each in (sys.stdin, sys.stderr))
+
+
+async def ask(
+    executor: PlanExecutor, status: ExecutionStatus, wait: Wait, user: str | None
+) -> bool:
+    """Whether it was answered. All of the payload is shown: that is what is approved."""
+    warn("")
+    for line in describe(wait):
+        warn(line)
+    by = user or getpass.getuser()
+    while True:
+        click.echo(safe(f"Approve, as {by}? [y]es, [n]o or [l]ater: "), nl=False, err=True)
+        answer = await _line()
+        if answer in ("y", "yes", "n", "no"):
+            decide = executor.approve if answer[0] == "y" else executor.reject
+            try:
+                await decide(status.execution_id, wait.step, by=by)
+            except UsageError as error:  # It expired, or someone else was quicker.
+                warn(error)
+            return True
+        if answer in (None, "l", "later"):
+            return False
+
+
+async def _line() -> str | None:
+    """The loop runs on meanwhile. None at the end of input."""
+    loop, descriptor, ready = asyncio.get_running_loop(), sys.stdin.fileno(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+    typed = os.read(descriptor, 4096)
+    return typed.decode(errors="replace").strip().lower() if typed else None

@@ -1,0 +1,53 @@
+"""One run's commits: its records, linked, with its line in the store's index."""
+
+import asyncio
+
+from planpact.driver.family import Lineage
+from planpact.journal.chain import Chain
+from planpact.plans.admission import Submission
+from planpact.plans.result import PlanResult
+from planpact.recovery.history import History
+from planpact.scheduler import messages
+from planpact.stores.protocol import Summary
+
+
+class Journalling:
+    def __init__(self, submission: Submission, lineage: Lineage, history: History | None) -> None:
+        self._family = family = lineage.family
+        document, last = submission.recorded["plan"], history and history.records[-1]
+        name = document.get("name") if isinstance(document, dict) else None
+        parent = submission.recorded["context"].get("parent_execution_id")
+        self.summary = Summary(
+            execution_id=submission.execution_id,
+            plan_id=submission.plan_id if isinstance(submission.plan_id, str) else None,
+            name=name[:255] if isinstance(name, str) else None,
+            started_at=history.opened["at"] if history else int(family.clock.now()),
+            steps_total=submission.steps_total,
+            state=history.state if history else None,
+            parent_execution_id=parent if isinstance(parent, str) else None,
+            root=None if lineage.is_root else family.claim.root,
+            redrives=lineage.setting.redrives,
+            is_rollback=bool(lineage.setting.undoes),
+        )
+        self._chain = Chain(submission.execution_id)
+        if last:
+            self._chain.length, self._chain.head = last["seq"] + 1, last["hash"]
+
+    def note_result(self, result: PlanResult) -> None:
+        self.summary = self.summary._replace(
+            status=result.status.value,
+            completed_at=result.completed_at,
+            steps_executed=result.steps_executed,
+            error_code=result.error.error_code if result.error else None,
+        )
+
+    def commit(self, command: messages.Commit) -> asyncio.Future[None] | None:
+        if command.result:
+            self.note_result(command.result)
+        for entry in command.entries:
+            if entry.fields.get("machine") == "execution":
+                self.summary = self.summary._replace(state=str(entry.fields["to"]))
+        if command.entries[-1].kind == "seal":
+            self.summary = self.summary._replace(sealed=True)
+        records = [self._chain.link(entry) for entry in command.entries]
+        return self._family.host.store.append(self.summary, records, self._family.claim)

@@ -1,0 +1,114 @@
+"""What a redrive inherits: each call that its predecessors made, and how it ended."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from planpact.plans.resolving import Resolved
+from planpact.recovery.history import Document, Histories, History, Trail
+from planpact.recovery.undoing import undo_trails
+
+Fate = Literal["succeeded", "unanswered", "rejected", "failed"]
+_SAFEST_FIRST = ("succeeded", "unanswered", "rejected", "failed")
+
+
+class Precedent(NamedTuple):
+    step: str
+    digest: str
+    fate: Fate
+    source: Document
+    """The execution, position and hash of its last record."""
+    key: str | None
+    trail: Trail
+    inner: Sequence["Precedent"]
+    """Those of its child plan."""
+
+
+def inherited(execution_id: str, histories: Histories) -> list[Precedent]:
+    """By the successor of `execution_id`. A call that a later run never reached is still there."""
+    chain = [histories[execution_id]]
+    while earlier := chain[-1].opened.get("redrives"):
+        chain.append(histories[earlier])
+    merging, found = _Merging(histories), list[Precedent]()
+    for history in reversed(chain):
+        found = merging.over(found, history)
+    return found
+
+
+class _Merging:
+    def __init__(self, histories: Histories) -> None:
+        self._histories = histories
+        self._undos = undo_trails(histories)
+
+    def over(self, earlier: Sequence[Precedent], history: History) -> list[Precedent]:
+        kept = {each.source["hash"]: each for each in earlier}
+        for trail in history.trails.values():
+            if trail.has_items or not (trail.call or trail.attempts):
+                continue
+            cited = trail.call["source"]["hash"] if trail.call and "source" in trail.call else ""
+            before = kept.pop(cited, None)
+            inner = before.inner if before else ()
+            for child in self._children(trail) if trail.attempts else ():
+                inner = self.over(inner, child)
+            if fate := self._fate(history, trail):
+                source = {
+                    "execution_id": history.id,
+                    "seq": trail.last["seq"],
+                    "hash": trail.last["hash"],
+                }
+                key = (
+                    (trail.call or {}).get("body", {}).get("key", f"{history.key}:{trail.address}")
+                )
+                # Once its undo may have run, the old key could have it taken for a repeat.
+                key = (
+                    None
+                    if (history.id, trail.address) in self._undos and fate != "succeeded"
+                    else key
+                )
+                found = Precedent(
+                    trail.step["id"], trail.payload.digest(), fate, source, key, trail, inner
+                )
+                kept[source["hash"]] = found
+        return list(kept.values())
+
+    def _children(self, trail: Trail) -> list[History]:
+        return [self._histories[each] for each in trail.children if each in self._histories]
+
+    def _fate(self, history: History, trail: Trail) -> Fate | None:
+        """None if it was undone."""
+        undo = self._undos.get((history.id, trail.address))
+        if undo and (undo.state == "succeeded" or undo.cut_short):
+            return None if undo.state == "succeeded" else "unanswered"
+        if trail.rejection:
+            return "rejected"
+        if trail.state == "succeeded":
+            return "failed" if any(map(self._was_touched, self._children(trail))) else "succeeded"
+        # A child plan's own steps say which of them is in doubt.
+        return "unanswered" if trail.unanswered and not trail.children else "failed"
+
+    def _was_touched(self, history: History) -> bool:
+        return any(
+            (history.id, trail.address) in self._undos
+            or any(map(self._was_touched, self._children(trail)))
+            for trail in history.trails.values()
+        )
+
+
+class Precedents:
+    """Each is matched at most once: two items with one payload need two."""
+
+    def __init__(self, precedents: Sequence[Precedent]) -> None:
+        self._by_step: dict[str, dict[str, deque[Precedent]]] = {}
+        for each in sorted(precedents, key=lambda each: _SAFEST_FIRST.index(each.fate)):
+            self._by_step.setdefault(each.step, {}).setdefault(each.digest, deque()).append(each)
+
+    def take(self, step: str, payload: Resolved, *, is_item: bool) -> Precedent | None:
+        known: Mapping[str, deque[Precedent]] = self._by_step.get(step, {})
+        if known and (same := known.get(payload.digest())):
+            return same.popleft()
+        # A step, unlike an item, is itself whatever its payload: its doubt and its child's stand.
+        for others in () if is_item else known.values():
+            if others[0].fate == "unanswered" or others[0].inner:
+                fate: Any = "unanswered" if others[0].fate == "unanswered" else "failed"
+                return others.popleft()._replace(fate=fate, key=None)
+        return None

@@ -1,0 +1,43 @@
+"""What a run and its descendants have spent, against its budget and those of its ancestors."""
+
+from decimal import Decimal
+
+
+class Ledger:
+    """An attempt in flight holds its estimate, less what it has reported, in reserve."""
+
+    __slots__ = ("_bounded", "_chain", "budget", "execution_id", "reserved", "spent")
+
+    def __init__(
+        self,
+        execution_id: str,
+        budget: float | None,
+        spent: Decimal,
+        parent: "Ledger | None",
+        *,
+        exempt: bool,
+    ) -> None:
+        """An `exempt` one, that of a rollback, is counted and never held back."""
+        self.execution_id = execution_id
+        self.budget = Decimal(str(budget or 0))
+        self.spent, self.reserved = spent, Decimal(0)
+        self._chain: list[Ledger] = [self, *(parent._chain if parent else ())]
+        self._bounded: list[Ledger] = [*(parent._bounded if parent and not exempt else ())]
+        self._bounded += [] if budget is None else [self]
+
+    def charge(self, amount: Decimal) -> None:
+        for each in self._chain:
+            each.spent += amount
+
+    def reserve(self, amount: Decimal) -> None:
+        for each in self._bounded:
+            each.reserved += amount
+
+    def passed_by(self, estimate: Decimal) -> "Ledger | None":
+        """The outermost budget that it would pass, whatever those in flight turn out to cost."""
+        return next((it for it in self._bounded if it.spent + estimate > it.budget), None)
+
+    def must_wait(self, estimate: Decimal) -> bool:
+        """Whether only what is in reserve stands in its way."""
+        tight = any(it.spent + it.reserved + estimate > it.budget for it in self._bounded)
+        return tight and self.passed_by(estimate) is None

@@ -1,0 +1,151 @@
+"""The SQLite file: its format, and opening it."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from planpact.exceptions import StoreError
+
+Synchronous = Literal["FULL", "NORMAL"]
+
+APPLICATION_ID = int.from_bytes(b"ppac")
+FORMAT = 1
+BUSY_TIMEOUT_S = 30.0
+
+TABLES = (
+    """CREATE TABLE executions (
+        key INTEGER PRIMARY KEY,
+        execution_id TEXT NOT NULL UNIQUE COLLATE NOCASE,
+        plan_id TEXT,
+        name TEXT,
+        started_at INTEGER NOT NULL,
+        steps_total INTEGER NOT NULL,
+        status TEXT,
+        completed_at INTEGER,
+        steps_executed INTEGER,
+        error_code TEXT,
+        plan_state TEXT,
+        state TEXT,
+        parent_execution_id TEXT,
+        root TEXT,
+        redrives TEXT COLLATE NOCASE,
+        is_rollback INTEGER NOT NULL,
+        sealed INTEGER NOT NULL,
+        owner TEXT,
+        owner_process TEXT,
+        lease_until INTEGER
+    )""",
+    "CREATE UNIQUE INDEX one_successor ON executions (redrives) WHERE redrives IS NOT NULL",
+    "CREATE INDEX unsealed ON executions (key) WHERE NOT sealed",
+    """CREATE TABLE records (
+        execution INTEGER NOT NULL REFERENCES executions,
+        seq INTEGER NOT NULL,
+        envelope TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        salt TEXT,
+        body TEXT,
+        PRIMARY KEY (execution, seq)
+    )""",
+    """CREATE TABLE decisions (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        root TEXT NOT NULL COLLATE NOCASE,
+        question TEXT NOT NULL,
+        decision TEXT NOT NULL,
+        UNIQUE (root, question)
+    )""",
+)
+
+
+class Connection:
+    """Opened to write, it is created if need be. Every method raises StoreError, or succeeds."""
+
+    def __init__(self, path: Path, *, write: Synchronous | None = None) -> None:
+        self._path = path
+        self.writes = bool(write)
+        if not write and not path.exists():
+            raise StoreError(f"{path}: there is no store here")
+        with self._explained("opened"):
+            if write:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}",
+                uri=True,
+                timeout=BUSY_TIMEOUT_S,
+                isolation_level=None,
+            )
+            try:
+                self.has_tables = self._check_format()
+                if write:
+                    self._prepare(write)
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _select(self, query: str, *given: Any) -> Iterator[Any]:
+        with self._explained("read"):
+            if self.has_tables:
+                yield from self._connection.execute(query, given)
+
+    def _check_format(self) -> bool:
+        """Whether the tables exist. Refuses a file that is not ours, leaving it as it is."""
+        application, version, tables = self._connection.execute(
+            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+            FROM pragma_application_id, pragma_user_version"""
+        ).fetchone()
+        if (application, version, tables) == (0, 0, 0):
+            return False
+        if application != APPLICATION_ID:
+            raise StoreError(f"{self._path}: this SQLite file is not a planpact store")
+        if version != FORMAT:
+            raise StoreError(
+                f"{self._path}: the store has format {version}, and this release reads {FORMAT}; "
+                "upgrade planpact"
+            )
+        return True
+
+    def _prepare(self, synchronous: Synchronous) -> None:
+        self._switch_to_wal()
+        self._connection.execute(f"PRAGMA synchronous = {synchronous}")
+        self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
+        if self.has_tables:
+            return
+        with self._transaction():
+            if not self._check_format():  # Another process may have been first.
+                for statement in TABLES:
+                    self._connection.execute(statement)
+                self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                self._connection.execute(f"PRAGMA user_version = {FORMAT}")
+        self.has_tables = True
+
+    def _switch_to_wal(self) -> None:
+        """SQLite does not wait for this lock, as it does for others."""
+        give_up_at = time.monotonic() + BUSY_TIMEOUT_S
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.005)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.execute("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    @contextmanager
+    def _explained(self, done: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, OverflowError) as error:
+            reason = "it is a folder" if self._path.is_dir() else error
+            raise StoreError(f"{self._path}: the store cannot be {done}: {reason}") from error

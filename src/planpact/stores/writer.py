@@ -1,0 +1,165 @@
+"""The thread that has the SQLite connection.
+
+Appends that come while a commit is under way share the next one. Between them it renews the leases
+of the runs that this process owns, and looks for decisions on them.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from planpact.exceptions import PlanpactError, StoreError
+from planpact.recovery.decisions import Decision
+from planpact.stores.connection import Synchronous
+from planpact.stores.database import Batch, Database
+from planpact.stores.protocol import Claim
+
+POLL_S = 0.1
+_RENEWALS_PER_LEASE = 5
+
+
+class Job(NamedTuple):
+    future: asyncio.Future[Any] | None
+    request: Batch | Callable[[Database], Any]
+    writes: bool
+
+
+class Writer:
+    def __init__(self, path: Path, synchronous: Synchronous) -> None:
+        self.path = path
+        self.closed = False
+        self.held: dict[str, Claim] = {}
+        """By root, in lower case."""
+        self._synchronous: Synchronous = synchronous
+        self._database: Database | None = None
+        self._seen: int | None = None
+        self._renew_at = 0.0
+
+    def serve(self, queue: SimpleQueue[Job | None]) -> None:
+        resting = False
+        while not resting:
+            taken = []
+            with suppress(Empty):
+                taken.append(queue.get(timeout=POLL_S if self.held else None))
+            taken += [queue.get() for _ in range(queue.qsize())]
+            resting = None in taken
+            self._serve([job for job in taken if job is not None])
+            del taken  # While idle, hold nothing that could keep the executor alive.
+        if self.closed and self.held:
+            self._leave()
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def claim(self, claim: Claim, database: Database) -> None:
+        database.claim(claim)
+        self._hold(claim)
+
+    def release(self, claims: Collection[Claim], database: Database) -> None:
+        """If this cannot be written, the leases run out by themselves."""
+        held = [each for each in claims if self._drop(each)]
+        if held:
+            database.release(held)
+
+    def _hold(self, claim: Claim) -> None:
+        if not self.held:
+            self._renew_at = self._next_renewal()
+        if earlier := self.held.get(claim.root.lower()):
+            earlier.tell(earlier.lost())
+        self.held[claim.root.lower()] = claim
+
+    def _drop(self, claim: Claim) -> bool:
+        is_held = self.held.get(claim.root.lower()) is claim
+        return is_held and bool(self.held.pop(claim.root.lower()))
+
+    def _leave(self) -> None:
+        claims = list(self.held.values())
+        with suppress(StoreError):
+            self.release(claims, self._opened(writes=True))
+        for each in claims:
+            each.tell(StoreError(f"{self.path}: the store has been closed; resume {each.root}"))
+
+    def _serve(self, jobs: list[Job]) -> None:
+        answers: list[tuple[Job, object]] = []
+        for is_append, group in itertools.groupby(jobs, lambda job: not callable(job.request)):
+            for together in [list(group)] if is_append else ([job] for job in group):
+                answers += zip(together, self._outcomes(together), strict=True)
+        if self.held:
+            # First, so that a cancel which is already stored comes before any further start.
+            with suppress(Exception):  # A store that is broken fails each run's next commit.
+                self._tell_decisions()
+                self._renew()
+        for job, answer in answers:
+            if job.future:
+                _answer(job.future, answer)
+
+    def _outcomes(self, jobs: list[Job]) -> list[Any]:
+        try:
+            database, first = self._opened(writes=jobs[0].writes), jobs[0].request
+            if callable(first):
+                return [first(database)]
+            batches: list[Any] = [job.request for job in jobs]
+            refusals = database.append(batches)
+        except Exception as error:
+            if isinstance(error, PlanpactError) and not isinstance(error, StoreError):
+                return [error]
+            message = str(error) if isinstance(error, StoreError) else f"{self.path}: {error!r}"
+            return [StoreError(message) for _ in jobs]  # One each, as each run adds what it knows.
+        for (summary, records, claim), refusal in zip(batches, refusals, strict=True):
+            if summary.sealed and not summary.root:
+                self._drop(claim)
+            elif not (refusal or summary.root or records[0].seq):
+                self._hold(claim)
+        return refusals
+
+    def _opened(self, *, writes: bool) -> Database:
+        """A store that is only read is never written, and may be read-only."""
+        database = self._database
+        if database and (database.writes or (database.has_tables and not writes)):
+            return database
+        if database:
+            database.close()
+        self._database, writes = None, writes or not self.path.exists()
+        self._database = database = Database(self.path, write=self._synchronous if writes else None)
+        if writes and self._seen is None:
+            self._seen = database.last_decision()
+        return database
+
+    def _tell_decisions(self) -> None:
+        by_root: dict[str, list[Decision]] = {}
+        for key, root, decision in self._opened(writes=True).decisions_after(self._seen or 0):
+            self._seen = key
+            by_root.setdefault(root.lower(), []).append(decision)
+        for root, decisions in by_root.items():
+            if claim := self.held.get(root):
+                claim.tell(decisions)
+
+    def _renew(self) -> None:
+        if time.monotonic() >= self._renew_at:
+            self._renew_at = self._next_renewal()
+            for lost in self._opened(writes=True).renew(self.held.values()):
+                self._drop(lost)
+                lost.tell(lost.lost())
+
+    def _next_renewal(self) -> float:
+        return time.monotonic() + Database.LEASE_MS / 1000 / _RENEWALS_PER_LEASE
+
+
+def _answer(future: asyncio.Future[Any], answer: object) -> None:
+    """The first answer stands."""
+
+    def deliver() -> None:
+        if future.done():
+            return
+        if isinstance(answer, Exception):
+            future.set_exception(answer)
+        else:
+            future.set_result(answer)
+
+    with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
+        future.get_loop().call_soon_threadsafe(deliver)
