@@ -1,5 +1,6 @@
 """Many seeds, on every core. A seed that fails is printed, and fails again when run alone."""
 
+import gc
 import multiprocessing
 import sys
 import time
@@ -24,7 +25,7 @@ def one(seed):
 
 def main(count=100_000, first=0):
     began, totals, failed = time.monotonic(), Counter(), 0
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.Pool(initializer=gc.set_threshold, initargs=[50_000]) as pool:
         for seed, trouble, counts in pool.imap_unordered(one, range(first, first + count), 25):
             totals += counts
             if trouble:

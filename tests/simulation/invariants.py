@@ -162,6 +162,13 @@ def _undos_begun(simulation, name):
 
 def _no_effect_is_lost(simulation):
     """A step that succeeded had its effect, and one that is undone had that of its undo."""
+    latest, undone = {}, set()
+    for kind, name, key in simulation.effects:
+        assert key not in undone, f"{name} is made again with a key that was undone"
+        if kind in ("unpay", "unsend"):
+            undone.add(latest.get(name))
+        elif kind in ("pay", "send"):
+            latest[name] = key
     known = {each[:2] for each in simulation.effects} | simulation.vouched
     for records in simulation.journals.values():
         steps = {each["id"]: each for each in records[0]["body"]["plan"]["steps"]}

@@ -22,6 +22,7 @@ class Traces(NamedTuple):
     """Its handler returned, or a child did something that it is not safe to do again."""
     unanswered: bool = False
     still_running: bool = False
+    rolled_back: bool = False
 
 
 class Output(NamedTuple):

@@ -119,6 +119,7 @@ class ChildAttempt:
             any(each.had_effect for each in runs),
             any(each.unanswered for each in runs),
             any(each.in_flight or (each.is_child and each.abandoned) for each in runs),
+            any(each.rolled_back for each in runs) or _tried_an_undo(ending),
         )
         if ending.status is not Outcome.FAILURE or ending.error is None:
             self._end(self._output(ending)._replace(traces=traces))
@@ -155,3 +156,9 @@ def _first_only(error: ExecutionError) -> ExecutionError:
     """The child's own result lists them all; repeated here, the list would double at each level."""
     kept = {key: value for key, value in error.context.items() if key != "errors"}
     return evolve(error, context=freeze(kept))
+
+
+def _tried_an_undo(result: PlanResult) -> bool:
+    return bool(result.undone) or any(
+        it["reason"] == "undo_failed" for it in result.not_undone or ()
+    )

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="8710ba99f21e6b5bb4339d555ac6333df0b4931279784ce96e65355ffdbe12d4",
+    digest="74cbf7291db41b74b638b6e20f8a69b02ac8dbbf1748c3d85942227d3e207cfe",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -920,6 +920,10 @@ CONTRACT = ContractInfo(
                             "child": {
                                 "description": "The execution that the attempt or the rollback is.",
                                 "$ref": "#/$defs/values/$defs/id",
+                            },
+                            "rolled_back": {
+                                "description": "Its child plan began to undo its steps.",
+                                "const": True,
                             },
                             "unanswered": {
                                 "description": "The attempt may have had an effect that is not known.",

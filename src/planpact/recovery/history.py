@@ -93,10 +93,10 @@ class History:
     def sealed(self) -> bool:
         return bool(self.records[-1]["kind"] == "seal")
 
-    @property
-    def key(self) -> str:
-        """What its steps' idempotency keys start with."""
-        return str(self.opened["body"].get("key", self.id))
+    def key_of(self, trail: Trail) -> str:
+        """Its idempotency key, which names one call across attempts of a child and redrives."""
+        own = f"{self.opened['body'].get('key', self.id)}:{trail.address}"
+        return str(trail.call["body"].get("key", own) if trail.call else own)
 
     def children(self) -> Iterator[str]:
         """With those of the steps that it reused, which ran under a predecessor."""

@@ -1,7 +1,7 @@
 """What a redrive inherits: each call that its predecessors made, and how it ended."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from planpact.plans.resolving import Resolved
@@ -24,6 +24,10 @@ class Precedent(NamedTuple):
     """Those of its child plan."""
 
 
+def _rank(precedent: Precedent) -> int:
+    return _SAFEST_FIRST.index(precedent.fate)
+
+
 def inherited(execution_id: str, histories: Histories) -> list[Precedent]:
     """By the successor of `execution_id`. A call that a later run never reached is still there."""
     chain = [histories[execution_id]]
@@ -40,43 +44,46 @@ class _Merging:
         self._histories = histories
         self._undos = undo_trails(histories)
 
-    def over(self, earlier: Sequence[Precedent], history: History) -> list[Precedent]:
+    def over(
+        self, earlier: Sequence[Precedent], history: History, siblings: Collection[str] = ()
+    ) -> list[Precedent]:
+        """`siblings` are the other attempts of the same child, which made the same calls."""
         kept = {each.source["hash"]: each for each in earlier}
+        repeated: dict[tuple[str, str], deque[str]] = {}
+        for name, each in kept.items():
+            if each.source["execution_id"] in siblings:
+                repeated.setdefault((each.step, each.digest), deque()).append(name)
         for trail in history.trails.values():
             if trail.has_items or not (trail.call or trail.attempts):
                 continue
+            call = trail.step["id"], trail.payload.digest()
             cited = trail.call["source"]["hash"] if trail.call and "source" in trail.call else ""
-            before = kept.pop(cited, None)
+            twin = repeated[call].popleft() if cited not in kept and repeated.get(call) else ""
+            before = kept.pop(twin or cited, None)
             inner = before.inner if before else ()
             for child in self._children(trail) if trail.attempts else ():
-                inner = self.over(inner, child)
-            if fate := self._fate(history, trail):
+                inner = self.over(inner, child, trail.children)
+            key = history.key_of(trail)
+            if fate := self._fate(key, trail):
                 source = {
                     "execution_id": history.id,
                     "seq": trail.last["seq"],
                     "hash": trail.last["hash"],
                 }
-                key = (
-                    (trail.call or {}).get("body", {}).get("key", f"{history.key}:{trail.address}")
-                )
                 # Once its undo may have run, the old key could have it taken for a repeat.
-                key = (
-                    None
-                    if (history.id, trail.address) in self._undos and fate != "succeeded"
-                    else key
-                )
-                found = Precedent(
-                    trail.step["id"], trail.payload.digest(), fate, source, key, trail, inner
-                )
-                kept[source["hash"]] = found
+                is_spent = key in self._undos and fate != "succeeded"
+                found = Precedent(*call, fate, source, None if is_spent else key, trail, inner)
+                if twin and before and _rank(before) < _rank(found):
+                    found = before._replace(inner=inner)
+                kept[found.source["hash"]] = found
         return list(kept.values())
 
     def _children(self, trail: Trail) -> list[History]:
         return [self._histories[each] for each in trail.children if each in self._histories]
 
-    def _fate(self, history: History, trail: Trail) -> Fate | None:
+    def _fate(self, key: str, trail: Trail) -> Fate | None:
         """None if it was undone."""
-        undo = self._undos.get((history.id, trail.address))
+        undo = self._undos.get(key)
         if undo and (undo.state == "succeeded" or undo.cut_short):
             return None if undo.state == "succeeded" else "unanswered"
         if trail.rejection:
@@ -88,7 +95,7 @@ class _Merging:
 
     def _was_touched(self, history: History) -> bool:
         return any(
-            (history.id, trail.address) in self._undos
+            history.key_of(trail) in self._undos
             or any(map(self._was_touched, self._children(trail)))
             for trail in history.trails.values()
         )
@@ -99,7 +106,7 @@ class Precedents:
 
     def __init__(self, precedents: Sequence[Precedent]) -> None:
         self._by_step: dict[str, dict[str, deque[Precedent]]] = {}
-        for each in sorted(precedents, key=lambda each: _SAFEST_FIRST.index(each.fate)):
+        for each in sorted(precedents, key=_rank):
             self._by_step.setdefault(each.step, {}).setdefault(each.digest, deque()).append(each)
 
     def take(self, step: str, payload: Resolved, *, is_item: bool) -> Precedent | None:

@@ -25,15 +25,16 @@ class _Effect(NamedTuple):
     trail: Trail
 
 
-def undo_trails(histories: Histories) -> dict[tuple[str, str], Trail]:
-    """The undos that rollbacks have begun, by the execution and the address that each undoes."""
-    return {
-        (it["execution_id"], it["address"]): history.trails[name]
+def undo_trails(histories: Histories) -> dict[str, Trail]:
+    """The undo that came furthest for each call that a rollback has tried, by the call's key."""
+    tried = [
+        (it["key"], trail)
         for history in histories.values()
         if history.opened["body"].get("undoes")
         for name, it in history.plan["metadata"]["undoes"].items()
-        if name in history.trails
-    }
+        if (trail := history.trails.get(name)) and trail.attempts
+    ]
+    return dict(sorted(tried, key=lambda each: (each[1].state == "succeeded", each[1].cut_short)))
 
 
 def undo_plan(
@@ -46,11 +47,15 @@ def undo_plan(
     root, tried = next(iter(histories.values())), undo_trails(histories)
     steps: list[dict[str, Any]] = []
     undoes: dict[str, Any] = {}
-    left, suffixes = [], itertools.count(2)
+    left, covered, suffixes = [], set[str](), itertools.count(2)
     for effect in _effects(root, histories, ""):
-        earlier = tried.get((effect.history.id, effect.trail.address))
-        if earlier and earlier.state == "succeeded":
+        key = effect.history.key_of(effect.trail)
+        earlier = tried.get(key)
+        if key in covered or (earlier and earlier.state == "succeeded"):
             continue
+        # Each attempt of a child may have made the call, and with one key that is one effect.
+        action = effect.history.opened["actions"][effect.trail.step["action"]]
+        covered |= {key} if action["idempotent"] and effect.trail.state == "succeeded" else set()
         call = _call(effect)
         if earlier and not again:
             call = _left(effect, "undo_failed", earlier.error)
@@ -63,11 +68,7 @@ def undo_plan(
         name = re.sub(r"[^\w-]+", "-", effect.path).rstrip("-")[:90] or "step"
         while name in undoes:
             name = f"{name[:80]}-{next(suffixes)}"
-        undoes[name] = {
-            "step": effect.path,
-            "execution_id": effect.history.id,
-            "address": effect.trail.address,
-        }
+        undoes[name] = {"step": effect.path, "key": key}
         order = {"after": [steps[-1]["id"]]} if steps else {}
         steps.append(
             {"id": name, **call, **order, "timeout_ms": _timeout_ms(effect), "on_failure": "skip"}

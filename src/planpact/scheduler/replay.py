@@ -94,6 +94,7 @@ def _fire_step(scheduler: Scheduler, record: Document, given: dict[str, Any]) ->
         run.timed_out_at = run.attempts
     run.retry_after_ms = record.get("wait_ms")
     run.abandoned |= "abandoned" in record
+    run.rolled_back |= "rolled_back" in record
     run.unanswered |= "unanswered" in record
     did_something = "output" in given or given.get("safe") is False
     run.had_effect |= run.unanswered or (did_something and not run.step.action.idempotent)

@@ -138,10 +138,11 @@ class StepRun(StepEffects):
 
     def attempt_ended(self, outcome: Output | Failure) -> None:
         self.in_flight = False
+        self.abandoned |= outcome.traces.still_running
+        self.rolled_back |= outcome.traces.rolled_back
         if self.state is State.RUNNING or self._beat_the_stop(outcome):
             self._take(outcome)
         elif self.state in IN_FLIGHT:
-            self.abandoned |= outcome.traces.still_running
             self._stopped()
         elif self.state is State.DRAINING:
             self._wait_is_over()
@@ -168,10 +169,7 @@ class StepRun(StepEffects):
     def _take(self, outcome: Output | Failure) -> None:
         traces = outcome.traces
         self.had_effect |= traces.effect and not self.step.action.idempotent
-        self.abandoned |= traces.still_running
-        extra = self._note_unanswered() if traces.unanswered else {}
-        if traces.still_running:
-            extra["abandoned"] = True
+        extra = self._of_its_child() | (self._note_unanswered() if traces.unanswered else {})
         if isinstance(outcome, Failure):
             self.fire(machine.AttemptStopped(), extra) if outcome.halted else self._fail(
                 outcome, extra
@@ -190,6 +188,17 @@ class StepRun(StepEffects):
                 error = make_error(code, message, step_id=self.address, cause=cause)
                 self.fire(machine.AttemptPartial(output=outcome.value, error=error), extra)
 
+    def _of_its_child(self) -> dict[str, Any]:
+        """What the record adds. Either rules out another attempt.
+
+        Nothing tells when a thread that a child abandoned ends; and a call that was undone would be
+        made again with its old key, and be taken for a repeat.
+        """
+        marks = (
+            {"abandoned": self.abandoned, "rolled_back": self.rolled_back} if self.is_child else {}
+        )
+        return {name: True for name, is_so in marks.items() if is_so}
+
     def _note_unanswered(self) -> dict[str, Any]:
         """What the record adds. An idempotent action can simply be asked again."""
         if self.step.action.idempotent or not self.began:
@@ -198,10 +207,8 @@ class StepRun(StepEffects):
         return {"unanswered": True}
 
     def _stopped(self) -> None:
-        abandoned = (
-            {"abandoned": True} if self.in_flight or (self.is_child and self.abandoned) else {}
-        )
-        extra = abandoned | self._note_unanswered()
+        abandoned = {"abandoned": True} if self.in_flight else {}
+        extra = abandoned | self._of_its_child() | self._note_unanswered()
         if self.state is State.CANCELLING:
             self.fire(machine.AttemptStopped(), extra)
             return
@@ -226,8 +233,7 @@ class StepRun(StepEffects):
         if failure.traces.effect and not self.is_child and board.program.version == 2:
             extra |= self._note_unanswered()  # Its handler returned, with an output that is lost.
         covered: Literal["named", "implied", "never"] = "never"
-        # Nothing tells when a thread that a child abandoned ends, so there is no waiting for it.
-        may_retry = (rule is None or rule.retryable) and not (self.is_child and self.abandoned)
+        may_retry = (rule is None or rule.retryable) and not self._of_its_child()
         if may_retry and (retry.codes is None or failure.code in retry.codes):
             covered = "implied" if retry.codes is None else "named"
         self.retry_after_ms = failure.retry_after_ms

@@ -26,6 +26,7 @@ class StepState:
         "output",
         "owner",
         "place",
+        "rolled_back",
         "state",
         "step",
         "tolerated",
@@ -45,6 +46,8 @@ class StepState:
         self.state = MACHINE.initial
         self.attempts = 0
         self.abandoned = self.unanswered = self.tolerated = False
+        self.rolled_back = False
+        """Its child plan, or one under that, began to undo its steps."""
         self.had_effect = False
         """It did, or may have done, something that it is not safe to do again."""
         self.output: Any = NO_OUTPUT
