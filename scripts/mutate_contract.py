@@ -32,6 +32,7 @@ from planpact.documents.reading import Document, read_file
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = [f"tests/scheduler/test_{name}.py" for name in ("paths", "flow_paths", "timing")]
+TESTS += ["tests/recovery"]
 CATCHERS = ("checker", "tests", "SURVIVED")
 CONTRACT = load_contract(ROOT / "contracts")
 

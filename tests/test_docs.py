@@ -31,7 +31,9 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
     assert (clone / "examples/out/release/site-1.4.tar.gz").is_file()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/executor.md", "docs/step-types.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/executor.md", "docs/step-types.md", "docs/recovery.md"]
+)
 def test_the_python_in_a_page_runs(clone, page):
     (code,) = blocks(page, "python")
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0

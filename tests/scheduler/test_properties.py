@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 
 from planpact import PlanValidator
 from planpact.scheduler import messages
-from tests.building import PATHS, codes, fates, plan, retrying, statuses, step, uid
+from tests.building import PATHS, codes, fates, flow, plan, retrying, statuses, step, uid
+from tests.recovery.staging import Stage, pay
 from tests.scheduler import flows
 from tests.scheduler.replaying import MACHINES, replay
 from tests.scheduler.virtual import Act, Virtual, faulted_run
+from tests.simulation.simulating import simulate as simulate_crashes
+from tests.simulation.world import in_virtual_time
 
 ACTS = [
     *[Act()] * 5,
@@ -137,14 +140,33 @@ def test_a_version_2_outcome_follows_from_the_plan_and_never_from_timing():
                 assert fates(run.result) == expected
 
 
+async def interrupted_in_version_1_and_in_the_queue():
+    stage = Stage()
+    owner = stage.owner(limits={"max_running": 1})
+    await stage.start(plan(step(1, "note", {"name": "a", "ms": 50})), owner, uid(1))
+    await stage.start(flow(pay("b")), owner, uid(2))
+    owner.crash()
+    for name in uid(1), uid(2):
+        await (await stage.resume(name)).result()
+    return [*await stage.desk.journal(uid(1)), *await stage.desk.journal(uid(2))]
+
+
 def test_the_scheduler_takes_every_transition_of_every_machine():
     runs = [faulted_run()]
     replay(runs[0])
-    for seed in range(1500):
+    for seed in range(800):
         document, acts, options = scenario(random.Random(seed).choice)
         runs.append(simulate(document, acts, options))
         check_invariants(document, acts, runs[-1])
         runs.append(flows.checked_run(random.Random(seed).choice))
+    records = [entry.fields for run in runs for entry in run.entries]
+    records += (
+        it
+        for seed in range(250)
+        for each in simulate_crashes(seed).journals.values()
+        for it in each
+    )
+    records += in_virtual_time(interrupted_in_version_1_and_in_the_queue())
     for name, machine in MACHINES.items():
-        taken = {entry.fields["transition"] for run in runs for entry in run.records(name)}
+        taken = {each["transition"] for each in records if each.get("machine") == name}
         assert taken == {each.id for each in machine.transitions}

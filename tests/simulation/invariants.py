@@ -14,14 +14,18 @@ STARTS = ("start", "start_when_ready", "retry", "resume_retry")
 
 def check(simulation):
     for records in simulation.journals.values():
-        _one_terminal_record(records)
-        _follows_the_machines(records)
-        _outcome_follows_from_the_steps(records)
+        check_journal(records)
         _starts_are_in_order(records)
         _keeps_its_budget(records, simulation.journals)
         _rollback_is_accounted_for(records)
     _no_effect_repeats(simulation)
     _no_effect_is_lost(simulation)
+
+
+def check_journal(records):
+    _one_terminal_record(records)
+    _follows_the_machines(records)
+    _outcome_follows_from_the_steps(records)
 
 
 def result_of(records):

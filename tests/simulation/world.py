@@ -7,6 +7,7 @@ from unittest import mock
 from planpact import PlanExecutor
 from planpact.actions import context
 from planpact.driver import clock
+from planpact.plans import context as plan_context
 from planpact.stores.memory import MemoryStore
 
 EPOCH_S = 1_800_000_000
@@ -47,7 +48,9 @@ def in_virtual_time(main):
     loop, lost = VirtualLoop(), []
     loop.set_exception_handler(lambda _, found: lost.append(found))
     time = SimpleNamespace(monotonic=loop.time, time=lambda: EPOCH_S + loop.time())
+    time.time_ns = lambda: int(time.time() * 10**9)
     with (
+        mock.patch.object(plan_context, "time", time),
         mock.patch.object(clock, "time", time),
         mock.patch.object(context, "time", time),
         asyncio.Runner(loop_factory=lambda: loop) as runner,

@@ -90,13 +90,25 @@ class Writer:
             for together in [list(group)] if is_append else ([job] for job in group):
                 answers += zip(together, self._outcomes(together), strict=True)
         if self.held:
-            # First, so that a cancel which is already stored comes before any further start.
-            with suppress(Exception):  # A store that is broken fails each run's next commit.
-                self._tell_decisions()
-                self._renew()
+            self._look_after_claims()  # First, so that a stored cancel comes before any start.
         for job, answer in answers:
             if job.future:
                 _answer(job.future, answer)
+
+    def _look_after_claims(self) -> None:
+        try:
+            self._tell_decisions()
+        except Exception as error:  # A run that could not hear of a cancel must not go on.
+            for each in list(self.held.values()):
+                each.tell(self._as_store_error(error))
+        with suppress(StoreError):  # The lease then runs out, and the fence still holds.
+            self._renew()
+
+    def _as_store_error(self, error: Exception) -> StoreError:
+        """One for each run, as each adds what it knows."""
+        return StoreError(
+            str(error) if isinstance(error, StoreError) else f"{self.path}: {error!r}"
+        )
 
     def _outcomes(self, jobs: list[Job]) -> list[Any]:
         try:
@@ -108,8 +120,7 @@ class Writer:
         except Exception as error:
             if isinstance(error, PlanpactError) and not isinstance(error, StoreError):
                 return [error]
-            message = str(error) if isinstance(error, StoreError) else f"{self.path}: {error!r}"
-            return [StoreError(message) for _ in jobs]  # One each, as each run adds what it knows.
+            return [self._as_store_error(error) for _ in jobs]
         for (summary, records, claim), refusal in zip(batches, refusals, strict=True):
             if summary.sealed and not summary.root:
                 self._drop(claim)

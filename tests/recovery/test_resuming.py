@@ -1,0 +1,289 @@
+"""What the spec says of a run whose owner dies. Nothing here reads the contract."""
+
+import asyncio
+
+import pytest
+
+from planpact import Actions, ExecutionOwned, InvalidDocument, UsageError
+from tests.building import ENVIRONMENT, codes, fates, flow, node, plan, step, uid
+from tests.recovery.staging import ID, pay, staged
+from tests.simulation.world import EPOCH_S
+
+THREE = flow(pay("a"), pay("b", depends_on=["a"], ms=50), pay("c", depends_on=["b"]))
+
+
+def now_ms():
+    return round(asyncio.get_running_loop().time() * 1000)
+
+
+@staged
+async def test_an_effect_with_no_record_is_in_doubt_and_happens_once(stage):
+    await stage.crash(THREE, step="b", to="succeeded")
+    assert [(it.execution_id, it.status) for it in await stage.desk.executions("interrupted")] == [
+        (ID, "interrupted")
+    ]
+    handle = await stage.resume()
+    assert (await stage.waits(handle), stage.effects) == ([("b", "in_doubt")], ["a", "b"])
+    assert await stage.desk.resolve(ID, "b", by="ops", output="b", reason="the bank has it") == [
+        "b"
+    ]
+    result = await handle.result()
+    assert (result.status, result.result_payload["b"], stage.effects) == (
+        "success",
+        "b",
+        ["a", "b", "c"],
+    )
+    assert not result.steps["b"].unanswered
+    (said,) = (it for it in await stage.desk.journal(ID) if it.get("event") == "resolved_as_done")
+    assert said["body"] == {"by": "ops", "reason": "the bank has it", "output": "b"}
+
+
+@staged
+async def test_an_idempotent_effect_with_no_record_is_made_again_with_the_same_key(stage):
+    await stage.crash(flow(pay("a", action="send")), step="a", to="succeeded")
+    result = await (await stage.resume()).result()
+    assert (result.status, result.steps["a"].attempts, stage.keys) == (
+        "success",
+        2,
+        [f"{ID}:a"] * 2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("verdict", "policy", "ended", "chain", "effects"),
+    [
+        ("retry", "halt", ["succeeded", "succeeded"], [], ["a", "a", "b"]),
+        ("fail", "halt", ["failed", "cancelled"], ["EXECUTION_HALTED", "STEP_FAILED"], ["a"]),
+        ("fail", "skip", ["failed", "succeeded"], ["STEP_SKIPPED", "STEP_FAILED"], ["a", "b"]),
+    ],
+)
+@staged
+async def test_a_person_may_have_it_retried_or_failed(
+    stage, verdict, policy, ended, chain, effects
+):
+    await stage.crash(
+        flow(pay("a", on_failure=policy), pay("b", after=["a"])), step="a", to="succeeded"
+    )
+    handle = await stage.resume()
+    await handle.idle()
+    await stage.desk.resolve(ID, "a", by="ops", **{verdict: True})
+    result = await handle.result()
+    assert (list(fates(result).values()), codes(result.error), stage.effects) == (
+        ended,
+        chain,
+        effects,
+    )
+    assert not result.steps["a"].unanswered
+
+
+@staged
+async def test_a_supplied_output_must_fit_the_actions_schema_and_a_cancel_keeps_the_doubt(stage):
+    stage.actions.register("typed", output_schema={"type": "string"})(stage._act)
+    await stage.crash(flow(pay("a", action="typed")), step="a", to="succeeded")
+    with pytest.raises(UsageError, match="resume the run first"):
+        await stage.desk.resolve(ID, "a", by="ops", retry=True)
+    handle = await stage.resume()
+    await handle.idle()
+    with pytest.raises(InvalidDocument, match="expected a string, found 5"):
+        await stage.desk.resolve(ID, "a", by="ops", output=5)
+    await stage.desk.cancel(ID)
+    only = (await handle.result()).steps["a"]
+    assert (only.status, only.unanswered) == ("cancelled", True)
+
+
+@staged
+async def test_attempt_counts_and_a_backoff_survive(stage):
+    retry = {"max_attempts": 3, "backoff_ms": 1000}
+    await stage.crash(flow(pay("a", fails=True, retry=retry)), at_ms=1400)
+    result = await (await stage.resume()).result()
+    assert (result.steps["a"].attempts, now_ms()) == (3, 2000)
+
+
+@pytest.mark.parametrize("halting", [False, True])
+@staged
+async def test_time_with_no_owner_does_not_count_but_the_rest_does(stage, halting):
+    inner = flow(pay("x", action="send", ms=9000), pay("y", approval=True, when=False))
+    steps = [pay("a", ms=40, fails=halting), node("b", "execute_plan", {"plan": inner})]
+    if halting:  # The child goes on with a rollback of its own.
+        inner |= {
+            "steps": [pay("x", action="send", undo_ms=9000), pay("y", action="send", ms=9000)],
+            "rollback": True,
+        }
+    await stage.crash(flow(*steps, timeout_ms=100), at_ms=50)
+    await asyncio.sleep(60)
+    handle = await stage.resume()
+    await asyncio.sleep(0.059)
+    assert (await stage.taken())[-1] == ("resume_halting" if halting else "resume_running")
+    await asyncio.sleep(0.003)
+    assert (await stage.taken())[-1] == "fail_on_limit"
+    await handle.result()
+
+
+@staged
+async def test_a_deadline_passes_with_or_without_an_owner(stage):
+    owner = stage.owner()
+    await stage.start(
+        flow(pay("a", action="send", ms=50), timeout_ms=100),
+        owner,
+        deadline_ms=EPOCH_S * 1000 + 500,
+    )
+    owner.crash()
+    await asyncio.sleep(1)
+    effects = list(stage.effects)
+    assert (codes((await (await stage.resume()).result()).error), stage.effects) == (
+        ["DEADLINE_EXCEEDED"],
+        effects,
+    )
+
+
+@pytest.mark.parametrize("record", [{"kind": "result"}, {"kind": "seal"}])
+@staged
+async def test_recovery_completes_an_ending(stage, record):
+    await stage.crash(
+        flow(pay("a", action="send", cost=3), outputs={"n": "${{ steps.a.output }}"}), **record
+    )
+    before = await stage.desk.journal(ID)
+    result = await (await stage.resume()).result()
+    records = await stage.desk.journal(ID)
+    assert (records[: len(before)], result.outputs, (await stage.desk.status(ID)).status) == (
+        before,
+        {"n": "a"},
+        "success",
+    )
+    assert [it["body"]["result"] for it in records if it["kind"] == "result"] == [result.to_dict()]
+    again = await (await stage.desk.resume(ID)).result()
+    assert (again, again.steps, await stage.desk.journal(ID)) == (result, result.steps, records)
+
+
+@staged
+async def test_a_run_that_was_failing_goes_on_to_fail_and_marks_what_was_in_flight(stage):
+    await stage.crash(flow(pay("a", ms=50), pay("b", ms=5, fails=True)), at_ms=20)
+    result = await (await stage.resume()).result()
+    assert (codes(result.error), fates(result)["a"], result.steps["a"].unanswered) == (
+        ["EXECUTION_HALTED", "BROKEN"],
+        "cancelled",
+        True,
+    )
+
+
+@staged
+async def test_an_interrupted_version_1_run_is_closed_as_a_failure_and_needs_nothing(stage):
+    await stage.crash(
+        plan(step(1, "send", {"name": "a"}), step(2, "send", {"name": "b", "ms": 50})), at_ms=20
+    )
+    result = await (await stage.owner(actions=Actions()).executor.resume(ID)).result()
+    assert (list(fates(result).values()), stage.effects) == (["succeeded", "cancelled"], ["a", "b"])
+    assert (codes(result.error), "cannot be resumed" in result.error.message) == (
+        ["EXECUTION_HALTED"],
+        True,
+    )
+    with pytest.raises(UsageError, match="only a version 2 plan"):
+        await stage.redrive()
+
+
+@staged
+async def test_a_run_that_was_queued_queues_again(stage):
+    first = stage.owner(limits={"max_running": 1})
+    await stage.start(flow(pay("x", action="send", ms=50)), first, uid(2))
+    await stage.start(flow(pay("a")), first)
+    first.crash()
+    second = stage.owner(limits={"max_running": 1}).executor
+    handles = [await second.resume(name, environment=ENVIRONMENT) for name in (uid(2), ID)]
+    assert [(await each.result()).status for each in handles] == ["success"] * 2
+    assert (await stage.taken(), now_ms() >= 50) == (
+        ["enqueue", "resume_queued", "admit", "succeed"],
+        True,
+    )
+
+
+@staged
+async def test_a_resume_is_refused_and_changes_nothing_unless_it_has_what_the_rest_needs(stage):
+    document = flow(pay("a", action="note"), pay("b", action="send", depends_on=["a"], ms=50))
+    await stage.crash(document, at_ms=20)
+    before = await stage.desk.journal(ID)
+
+    def having(**send):
+        actions = Actions()
+        actions.register("note", payload_schema={"required": ["other"]})(stage._act)
+        if send:
+            actions.register("send", undo=stage._undo, **send)(stage._act)
+        return stage.owner(actions=actions).executor
+
+    for executor, environment, said in (
+        (
+            having(idempotent=True, payload_schema={"required": ["name"]}),
+            ENVIRONMENT,
+            '"send" has changed its payload schema',
+        ),
+        (having(idempotent=False), ENVIRONMENT, '"send" has changed its idempotence'),
+        (having(), ENVIRONMENT, '"send" is not registered'),
+        (having(idempotent=True), {}, 'no key "tenant"'),
+    ):
+        with pytest.raises(UsageError, match=said):
+            await executor.resume(ID, environment=environment)
+        assert (await stage.desk.journal(ID), (await stage.desk.status(ID)).status) == (
+            before,
+            "interrupted",
+        )
+    handle = await having(idempotent=True).resume(ID, environment=ENVIRONMENT)
+    assert (await handle.result()).status == "success"
+
+
+@staged
+async def test_a_child_is_resumed_with_its_root_and_by_nothing_else(stage):
+    each = node("each", "execute_plan", {"plan": THREE}, for_each=[1])
+    await stage.crash(flow(each), step="b", to="succeeded")
+    child = next(it["child"] for it in await stage.desk.journal(ID) if "child" in it)
+    assert [each.execution_id for each in await stage.desk.executions()] == [ID]
+    with pytest.raises(UsageError, match=f"part of {ID}"):
+        await stage.resume(child)
+    handle = await stage.resume()
+    assert await stage.waits(handle) == [("each[0]/b", "in_doubt")]
+    with pytest.raises(ExecutionOwned):
+        await stage.resume()
+    await stage.desk.resolve(child, "b", by="ops", output="b")
+    assert ((await handle.result()).status, stage.effects) == ("success", ["a", "b", "c"])
+
+
+@staged
+async def test_a_cancel_with_no_owner_comes_before_anything_starts(stage):
+    await stage.crash(
+        flow(node("a", "execute_plan", {"plan": flow(pay("x", action="send", ms=50))})), at_ms=20
+    )
+    assert await stage.desk.cancel(ID, by="ops", reason="wrong batch")
+    error = (await (await stage.resume()).result()).error
+    assert (error.error_code, error.context, stage.effects) == (
+        "CANCELLED",
+        {"by": "ops", "reason": "wrong batch"},
+        ["x"],
+    )
+    assert [each.status for each in await stage.desk.executions()] == ["failure"] * 2
+    assert not await stage.desk.cancel(ID)
+
+
+@pytest.mark.parametrize("has_next", [True, False])
+@staged
+async def test_a_cancel_that_comes_twice_as_a_step_ends_keeps_its_output(stage, has_next):
+    @stage.actions.register("last_gasp")
+    async def last_gasp(payload):
+        await stage.desk.cancel(ID)
+        await stage.desk.cancel(ID)
+        return "paid"
+
+    result = await stage.finish(flow(node("a", "last_gasp"), *[pay("b", after=["a"])] * has_next))
+    assert (result.result_payload, codes(result.error), stage.effects) == (
+        {"a": "paid"},
+        ["CANCELLED"],
+        [],
+    )
+
+
+@staged
+async def test_what_a_handler_returns_once_it_has_heard_of_a_stop_is_not_kept(stage):
+    @stage.actions.register("gives_up")
+    async def gives_up(payload, step):
+        await stage.desk.cancel(ID)
+        return "half" if step.cancelled else "whole"
+
+    result = await stage.finish(flow(node("a", "gives_up")))
+    assert (result.result_payload, result.steps["a"].unanswered) == ({}, True)

@@ -1,0 +1,163 @@
+"""SIGKILL at random moments, against SQLite, with a ledger file as the only witness.
+
+Each run refunds forty orders and mails each customer from a child plan; every other run then fails,
+and is rolled back. This process is the person: it approves, and settles doubts from the ledger.
+"""
+
+import asyncio
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import uuid
+from collections import Counter
+from pathlib import Path
+
+from attrs import evolve
+
+from planpact import Actions, ExecutionContext, PlanExecutor, StepError
+from tests.building import flow, node
+from tests.simulation import invariants
+
+ORDERS = [f"order-{number}" for number in range(40)]
+ACTIONS = Actions()
+
+
+def _write(step, *words):
+    time.sleep(random.random() * 0.004)
+    descriptor = os.open(step.environment["ledger"], os.O_WRONLY | os.O_APPEND)
+    os.write(descriptor, f"{' '.join(words)}\n".encode())
+    os.close(descriptor)
+    time.sleep(random.random() * 0.004)
+
+
+def take_back(payload, output, step):
+    _write(step, "take-back", payload["order"])
+
+
+@ACTIONS.register("refund", undo=take_back)
+def refund(payload, step):
+    _write(step, "refund", payload["order"])
+
+
+@ACTIONS.register("mail", idempotent=True, undo=False)
+def mail(payload, step):
+    _write(step, "mail", payload["order"], step.idempotency_key)
+
+
+@ACTIONS.register("fail", idempotent=True)
+async def fail(payload):
+    raise StepError("BROKEN", "it broke")
+
+
+def refunds(fails):
+    mailing = flow(node("mail", "mail", {"order": "${{ inputs.order }}"}))
+    order = {"order": "${{ item }}"}
+    return flow(
+        node("refund", "refund", order, for_each=ORDERS, approval={"when": "index % 15 == 7"}),
+        node(
+            "mail",
+            "execute_plan",
+            {"plan": mailing, "inputs": order},
+            for_each=ORDERS,
+            depends_on=["refund"],
+        ),
+        node("last", "fail", when=fails, depends_on=["mail"]),
+        max_parallel=3,
+        rollback=True,
+    )
+
+
+async def own(store, ledger, name, plan):
+    """Until it has ended, or waits."""
+    async with PlanExecutor(actions=ACTIONS, store=store) as executor:
+        environment = {"ledger": str(ledger)}
+        if await executor.journal(name):
+            handle = await executor.resume(name, environment=environment)
+        else:
+            context = evolve(ExecutionContext.new(plan, environment=environment), execution_id=name)
+            handle = await executor.start(plan, context)
+        await handle.idle()
+
+
+async def answer(store, ledger, name, counts):
+    """The run's outcome, once it has one."""
+    async with PlanExecutor(store=store) as desk:
+        if not await desk.journal(name):
+            return None
+        status = await desk.status(name)
+        assert status.status != "running", "a dead owner is taken for alive"
+        for wait in status.waiting:
+            if wait.reason == "approval":
+                await desk.approve(name, wait.step, by="campaign")
+                continue
+            kind = "take-back" if wait.action.endswith(":undo") else "refund"
+            line = f"{kind} {wait.payload.get('payload', wait.payload)['order']}"
+            happened = line in ledger.read_text().splitlines()
+            counts["in doubt, and had happened" if happened else "in doubt, and had not"] += 1
+            await desk.resolve(
+                name, wait.step, by="campaign", **{"output": None} if happened else {"retry": True}
+            )
+        if status.status in ("waiting", "interrupted"):
+            return None
+        for each in await desk.executions():
+            invariants.check_journal(await desk.journal(each.execution_id))
+        return status.status
+
+
+def in_a_process(work, kill_after_s):
+    """Whether it was killed."""
+    if (pid := os.fork()) == 0:
+        try:
+            asyncio.run(work())
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    if kill_after_s is not None:
+        time.sleep(kill_after_s)
+        os.kill(pid, signal.SIGKILL)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code in (0, -signal.SIGKILL), "an owner failed"
+    return code != 0
+
+
+def one_run(folder, kills_left, chance, counts):
+    store, ledger, name = folder / "runs.db", folder / "ledger", str(uuid.uuid4())
+    plan = refunds(fails := counts["runs"] % 2 == 1)
+    ledger.touch()
+    kills, outcome = 0, None
+    while outcome is None:
+        after_s = chance.uniform(0, 0.15) if kills < kills_left else None
+        kills += in_a_process(lambda: own(store, ledger, name, plan), after_s)
+        outcome = asyncio.run(answer(store, ledger, name, counts))
+    lines = Counter(ledger.read_text().splitlines())
+    mails = [line.split()[1] for line in lines if line.startswith("mail ")]
+    assert outcome == ("failure" if fails else "success")
+    assert sorted(mails) == sorted(ORDERS), "a mail is missing, or was sent under two keys"
+    for order in ORDERS:
+        assert (lines[f"refund {order}"], lines[f"take-back {order}"]) == (1, fails), order
+    counts.update(
+        {
+            "runs": 1,
+            "kills": kills,
+            "mails sent again with the same key": lines.total() - len(lines),
+        }
+    )
+
+
+def main(kills=500, seed=0):
+    began, chance, counts = time.monotonic(), random.Random(seed), Counter()
+    PlanExecutor(actions=ACTIONS).validate(refunds(False))  # Each fork then has its imports.
+    while counts["kills"] < kills or counts["runs"] < 2:
+        with tempfile.TemporaryDirectory() as folder:
+            one_run(Path(folder), kills - counts["kills"], chance, counts)
+    print("; ".join(f"{name}: {number}" for name, number in counts.items()))
+    print(f"each refund and each undo happened exactly once, in {time.monotonic() - began:.0f} s")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,104 @@
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planpact import PlanExecutor
+from planpact.steps.core import core_actions
+from planpact.steps.file import file_actions
+from tests.building import codes, flow, node
+
+PATHS = st.sampled_from(["a", "b", "d", "d/e", "d/e/f", "link", "new", "new/deep/er"])
+CHANGES = st.one_of(
+    st.tuples(
+        st.just("write"),
+        st.fixed_dictionaries({"path": PATHS, "content": st.sampled_from(["", "x"])}),
+    ),
+    st.tuples(st.just("mkdir"), st.fixed_dictionaries({"path": PATHS})),
+    st.tuples(
+        st.just("remove"), st.fixed_dictionaries({"path": PATHS, "recursive": st.just(True)})
+    ),
+    st.tuples(
+        st.sampled_from(["copy", "move"]),
+        st.fixed_dictionaries({"path": PATHS, "to": PATHS, "overwrite": st.booleans()}),
+    ),
+)
+
+
+def picture(folder):
+    def of(path):
+        if path.is_symlink():
+            return os.readlink(path)
+        return path.stat().st_mode, path.read_bytes() if path.is_file() else None
+
+    return {str(path): of(path) for path in folder.rglob("*")}
+
+
+def rolled_back(folder, *changes, between=lambda: None, **context):
+    actions = file_actions(folder) | core_actions(folder)
+    actions.register("between", undo=False)(lambda payload: between())
+    steps = [
+        node(f"s{n}", f"file.{kind}", payload, on_failure="skip")
+        for n, (kind, payload) in enumerate(changes)
+    ]
+    last = node("between", "between"), node("last", "assert", {"condition": False})
+    return PlanExecutor(actions=actions).run(
+        flow(*steps, *last, max_parallel=1, rollback=True), **context
+    )
+
+
+@settings(max_examples=150)
+@given(st.lists(CHANGES, min_size=1, max_size=4))
+def test_any_changes_are_rolled_back_to_what_was_there(tmp_path_factory, changes):
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "d/e").mkdir(parents=True, mode=0o750)
+    for name, content in {"a": b"\xff${{ a }}", "b": b"", "d/e/f": b"f"}.items():
+        (folder / name).write_bytes(content)
+    (folder / "a").chmod(0o751)
+    (folder / "link").symlink_to("a")
+    before = picture(folder)
+    result = rolled_back(folder, *changes)
+    assert (result.not_undone, picture(folder)) == ([], before)
+
+
+def test_what_someone_has_changed_since_is_left_and_named(tmp_path):
+    changes = ("write", {"path": "a", "content": "ours"}), ("mkdir", {"path": "d"})
+
+    def meddle():
+        (tmp_path / "a").write_text("theirs")
+        (tmp_path / "d/theirs").touch()
+
+    result = rolled_back(tmp_path, *changes, between=meddle)
+    assert [each["error"]["error_code"] for each in result.not_undone] == ["FILE_CHANGED"] * 2
+    assert ((tmp_path / "a").read_text(), (tmp_path / "d/theirs").exists()) == ("theirs", True)
+
+
+@pytest.mark.parametrize(
+    ("content", "why"), [("x" * 5 * 2**20, "4 MiB"), ("key=hunter2hunter2", "a secret")], ids=len
+)
+def test_what_cannot_be_saved_is_changed_all_the_same_and_the_rollback_says_so(
+    tmp_path, content, why
+):
+    (tmp_path / "a").write_text(content)
+    result = rolled_back(tmp_path, ("remove", {"path": "a"}), secrets={"KEY": "hunter2hunter2"})
+    (left,) = result.not_undone
+    assert (left["error"]["error_code"], why in left["error"]["message"]) == (
+        "NOT_RESTORABLE",
+        True,
+    )
+
+
+@pytest.mark.parametrize("path", ["../outside", "planpact.toml"])
+def test_an_undo_keeps_to_the_workspace_whatever_data_a_plan_gives_it(tmp_path, path):
+    (folder := tmp_path / "work").mkdir()
+    saved = {
+        "entries": [
+            {"path": path.encode().hex(), "becomes": "absent", "was": "folder", "mode": 0o777}
+        ]
+    }
+    payload = {"payload": {"path": "a"}, "output": None, "saved": saved}
+    result = PlanExecutor(actions=file_actions(folder)).run(
+        flow(node("a", "file.mkdir:undo", payload))
+    )
+    assert (codes(result.error)[1], (folder / path).exists()) == ("PATH_NOT_ALLOWED", False)
