@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import pytest
 from attrs import evolve
@@ -28,6 +29,7 @@ from planpact.contracts.codegen.package import render
 from planpact.contracts.codegen.writing import write_files
 from planpact.contracts.machine_file import read_machine
 from planpact.contracts.model import Machine
+from planpact.contracts.runtime import Definition
 from planpact.documents.reading import Document, read_file
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -42,6 +44,13 @@ class Mutant(NamedTuple):
     label: str
     file: str
     machine: dict[str, Any]
+    transitions: list[str]
+    """Those that it changes. Only a test that takes one can tell."""
+
+
+def meaning(machine: dict[str, Any], transition: dict[str, Any]) -> tuple[Any, ...]:
+    effects = transition.get("do")
+    return transition, machine["sequences"][effects] if isinstance(effects, str) else effects
 
 
 def mutants(file: str) -> Iterator[Mutant]:
@@ -52,7 +61,13 @@ def mutants(file: str) -> Iterator[Mutant]:
         for part in path[:-1]:
             holder = holder[part]
         holder[path[-1]] = value
-        return Mutant(kind, f"{original['name']}: {label}", file, machine)
+        after = {each["id"]: meaning(machine, each) for each in machine["transitions"]}
+        changed = [
+            f"{original['name']} {each['id']}"
+            for each in original["transitions"]
+            if meaning(original, each) != after.get(each["id"])
+        ]
+        return Mutant(kind, f"{original['name']}: {label}", file, machine, changed)
 
     transitions = list(original["transitions"])
     lists = {("sequences", name): each for name, each in original.get("sequences", {}).items()}
@@ -97,32 +112,44 @@ def is_proved(mutant: Mutant) -> bool:
     return proved(mutant) is not None
 
 
-def tested(mutant: Mutant | None) -> str:
+class Takers:
+    """A pytest plugin that notes which tests take each transition."""
+
+    def __init__(self) -> None:
+        self.tests: dict[str, dict[str, None]] = {}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
+        describe = Definition.describe
+
+        def noting(machine: Any, state: Any, event: Any, transition: Any) -> Any:
+            self.tests.setdefault(f"{machine.name} {transition.id}", {})[item.nodeid] = None
+            return describe(machine, state, event, transition)
+
+        with mock.patch.object(Definition, "describe", noting):
+            return (yield)
+
+
+def tested(mutant: Mutant | None, tests: list[str]) -> tuple[str, dict[str, dict[str, None]]]:
     """In a process of its own, which has not yet imported the generated package."""
-    machine = proved(mutant) if mutant else None
+    machine, takers = proved(mutant) if mutant else None, Takers()
     machines = {**CONTRACT.machines, **({machine.name: machine} if machine else {})}
     with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as sys.stdout:
         write_files(render(evolve(CONTRACT, machines=machines)), Path(scratch))
         package = sys.modules["planpact.generated"] = types.ModuleType("planpact.generated")
         package.__path__ = [scratch]
-        options = (
-            "-x",
-            "--tb=no",
-            "--timeout=20",
-            "-p",
-            "no:cacheprovider",
-            "--noconftest",
-            "-p",
-            "no:hypothesispytest",
+        options = ["-x", "--tb=no", "--timeout=20", "--noconftest"]
+        options += ["-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
+        status = (
+            pytest.main([*options, *(f"{ROOT}/{each}" for each in tests)], [takers]) if tests else 0
         )
-        status = pytest.main([*options, *(str(ROOT / each) for each in TESTS)])
     if status not in (0, 1):  # Not a test's verdict.
         raise RuntimeError(f"pytest could not run, with status {status}")
-    return "tests" if status else "SURVIVED"
+    return "tests" if status else "SURVIVED", takers.tests
 
 
 def main() -> None:
-    for library in "cattrs", "psutil":  # Each fork then has them.
+    for library in "cattrs", "psutil", "transitions":  # Each fork then has them.
         importlib.import_module(library)
     files = document("contract.yaml").value["machines"]
     everything = [each for file in files for each in mutants(file)]
@@ -131,10 +158,17 @@ def main() -> None:
         passes = pool.map(is_proved, everything)
     left = [mutant for mutant, passed in zip(everything, passes, strict=True) if passed]
     with forking.Pool(maxtasksperchild=1) as pool:
-        unchanged, *verdicts = pool.map(tested, [None, *left], chunksize=1)
-    if unchanged != "SURVIVED":
-        sys.exit("The contract as it stands does not pass, so no mutant can be judged.")
-    remaining = iter(verdicts)
+        unchanged, takers = pool.apply(tested, (None, TESTS))
+        if unchanged != "SURVIVED":
+            sys.exit("The contract as it stands does not pass, so no mutant can be judged.")
+        trials = [
+            (
+                each,
+                list(dict.fromkeys(it for name in each.transitions for it in takers.get(name, ()))),
+            )
+            for each in left
+        ]
+        remaining = (verdict for verdict, _ in pool.starmap(tested, trials, chunksize=1))
     results = [
         (mutant, next(remaining) if passed else "checker")
         for mutant, passed in zip(everything, passes, strict=True)

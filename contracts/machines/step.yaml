@@ -182,9 +182,8 @@ effects:
   halt_child: Tell the child plan to start nothing new.
   start_items: Let each item have its turn.
   await_approval: Wait for a person, until the approval expires.
-  note_approval: Note that its payload is approved for the rest of this run.
-  raise_doubt: Mark it unanswered.
-  clear_doubt: Take away the mark.
+  note_approval: Note that its payload is approved for the rest of this run, and let it have its turn.
+  raise_doubt: Mark it unanswered, until a person has said what happened.
   queue_for_slot: Let it have its turn.
   pause_timeout: Stop counting the attempt's timeout.
   resume_timeout: Go on counting the attempt's timeout.
@@ -240,7 +239,7 @@ transitions:
   - id: approve
     from: awaiting_approval
     on: approved
-    do: [note_approval, queue_for_slot]
+    do: [note_approval]
     to: ready
   - id: skip_rejected
     from: [pending, awaiting_approval]
@@ -263,24 +262,24 @@ transitions:
   - id: accept_as_done
     from: in_doubt
     on: resolved_as_done
-    do: [clear_doubt, keep_output, continue_run]
+    do: [keep_output, continue_run]
     to: succeeded
   - id: allow_retry
     from: in_doubt
     on: resolved_to_retry
-    do: [clear_doubt, queue_for_slot]
+    do: [queue_for_slot]
     to: ready
   - id: skip_as_failed
     from: in_doubt
     on: resolved_as_failed
     when: policy == 'skip'
-    do: [clear_doubt, keep_error, wrap_as_skipped, continue_run]
+    do: [keep_error, wrap_as_skipped, continue_run]
     to: failed
   - id: halt_as_failed
     from: in_doubt
     on: resolved_as_failed
     when: policy != 'skip'
-    do: [clear_doubt, keep_error, fail_run]
+    do: [keep_error, fail_run]
     to: failed
 
   - {id: wait_with_child, from: running, on: child_blocked, do: [pause_timeout], to: running}
@@ -452,8 +451,6 @@ properties:
     never: [fail_run, wrap_as_skipped, blame_dependency]
   - id: approval_is_asked_for
     order: [await_approval, note_approval]
-  - id: doubt_comes_first
-    order: [raise_doubt, clear_doubt]
   - id: items_come_first
     order: [start_items, [gather_outputs, gather_errors]]
     at_most_once: [start_items]

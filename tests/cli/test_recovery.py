@@ -252,3 +252,16 @@ def test_a_read_only_store_can_be_read_and_refuses_a_decision(shop, cli):
     assert shop.status() == "waiting"
     for done in cli("approve", ID, "a", "--by", "ops"), cli("resume", ID, *OPTIONS):
         assert (done.returncode, "readonly" in done.stderr) == (2, True)
+
+
+def test_a_resume_works_in_the_workspace_that_the_run_began_in(shop, cli):
+    (shop.folder / "work").mkdir()
+    for path in "data", "work/data":
+        (shop.folder / path).touch()
+    cli(
+        *shop.arguments(node("a", "file.remove", {"path": "data"}, approval=True)),
+        "--workspace",
+        "work",
+    )
+    assert shop.follow(cli("approve", ID, "a", "--by", "ops").stdout, "resume").returncode == 0
+    assert [(shop.folder / path).exists() for path in ("data", "work/data")] == [True, False]

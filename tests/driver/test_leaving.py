@@ -175,3 +175,10 @@ def test_a_cost_is_a_number_from_zero(actions, amount):
 def test_an_undo_with_the_wrong_parameters_is_refused():
     with pytest.raises(UsageError, match=r"\(payload, output, step\)"):
         Actions().register("a", undo=lambda payload: None)(lambda payload: None)
+
+
+def test_an_abandoned_thread_keeps_its_estimate_in_reserve(actions, latch):
+    actions.register("slow", estimate=1)(lambda payload: latch.wait())
+    each = node("a", "slow", for_each="range(8)", timeout_ms=20, on_failure="skip")
+    result = PlanExecutor(actions=actions).run(flow(each, budget=2))
+    assert (result.steps["a"].attempts, codes(result.error)) == (2, ["RESOURCE_EXHAUSTED"])

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from planpact import UsageError
+from planpact import StoreError, UsageError
 from tests.building import codes, fates, flow, node, plan, step, uid
 from tests.recovery.staging import ID, pay, staged
 from tests.simulation.world import EPOCH_S
@@ -174,3 +174,16 @@ async def test_a_handle_gives_every_event_to_each_reader(stage):
         names,
         "success",
     )
+
+
+@staged
+async def test_a_cancelled_run_takes_no_approval_and_a_damaged_one_hides_no_other(stage):
+    await stage.crash(flow(pay("a", approval=True)), at_ms=1)
+    await stage.desk.cancel(ID)
+    with pytest.raises(UsageError, match="has been cancelled"):
+        await stage.desk.approve(ID, "a", by="a")
+    await (await stage.start(flow(pay("a", approval=True)), name=uid(2))).idle()
+    del stage.store._kept[ID].records[1]
+    assert [each.status for each in await stage.desk.executions()] == ["waiting", "interrupted"]
+    with pytest.raises(StoreError, match="damaged at record 1"):
+        await stage.desk.status(ID)

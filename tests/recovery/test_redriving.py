@@ -136,3 +136,24 @@ async def test_a_redrive_that_cannot_start_does_not_use_up_the_successor(stage):
         await stage.desk.redrive(ID)
     stage.mended = True
     assert (await (await stage.redrive()).result()).status == "success"
+
+
+@staged
+async def test_an_items_child_reuses_its_calls_when_the_item_is_the_same_and_its_inputs_are_not(
+    stage,
+):
+    inner = flow(
+        pay("x", to="${{ inputs.order }}"),
+        pay("y", to="mail", after=["x"], fails="${{ inputs.bad }}"),
+    )
+    given = {"order": "${{ item }}", "bad": "${{ inputs.bad }}"}
+    each = node(
+        "each",
+        "execute_plan",
+        {"plan": inner, "inputs": given},
+        for_each="inputs.orders",
+        on_failure="skip",
+    )
+    await stage.finish(flow(each), inputs={"orders": ["a", "b"], "bad": True})
+    result = await (await stage.redrive(inputs={"orders": ["c", "b", "a"], "bad": False})).result()
+    assert (result.status, sorted(stage.effects)) == ("success", [*"abc", *["mail"] * 3])

@@ -287,3 +287,16 @@ async def test_what_a_handler_returns_once_it_has_heard_of_a_stop_is_not_kept(st
 
     result = await stage.finish(flow(node("a", "gives_up")))
     assert (result.result_payload, result.steps["a"].unanswered) == ({}, True)
+
+
+@staged
+async def test_an_answer_and_a_cancel_that_are_read_together_leave_the_seal_last(stage):
+    undo = {"action": "note", "payload": {"name": "back"}}
+    await stage.crash(flow(pay("a", undo=undo), pay("b", after=["a"])), step="a", to="succeeded")
+    owner = stage.owner()
+    await (await owner.executor.resume(ID, environment=ENVIRONMENT)).idle()
+    owner.crash()
+    await stage.desk.resolve(ID, "a", by="ops", output="a")
+    await stage.desk.cancel(ID)
+    assert fates(await (await stage.resume()).result()) == {"a": "succeeded", "b": "cancelled"}
+    assert (await stage.desk.journal(ID))[-1]["kind"] == "seal"

@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planpact import PlanExecutor
+from planpact.steps._restoring import pack
 from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
 from tests.building import codes, flow, node
@@ -59,7 +61,8 @@ def test_any_changes_are_rolled_back_to_what_was_there(tmp_path_factory, changes
     (folder / "link").symlink_to("a")
     before = picture(folder)
     result = rolled_back(folder, *changes)
-    assert (result.not_undone, picture(folder)) == ([], before)
+    assert {each["reason"] for each in result.not_undone} <= {"incomplete"}
+    assert picture(folder) == before
 
 
 def test_what_someone_has_changed_since_is_left_and_named(tmp_path):
@@ -92,13 +95,67 @@ def test_what_cannot_be_saved_is_changed_all_the_same_and_the_rollback_says_so(
 @pytest.mark.parametrize("path", ["../outside", "planpact.toml"])
 def test_an_undo_keeps_to_the_workspace_whatever_data_a_plan_gives_it(tmp_path, path):
     (folder := tmp_path / "work").mkdir()
-    saved = {
-        "entries": [
-            {"path": path.encode().hex(), "becomes": "absent", "was": "folder", "mode": 0o777}
-        ]
-    }
-    payload = {"payload": {"path": "a"}, "output": None, "saved": saved}
+    saved = {"entries": [{"path": path, "becomes": "absent", "was": "folder", "mode": 0o777}]}
+    payload = {"payload": {"path": "a"}, "output": None, "saved": pack(saved, str)}
     result = PlanExecutor(actions=file_actions(folder)).run(
         flow(node("a", "file.mkdir:undo", payload))
     )
     assert (codes(result.error)[1], (folder / path).exists()) == ("PATH_NOT_ALLOWED", False)
+
+
+@pytest.mark.parametrize(("meddle", "left"), [("log", ["log"]), ("a", ["a", "b"])])
+def test_an_undo_does_all_of_its_work_or_none(tmp_path, meddle, left):
+    (tmp_path / "from").mkdir()
+    for name in "ab":
+        (tmp_path / "from" / name).write_text(name)
+    copy = "copy", {"path": "from", "to": "to"}
+    result = rolled_back(
+        tmp_path, copy, between=lambda: (tmp_path / "to" / meddle).write_text("theirs")
+    )
+    assert (sorted(os.listdir(tmp_path / "to")), bool(result.undone)) == (left, meddle == "log")
+
+
+def test_a_file_that_someone_has_removed_since_is_not_brought_back(tmp_path):
+    (tmp_path / "a").write_text("old")
+    result = rolled_back(
+        tmp_path, ("write", {"path": "a", "content": ""}), between=(tmp_path / "a").unlink
+    )
+    assert (result.undone, os.listdir(tmp_path)) == ([], [])
+
+
+def test_a_short_secret_does_not_spoil_what_is_saved(tmp_path):
+    (tmp_path / "a").write_bytes(old := bytes(range(128, 256)) * 99)
+    secrets = {letters: letters for letters in ("eA", "74", "Qz", "AA")}
+    rolled_back(tmp_path, ("write", {"path": "a", "content": ""}), secrets=secrets)
+    assert (tmp_path / "a").read_bytes() == old
+
+
+def test_an_edit_made_between_a_failed_write_and_its_redrive_is_what_comes_back(
+    tmp_path, monkeypatch
+):
+    async def redriven():
+        return await (await executor.redrive(first.execution_id)).result()
+
+    (tmp_path / "a").write_text("first")
+    executor = PlanExecutor(actions=file_actions(tmp_path) | core_actions(tmp_path))
+    write = node("w", "file.write", {"path": "a", "content": "ours"})
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: os.close(-1))
+        first = executor.run(
+            flow(write, node("last", "assert", {"condition": False}, after=["w"]), rollback=True)
+        )
+    assert [(each["step"], each["reason"]) for each in first.not_undone] == [("w", "incomplete")]
+    (tmp_path / "a").write_text("second")
+    assert (asyncio.run(redriven()).undone, (tmp_path / "a").read_text()) == (["w"], "second")
+
+
+def test_allowing_an_action_allows_its_rollback_but_no_call_of_its_undo(tmp_path):
+    actions = file_actions(tmp_path) | core_actions(tmp_path)
+    executor = PlanExecutor(actions=actions, limits={"allowed_actions": ["file.mkdir", "assert"]})
+    steps = (
+        node("a", "file.mkdir", {"path": "d"}),
+        node("b", "assert", {"condition": False}, after=["a"]),
+    )
+    assert executor.run(flow(*steps, rollback=True)).undone == ["a"]
+    direct = node("a", "file.mkdir:undo", {"payload": {"path": "d"}, "output": None})
+    assert codes(executor.run(flow(direct)).error) == ["RESOURCE_EXHAUSTED"]

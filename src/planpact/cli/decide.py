@@ -1,6 +1,7 @@
 """`planpact approve`, `reject`, `resolve` and `cancel`. Each only records a decision."""
 
 import asyncio
+import shlex
 from typing import Any
 
 import click
@@ -29,6 +30,10 @@ def _on_a_step(command: F) -> F:
     return run(step(by(_reason_option(store_option(json_option(command))))))
 
 
+def _resuming(name: str, store: str | None) -> str:
+    return shlex.join(["planpact", "resume", name, *(["--store", store] if store else [])])
+
+
 def _decide(
     verdict: Verdict,
     output: Any = None,
@@ -54,7 +59,7 @@ def _decide(
         else f"{step}: already {_DONE[verdict]}"
     )
     if decided and not is_owned:
-        say(f"it takes effect at: planpact resume {root}")
+        say(f"it takes effect at: {_resuming(root, store)}")
 
 
 @click.command("approve")
@@ -111,4 +116,4 @@ def cancel(
     elif is_owned or summary.sealed:
         say("its owner has been asked to stop it")
     else:
-        say(f"it has no owner; the cancel takes effect at: planpact resume {name}")
+        say(f"it has no owner; the cancel takes effect at: {_resuming(name, store)}")

@@ -30,6 +30,7 @@ _NOT_UNDONE = {
     "no_undo": "it has no undo",
     "undo_failed": "its undo failed",
     "unanswered": "it was cut short, and may have had its effect",
+    "incomplete": "it failed once it had begun its changes",
 }
 
 

@@ -48,14 +48,15 @@ def _options(command: F) -> F:
     return command
 
 
-def _attendance(given: dict[str, Any]) -> Attendance:
+def _attendance(given: dict[str, Any], history: History | None = None) -> Attendance:
     """Takes its options out of `given`, and leaves those of the context."""
     sources, workspace, allowed, store, as_json = (
         given.pop(name) for name in ("sources", "workspace", "allow_command", "store", "as_json")
     )
     if as_json:
         reserve_stdout()
-    location, folder = setting("store", store), setting("workspace", workspace)
+    location = setting("store", store)
+    folder = setting("workspace", workspace or (history and history.workspace))
     actions = gather_actions(sources, folder, setting("allow_command", allowed), location)
     limits = as_limits(setting("limits"))
     again = {
@@ -119,7 +120,7 @@ def resume(execution_id: str, **given: Any) -> None:
     Give its actions, environment and secrets again.
     """
     history = _stored(given["store"], execution_id)
-    how = _attendance(given)
+    how = _attendance(given, history)
     held = history.context.get("inputs", {})
     for key, value in read_inputs(history.plan, given["inputs"], given["inputs_file"]).items():
         if key not in held or not same_value(held[key], value):
@@ -140,7 +141,7 @@ def redrive(predecessor: str, execution_id: str | None, **given: Any) -> None:
     Give its actions, environment and secrets again. Inputs go over the first run's.
     """
     history = _stored(given["store"], predecessor)
-    how = _attendance(given)
+    how = _attendance(given, history)
     again = {
         "inputs": read_inputs(history.plan, given["inputs"], given["inputs_file"]),
         "user_id": given["user"],

@@ -1,6 +1,8 @@
 """`planpact runs`."""
 
 import asyncio
+import json
+import shlex
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +16,7 @@ from planpact.cli.settings import setting, store_option
 from planpact.cli.stored import find_run, opened
 from planpact.cli.waiting import print_waits
 from planpact.documents.problems import shorten
+from planpact.documents.values import MAX_DOCUMENT_BYTES
 from planpact.driver.desk import Desk
 from planpact.exceptions import UsageError
 from planpact.recovery.history import History, read_family
@@ -109,11 +112,16 @@ def undo(execution_id: str, store: str | None, as_json: bool) -> None:
     if not summary.sealed:
         raise UsageError(f"execution {summary.execution_id} has not ended")
     with opened(store) as held:
-        plan = undo_plan(asyncio.run(read_family(held.read, summary.execution_id)), again=True)
+        histories = asyncio.run(read_family(held.read, summary.execution_id))
+    plan = undo_plan(histories, again=True)
     for each in plan["metadata"]["not_undone"]:
         warn(f"warning: step {each['step']} is left out: {each['reason'].replace('_', ' ')}")
     if not plan["steps"]:
         raise UsageError(f"execution {summary.execution_id} has nothing that can be undone")
+    if len(json.dumps(plan, indent=2)) > MAX_DOCUMENT_BYTES:
+        warn("warning: this plan is too large for `run` to read; split its steps between files")
+    if folder := histories[summary.execution_id].workspace:
+        warn(f"run it with: --workspace {shlex.quote(folder)}")
     print_json(plan)
 
 

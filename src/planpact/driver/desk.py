@@ -8,7 +8,7 @@ from planpact.plans.admission import Submission
 from planpact.plans.result import PlanResult
 from planpact.recovery import deciding
 from planpact.recovery.decisions import Verdict
-from planpact.recovery.history import read_family
+from planpact.recovery.history import DamagedJournal, read_family
 from planpact.recovery.status import ExecutionStatus, StatusName, status_of
 from planpact.stores.protocol import Listed, Store, Summary
 
@@ -50,7 +50,13 @@ class Desk:
         if summary.sealed or (briefly and summary.state not in ("waiting", "rolling_back")):
             return ExecutionStatus(summary.execution_id, name, *about)
         decisions = await self._store.decisions(summary.root or summary.execution_id)
-        histories = await read_family(self._store.read, summary.execution_id)
+        try:
+            histories = await read_family(self._store.read, summary.execution_id)
+        except DamagedJournal:
+            if not briefly:
+                raise
+            # It must not hide the other runs. Asking after it, or resuming it, says what is wrong.
+            return ExecutionStatus(summary.execution_id, name, *about)
         history = histories[summary.execution_id]
         if history.sealed and history.result:  # It has ended since.
             return ExecutionStatus(summary.execution_id, history.result["status"], *about)

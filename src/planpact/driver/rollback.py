@@ -28,6 +28,7 @@ class Rollback:
         self._limits = evolve(
             self._family.host.limits,
             max_timeout_ms=None,
+            allowed_actions=None,
             max_steps=sys.maxsize,
             max_depth=sys.maxsize,
         )
@@ -53,9 +54,7 @@ class Rollback:
             plan, submission = history.plan, revived(parent, history, self._limits)
         else:
             histories = await read_family(host.store.read, undone_id)
-            plan = undo_plan(
-                histories, is_available=lambda it: it in host.actions and host.limits.allows(it)
-            )
+            plan = undo_plan(histories, is_available=host.actions.__contains__)
             if parent.ending.done() or not plan["steps"]:
                 self._ended(plan, None)
                 return

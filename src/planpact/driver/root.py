@@ -3,6 +3,9 @@
 import asyncio
 from functools import partial
 
+from attrs import evolve
+
+from planpact.documents.values import valid_text
 from planpact.driver.clock import Clock
 from planpact.driver.desk import Desk
 from planpact.driver.execution import Execution
@@ -40,6 +43,9 @@ class Root:
     def of(
         cls, submission: Submission, host: Host, clock: Clock, setting: Setting | None = None
     ) -> "Root":
+        if host.files.root:  # Its steps' paths mean nothing in any other.
+            folder = valid_text(str(host.files.root))
+            submission = evolve(submission, recorded={**submission.recorded, "workspace": folder})
         return cls(submission, Family(host, clock, submission.execution_id), setting or Setting())
 
     async def begin(self) -> None:

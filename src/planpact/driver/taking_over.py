@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
+from planpact.actions.declaration import EXECUTE_PLAN
 from planpact.actions.secrets import Secrets
 from planpact.documents.values import freeze
 from planpact.driver.clock import Clock
@@ -54,6 +55,12 @@ async def _revived(
     reasons = [*reviving.other_contract(history)]
     if going_on and not reasons:
         reasons += reviving.missing_context(history, environment, secrets)
+        if (
+            history.workspace
+            and not host.files.root
+            and EXECUTE_PLAN.name in history.opened["actions"]
+        ):
+            reasons.append("its executor had a workspace for child plans, and this one has none")
         reasons += (
             it
             for each in going_on
@@ -81,6 +88,10 @@ async def successor(
     given: Mapping[str, Any],
 ) -> Root:
     """A refusal is raised and not stored, as it would use up the one successor."""
+    if not all(
+        isinstance(it or {}, Mapping) for it in (inputs, given["environment"], given["secrets"])
+    ):
+        raise UsageError("inputs, environment and secrets are mappings")
     summary = await Desk(host.store).root(execution_id, "redrive")
     name = summary.execution_id
     if not summary.sealed:

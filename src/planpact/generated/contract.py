@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="74cbf7291db41b74b638b6e20f8a69b02ac8dbbf1748c3d85942227d3e207cfe",
+    digest="c80e45db12863ac1f2f0e2f032489ac3a18bba06dc1e4d9545893508c981dd8b",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -652,7 +652,12 @@ CONTRACT = ContractInfo(
                         "properties": {
                             "step": {"type": "string"},
                             "reason": {
-                                "enum": ["no_undo", "undo_failed", "unanswered"],
+                                "enum": [
+                                    "no_undo",
+                                    "undo_failed",
+                                    "unanswered",
+                                    "incomplete",
+                                ],
                             },
                             "error": {
                                 "anyOf": [

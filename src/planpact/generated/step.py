@@ -338,15 +338,12 @@ class Effects(Protocol):
         """Wait for a person, until the approval expires."""
 
     def note_approval(self, event: Approved, /) -> object:
-        """Note that its payload is approved for the rest of this run."""
+        """Note that its payload is approved for the rest of this run, and let it have its turn."""
 
     def raise_doubt(self, event: DoubtInherited | OwnerDied, /) -> object:
-        """Mark it unanswered."""
+        """Mark it unanswered, until a person has said what happened."""
 
-    def clear_doubt(self, event: ResolvedAsDone | ResolvedToRetry | ResolvedAsFailed, /) -> object:
-        """Take away the mark."""
-
-    def queue_for_slot(self, event: Approved | OwnerDied | ResolvedToRetry, /) -> object:
+    def queue_for_slot(self, event: OwnerDied | ResolvedToRetry, /) -> object:
         """Let it have its turn."""
 
     def pause_timeout(self, event: ChildBlocked, /) -> object:
@@ -478,7 +475,7 @@ TRANSITIONS: dict[str, Transition[State]] = {
         "approve",
         (State.AWAITING_APPROVAL,),
         "approved",
-        ("note_approval", "queue_for_slot"),
+        ("note_approval",),
         State.READY,
     ),
     "skip_rejected": Transition(
@@ -534,28 +531,28 @@ TRANSITIONS: dict[str, Transition[State]] = {
         "accept_as_done",
         (State.IN_DOUBT,),
         "resolved_as_done",
-        ("clear_doubt", "keep_output", "continue_run"),
+        ("keep_output", "continue_run"),
         State.SUCCEEDED,
     ),
     "allow_retry": Transition(
         "allow_retry",
         (State.IN_DOUBT,),
         "resolved_to_retry",
-        ("clear_doubt", "queue_for_slot"),
+        ("queue_for_slot",),
         State.READY,
     ),
     "skip_as_failed": Transition(
         "skip_as_failed",
         (State.IN_DOUBT,),
         "resolved_as_failed",
-        ("clear_doubt", "keep_error", "wrap_as_skipped", "continue_run"),
+        ("keep_error", "wrap_as_skipped", "continue_run"),
         State.FAILED,
     ),
     "halt_as_failed": Transition(
         "halt_as_failed",
         (State.IN_DOUBT,),
         "resolved_as_failed",
-        ("clear_doubt", "keep_error", "fail_run"),
+        ("keep_error", "fail_run"),
         State.FAILED,
     ),
     "wait_with_child": Transition(
@@ -1036,7 +1033,6 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "await_approval": "await_approval",
         "note_approval": "note_approval",
         "raise_doubt": "raise_doubt",
-        "clear_doubt": "clear_doubt",
         "queue_for_slot": "queue_for_slot",
         "pause_timeout": "pause_timeout",
         "resume_timeout": "resume_timeout",

@@ -21,18 +21,18 @@ class PlanFiles:
     """With no workspace, no path is allowed."""
 
     def __init__(self, workspace: str | os.PathLike[str] | None) -> None:
-        self._root = None if workspace is None else Path(os.path.realpath(workspace))
-        if self._root and not self._root.is_dir():
-            raise UsageError(f"the workspace {self._root} is not a folder")
+        self.root = None if workspace is None else Path(os.path.realpath(workspace))
+        if self.root and not self.root.is_dir():
+            raise UsageError(f"the workspace {self.root} is not a folder")
 
     def read(self, given: str) -> Document:
         """Raises NotAvailable or InvalidDocument."""
-        if self._root is None:
+        if self.root is None:
             message = f"{given!r} cannot be read: the executor was given no workspace"
             raise NotAvailable("PATH_NOT_ALLOWED", message)
-        real = Path("/" if "\0" in given else os.path.realpath(self._root / given))
+        real = Path("/" if "\0" in given else os.path.realpath(self.root / given))
         # At a symlink loop `realpath` gives up, and leaves the links after it unresolved.
-        if not real.is_relative_to(self._root) or os.path.realpath(real) != str(real):
+        if not real.is_relative_to(self.root) or os.path.realpath(real) != str(real):
             raise NotAvailable("PATH_NOT_ALLOWED", f"{given!r} is outside the workspace")
         if real.suffix.lower() not in _SUFFIXES:
             raise NotAvailable("PATH_NOT_ALLOWED", f"{given!r} is not a .json, .yaml or .yml file")

@@ -6,7 +6,6 @@ from typing import Any
 
 from attrs import Attribute, field, fields_dict, frozen
 
-from planpact.actions.declaration import UNDO_SUFFIX
 from planpact.exceptions import UsageError
 
 
@@ -53,7 +52,7 @@ class Limits:
     """Names, or patterns such as `file.*`. None allows every registered action."""
 
     def allows(self, action: str) -> bool:
-        allowed, action = self.allowed_actions, action.removesuffix(UNDO_SUFFIX)
+        allowed = self.allowed_actions
         return allowed is None or any(fnmatchcase(action, each) for each in allowed)
 
 

@@ -32,6 +32,9 @@ def decisions_on(
     state = _STATES.get(asked.verdict, "in_doubt")
     everything = list(trails(next(iter(histories.values())), histories))
     named = [it for it in everything if step in (it.path, _without_index(it.path))]
+    in_rollback = any(each.history.opened["body"].get("undoes") for each in named)
+    if any(each.verdict == "cancel" for each in earlier) and not in_rollback:
+        raise UsageError(f"{quote(step)} cannot be decided: its run has been cancelled")
     answered = {each.question for each in earlier}
     waiting = [it for it in named if it.trail.state == state and it.key not in answered]
     if open_ := [each for each in waiting if not each.has_expired(asked.at)]:

@@ -17,6 +17,10 @@ WAITS = {"awaiting_approval": "approval", "in_doubt": "in_doubt"}
 _CUT_SHORT = ("stopping", "cancelling")
 
 
+class DamagedJournal(StoreError):
+    """Its chain is broken."""
+
+
 @define
 class Trail:
     """What happened to one step or item."""
@@ -25,6 +29,7 @@ class Trail:
     step: Document
     last: Document
     """Its latest transition."""
+    item: Any = None
     attempts: int = 0
     call: Document | None = None
     """The record of what it was called with, where that is more than its payload as written."""
@@ -72,7 +77,7 @@ class History:
 
     def __init__(self, execution_id: str, stored: Sequence[Record]) -> None:
         if (position := first_break(stored)) is not None:
-            raise StoreError(f"the journal of {execution_id} is damaged at record {position}")
+            raise DamagedJournal(f"the journal of {execution_id} is damaged at record {position}")
         self.records: list[Document] = [json.loads(each.line()) for each in stored]
         self.opened = opened = self.records[0]
         if opened.get("format") != FORMAT:
@@ -92,6 +97,11 @@ class History:
     @property
     def sealed(self) -> bool:
         return bool(self.records[-1]["kind"] == "seal")
+
+    @property
+    def workspace(self) -> str | None:
+        folder: str | None = self.opened["body"].get("workspace")
+        return folder
 
     def key_of(self, trail: Trail) -> str:
         """Its idempotency key, which names one call across attempts of a child and redrives."""
@@ -126,7 +136,10 @@ class History:
         address = record["step"]
         if address not in self.trails:
             self._steps = self._steps or {step["id"]: step for step in self.plan["steps"]}
-            self.trails[address] = Trail(address, self._steps[address.partition("[")[0]], record)
+            name, _, index = address.partition("[")
+            # While any of its items has yet to begin, a step's last transition has their list.
+            item = self.trails[name].last["body"]["items"][int(index[:-1])] if index else None
+            self.trails[address] = Trail(address, self._steps[name], record, item)
         return self.trails[address]
 
 

@@ -1,9 +1,10 @@
 """What a redrive inherits: each call that its predecessors made, and how it ended."""
 
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
+from planpact.documents.subschemas import digest
 from planpact.plans.resolving import Resolved
 from planpact.recovery.history import Document, Histories, History, Trail
 from planpact.recovery.undoing import undo_trails
@@ -105,17 +106,27 @@ class Precedents:
     """Each is matched at most once: two items with one payload need two."""
 
     def __init__(self, precedents: Sequence[Precedent]) -> None:
-        self._by_step: dict[str, dict[str, deque[Precedent]]] = {}
+        self._by_payload: dict[tuple[str, str], deque[Precedent]] = {}
+        self._by_item: dict[tuple[str, str], deque[Precedent]] = {}
+        self._taken: set[str] = set()
         for each in sorted(precedents, key=_rank):
-            self._by_step.setdefault(each.step, {}).setdefault(each.digest, deque()).append(each)
+            self._by_payload.setdefault((each.step, each.digest), deque()).append(each)
+            if each.fate == "unanswered" or each.inner:
+                self._by_item.setdefault((each.step, digest(each.trail.item)), deque()).append(each)
 
-    def take(self, step: str, payload: Resolved, *, is_item: bool) -> Precedent | None:
-        known: Mapping[str, deque[Precedent]] = self._by_step.get(step, {})
-        if known and (same := known.get(payload.digest())):
-            return same.popleft()
-        # A step, unlike an item, is itself whatever its payload: its doubt and its child's stand.
-        for others in () if is_item else known.values():
-            if others[0].fate == "unanswered" or others[0].inner:
-                fate: Any = "unanswered" if others[0].fate == "unanswered" else "failed"
-                return others.popleft()._replace(fate=fate, key=None)
+    def take(self, step: str, payload: Resolved, item: Any) -> Precedent | None:
+        if not self._by_payload:
+            return None
+        if same := self._first(self._by_payload.get((step, payload.digest()))):
+            return same
+        # With another payload it is another call; but its doubt, and its child's calls, stand.
+        other = self._first(self._by_item.get((step, digest(item))))
+        is_in_doubt = other is not None and other.fate == "unanswered"
+        return other and other._replace(fate="unanswered" if is_in_doubt else "failed", key=None)
+
+    def _first(self, candidates: deque[Precedent] | None) -> Precedent | None:
+        while candidates:
+            if (found := candidates.popleft()).source["hash"] not in self._taken:
+                self._taken.add(found.source["hash"])
+                return found
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from planpact.actions.declaration import EXECUTE_PLAN, Declaration
+from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
 from planpact.actions.secrets import Secrets
 from planpact.documents.problems import quote
 from planpact.documents.schemas import Schema
@@ -87,7 +87,7 @@ def changed_actions(history: History, actions: Registered, limits: Limits) -> It
         then = history.opened["actions"][name]
         if name not in actions:
             yield f"the action {quote(name)} is not registered"
-        elif not limits.allows(name):
+        elif not limits.allows(name.removesuffix(UNDO_SUFFIX)):
             yield f"this host does not allow the action {quote(name)}"
         else:
             now = actions[name].fingerprint

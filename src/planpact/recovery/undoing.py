@@ -103,6 +103,7 @@ def _effects(history: History, histories: Histories, prefix: str) -> Iterator[_E
         path = prefix + trail.address
         action = history.opened["actions"][trail.step["action"]]
         unanswered = trail.cut_short if action["idempotent"] else trail.unanswered
+        began = trail.saved is not None and trail.attempts > 0
         if trail.has_items:
             continue
         if trail.undo:
@@ -110,7 +111,9 @@ def _effects(history: History, histories: Histories, prefix: str) -> Iterator[_E
         elif trail.children:
             for child in filter(None, map(histories.get, reversed(trail.children))):
                 yield from _effects(child, histories, f"{path}/")
-        elif action.get("undo") != "needless" and (trail.state == "succeeded" or unanswered):
+        elif action.get("undo") != "needless" and (
+            trail.state == "succeeded" or unanswered or began
+        ):
             yield _Effect(path, history, trail)
 
 
@@ -123,7 +126,7 @@ def _call(effect: _Effect) -> dict[str, Any]:
         name = trail.undo["action"]
         return {"action": name, "payload": _written(name, Resolved.from_record(trail.undo))}
     if trail.state != "succeeded":
-        return _left(effect, "unanswered", trail.error)
+        return _left(effect, "unanswered" if trail.cut_short else "incomplete", trail.error)
     if effect.history.opened["actions"][action].get("undo") != "declared":
         return _left(effect, "no_undo", None)
     known = {"output": trail.output} | ({} if trail.saved is None else {"saved": trail.saved})

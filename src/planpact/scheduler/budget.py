@@ -6,7 +6,7 @@ from decimal import Decimal
 class Ledger:
     """An attempt in flight holds its estimate, less what it has reported, in reserve."""
 
-    __slots__ = ("_bounded", "_chain", "budget", "execution_id", "reserved", "spent")
+    __slots__ = ("_bounded", "_chain", "budget", "execution_id", "reserved", "spent", "stranded")
 
     def __init__(
         self,
@@ -21,6 +21,8 @@ class Ledger:
         self.execution_id = execution_id
         self.budget = Decimal(str(budget or 0))
         self.spent, self.reserved = spent, Decimal(0)
+        self.stranded = Decimal(0)
+        """The reserve of abandoned attempts. They may never end, so nothing waits for them."""
         self._chain: list[Ledger] = [self, *(parent._chain if parent else ())]
         self._bounded: list[Ledger] = [*(parent._bounded if parent and not exempt else ())]
         self._bounded += [] if budget is None else [self]
@@ -33,11 +35,19 @@ class Ledger:
         for each in self._bounded:
             each.reserved += amount
 
+    def strand(self, amount: Decimal) -> None:
+        for each in self._bounded:
+            each.stranded += amount
+
     def passed_by(self, estimate: Decimal) -> "Ledger | None":
         """The outermost budget that it would pass, whatever those in flight turn out to cost."""
-        return next((it for it in self._bounded if it.spent + estimate > it.budget), None)
+        return next(
+            (it for it in self._bounded if it.spent + it.stranded + estimate > it.budget), None
+        )
 
     def must_wait(self, estimate: Decimal) -> bool:
         """Whether only what is in reserve stands in its way."""
-        tight = any(it.spent + it.reserved + estimate > it.budget for it in self._bounded)
+        tight = any(
+            it.spent + it.stranded + it.reserved + estimate > it.budget for it in self._bounded
+        )
         return tight and self.passed_by(estimate) is None

@@ -95,6 +95,7 @@ class Course:
 
     def fire(self, event: machine.Event) -> None:
         """Takes a transition, unless an effect fails before the result is persisted."""
+        self._resolver.record_undos()
         taken = MACHINE.step(self.state, self._counters, event)
         if taken is None:
             return
@@ -118,6 +119,7 @@ class Course:
 
     def perform(self) -> None:
         """Goes on with the transition's effects, as far as steps that are being stopped allow."""
+        self._resolver.record_undos()
         effects, outcome = self._effects, MACHINE.outcomes.get(self.state)
         if effects is None or self.sealed:
             return

@@ -42,7 +42,6 @@ def replay(scheduler: Scheduler, records: Sequence[Document]) -> list[Command]:
                 f"the journal of {board.execution_id} does not follow its contract "
                 f"at record {record['seq']}"
             )
-    board.just_succeeded.clear()
     board.turns.keep_only(lambda number: board.runs[number].queued)
     if not scheduler.course.sealed:
         return []
@@ -101,5 +100,6 @@ def _fire_step(scheduler: Scheduler, record: Document, given: dict[str, Any]) ->
     board.data_bytes += len(compact(given["output"])) if "output" in given else 0
     run.in_flight = run.in_flight and record["to"] in IN_FLIGHT
     run.fire(event)
+    board.just_succeeded.clear()  # Its undo is in the journal already.
     if run.state is step.State.RUNNING:
         run.attempt_began()

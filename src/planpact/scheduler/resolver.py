@@ -146,8 +146,8 @@ class Resolver:
         estimate = run.step.action.estimate
         if not run.in_flight and (passed := self._board.ledger.passed_by(estimate)):
             message = (
-                f"with {passed.spent} spent and {estimate} estimated for this step, "
-                f"the budget of {passed.budget} would be passed"
+                f"with {passed.spent + passed.stranded} spent and {estimate} estimated "
+                f"for this step, the budget of {passed.budget} would be passed"
             )
             raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message, budget_of=passed.execution_id)
         if run.state is State.PENDING:

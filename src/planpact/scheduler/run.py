@@ -190,7 +190,6 @@ class Scheduler:
     def _settle(self) -> None:
         course = self.course
         while course.state in LIVE:
-            self.resolver.record_undos()
             before = course.state, self.board.limit_at
             if event := course.next_event():
                 course.fire(event)
@@ -198,7 +197,6 @@ class Scheduler:
                     raise ExecutorFault(f"{event.NAME} should have moved the run on")
             elif course.state is not State.RUNNING or not self._next_turn():
                 break
-        self.resolver.record_undos()
         course.perform()
 
     def _next_turn(self) -> bool:

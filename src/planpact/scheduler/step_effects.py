@@ -40,7 +40,16 @@ _NOTHING = Decimal(0)
 
 class StepEffects(StepState):
     __slots__ = (
-        *("_board", "_counters", "_fields", "_items_left", "_left_ms", "_reserved", "_use"),
+        *(
+            "_board",
+            "_counters",
+            "_fields",
+            "_items_left",
+            "_left_ms",
+            "_reserved",
+            "_stranded",
+            "_use",
+        ),
         *("began", "due_at", "failed_dependency", "in_flight", "is_approved", "payload"),
         *("precedent", "queued", "retry_after_ms", "timed_out_at", "undo_data"),
     )
@@ -75,7 +84,7 @@ class StepEffects(StepState):
         self._use: Use = None
         self._items_left = 0
         self._left_ms = 0.0
-        self._reserved = _NOTHING
+        self._reserved = self._stranded = _NOTHING
 
     @property
     def is_child(self) -> bool:
@@ -130,9 +139,15 @@ class StepEffects(StepState):
     def _enter(self, state: State) -> None:
         use = _USES.get(state)
         self._set_use("child" if use == "attempt" and self.is_child else use)
+        if self.state is State.IN_DOUBT and state is not State.CANCELLED:
+            self.unanswered = False
         self.state, self.due_at, self.queued = state, None, False
         if self._reserved and state not in IN_FLIGHT:
-            self.release(self._reserved)
+            left = self._reserved
+            self.release(left)
+            if self.in_flight:  # It was abandoned, and may yet spend that.
+                self._stranded += left
+                self._board.ledger.strand(left)
         if self.ended:
             self.payload = _NO_PAYLOAD
 
@@ -141,11 +156,15 @@ class StepEffects(StepState):
             self._board.turns.change(self._use, use)
             self._use = use
 
-    def release(self, amount: Decimal) -> None:
-        """Takes up to that much of its estimate out of reserve."""
-        amount = min(amount, self._reserved)
-        self._reserved -= amount
-        self._board.ledger.reserve(-amount)
+    def release(self, amount: Decimal | None = None) -> None:
+        """Takes up to that much of its estimate, or else all of it, out of reserve."""
+        reserved, stranded = (
+            it if amount is None else min(amount, it) for it in (self._reserved, self._stranded)
+        )
+        self._reserved -= reserved
+        self._stranded -= stranded
+        self._board.ledger.reserve(-reserved)
+        self._board.ledger.strand(-stranded)
 
     def set_timer(self, at: float) -> None:
         self.due_at = at
@@ -205,12 +224,10 @@ class StepEffects(StepState):
 
     def note_approval(self, event: machine.Event, /) -> None:
         self.is_approved = True
+        self.queue_up()
 
     def raise_doubt(self, event: machine.Event, /) -> None:
         self.unanswered = self.had_effect = self._fields["unanswered"] = True
-
-    def clear_doubt(self, event: machine.Event, /) -> None:
-        self.unanswered = False
 
     def queue_for_slot(self, event: machine.Event, /) -> None:
         self.queue_up()

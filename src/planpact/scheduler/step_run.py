@@ -29,9 +29,7 @@ class StepRun(StepEffects):
 
     def set_call(self, payload: Resolved) -> None:
         self.payload = payload
-        self.precedent = self._board.precedents.take(
-            self.step.id, payload, is_item=bool(self.owner)
-        )
+        self.precedent = self._board.precedents.take(self.step.id, payload, self.item)
         if self.precedent and self.precedent.key:
             self.undo_data = freeze(self.precedent.trail.saved)
 
@@ -138,6 +136,8 @@ class StepRun(StepEffects):
 
     def attempt_ended(self, outcome: Output | Failure) -> None:
         self.in_flight = False
+        if self._stranded:
+            self.release()
         self.abandoned |= outcome.traces.still_running
         self.rolled_back |= outcome.traces.rolled_back
         if self.state is State.RUNNING or self._beat_the_stop(outcome):

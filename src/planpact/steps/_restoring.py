@@ -6,10 +6,12 @@ in neither has been changed by someone else since, and is not touched.
 
 import base64
 import hashlib
+import json
 import os
 import shutil
 import stat
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +67,7 @@ class Before:
         self._entries[path] = entry
 
     def _name(self, path: Path) -> str:
-        """In hex, so that any name survives, and no masking of a secret can change it."""
-        return os.fsencode(path.relative_to(self._root)).hex()
+        return str(path.relative_to(self._root))
 
     def _contents(self, path: Path) -> dict[str, Any]:
         status = path.lstat() if os.path.lexists(path) else None
@@ -88,66 +89,100 @@ class Before:
             self._obstacle = "what it replaced holds a secret, which is never stored"
         if not is_file:
             return {"was": state_of(path, self._step), **mode}
-        packed = base64.b64encode(zlib.compress(content, 1)).decode()
-        return {"was": digest_of(content), "content": packed, **mode}
+        return {"was": digest_of(content), "content": base64.b64encode(content).decode(), **mode}
 
     def save(self) -> None:
-        """An earlier attempt may have changed some of them already: what that one found stands."""
-        earlier = self._step.undo_data or {}
-        if "obstacle" in earlier:
-            return
-        entries = {each["path"]: each for each in self._entries.values()}
-        kept = {each["path"]: each for each in earlier.get("entries", ())}
-        merged = list((kept | entries | kept).values())
-        try:
-            self._step.save_undo(
-                {"obstacle": self._obstacle} if self._obstacle else {"entries": merged}
+        """Where an earlier attempt made its change, what that one found stands."""
+        earlier = unpack(self._step.undo_data)
+        entries = {each["path"]: each for each in earlier.get("entries", ())}
+        for each in self._entries.values():
+            first = entries.get(each["path"])
+            is_ours = first and first["becomes"] == each.get("was")
+            entries[each["path"]] = (
+                first | {"becomes": each["becomes"]} if first and is_ours else each
             )
+        obstacle = self._obstacle or earlier.get("obstacle")
+        saved = {"obstacle": obstacle} if obstacle else {"entries": list(entries.values())}
+        try:
+            self._step.save_undo(pack(saved, self._step.mask))
         except StepError as error:
             if error.code != "UNDO_TOO_LARGE":
                 raise
-            self._step.save_undo({"obstacle": error.message})
+            self._step.save_undo(pack({"obstacle": error.message}, self._step.mask))
+
+
+def pack(saved: dict[str, Any], mask: Callable[[str], str]) -> list[str]:
+    """In pieces, cut wherever its letters spell a short secret by chance, and would be masked."""
+    pieces, waiting = [], [base64.b64encode(zlib.compress(json.dumps(saved).encode(), 1)).decode()]
+    while waiting:
+        text = waiting.pop()
+        if len(text) < 2 or mask(text) == text:
+            pieces.append(text)
+        else:
+            waiting += text[len(text) // 2 :], text[: len(text) // 2]
+    return pieces
+
+
+def unpack(pieces: Any) -> dict[str, Any]:
+    try:
+        packed = base64.b64decode("".join(pieces or ()), validate=True)
+        text = zlib.decompressobj().decompress(packed, 4 * MAX_SAVED_BYTES)
+        return dict(json.loads(text or "{}"))
+    except (TypeError, ValueError, zlib.error):
+        return {"obstacle": "what was saved is damaged"}
 
 
 def restore(workspace: Workspace, step: StepContext) -> None:
-    """It can be repeated. Every path is checked, as a plan can give this any data."""
-    saved = step.undo_data or {}
+    """If any path has changed since, none is touched. It can be repeated.
+
+    Every path is checked against the workspace, as a plan can give this any data.
+    """
+    saved, changes = unpack(step.undo_data), Changes(workspace, step)
     if "obstacle" in saved:
         raise StepError("NOT_RESTORABLE", f"it cannot be undone: {saved['obstacle']}")
-    changed = []
-    for entry in reversed(saved.get("entries", ())):
-        name = os.fsdecode(bytes.fromhex(entry["path"]))
-        disk.go_on(step)
-        with disk.explained(name):
-            if not _restore_one(name, entry, Changes(workspace, step), step):
-                changed.append(name)
+    entries = saved.get("entries", [])[::-1]
+    with disk.explained("."):
+        changed = [it["path"] for it in entries if not _is_as_left(it, changes, step)]
+        # A folder made for files stays if it holds others' too. One made for itself must go.
+        if entries and all(it["becomes"] == FOLDER and "moved_from" not in it for it in entries):
+            ours = {changes.writable(it["path"], follow=False) for it in entries}
+            top = changes.writable(entries[0]["path"], follow=False)
+            changed += [entries[0]["path"]] if top.is_dir() and {*top.iterdir()} - ours else []
     if changed:
-        message = f"changed since, and left as they are: {', '.join(map(repr, changed[:10]))}"
+        message = f"changed since, so nothing was undone: {', '.join(map(repr, changed[:10]))}"
         raise StepError("FILE_CHANGED", message)
+    for entry in entries:
+        disk.go_on(step)
+        with disk.explained(entry["path"]):
+            _restore_one(entry, changes, step)
 
 
-def _restore_one(name: str, entry: dict[str, Any], changes: Changes, step: StepContext) -> bool:
-    path, was = changes.writable(name, follow=False), entry["was"]
-    now = state_of(path, step)
+def _is_as_left(entry: dict[str, Any], changes: Changes, step: StepContext) -> bool:
+    """Or as an undo that was cut short left it."""
+    now, was = state_of(changes.writable(entry["path"], follow=False), step), entry["was"]
     if "moved_from" in entry:
-        origin = changes.writable(os.fsdecode(bytes.fromhex(entry["moved_from"])), follow=False)
-        if now == entry["becomes"] and not os.path.lexists(origin):
+        origin = state_of(changes.writable(entry["moved_from"], follow=False), step)
+        return (now, origin) == (entry["becomes"], ABSENT) or (
+            origin == entry["becomes"] and now in (was, ABSENT)
+        )
+    return now in (was, entry["becomes"]) or (now == ABSENT and "content" not in entry)
+
+
+def _restore_one(entry: dict[str, Any], changes: Changes, step: StepContext) -> None:
+    name = entry["path"]
+    path = changes.writable(name, follow=False)
+    if "moved_from" in entry:
+        origin = changes.writable(entry["moved_from"], follow=False)
+        if not os.path.lexists(origin):
             shutil.move(changes.removable(name), origin)
-            now = ABSENT
-        elif now not in (was, ABSENT) or state_of(origin, step) != entry["becomes"]:
-            return False
-    if now == was:
-        return True
-    if now not in (entry["becomes"], ABSENT):
-        return False
+    now = state_of(path, step)
+    if now == entry["was"] or (now == FOLDER and any(path.iterdir())):
+        return
     if now == FOLDER:
-        if any(path.iterdir()):
-            return False
         changes.removable(name).rmdir()
     elif now != ABSENT and "content" not in entry:
         changes.removable(name).unlink()
     _make(path, entry, step)
-    return True
 
 
 def _make(path: Path, entry: dict[str, Any], step: StepContext) -> None:
@@ -158,7 +193,7 @@ def _make(path: Path, entry: dict[str, Any], step: StepContext) -> None:
         path.mkdir()
         path.chmod(entry["mode"] & 0o777)
     elif kind == "file":
-        data = zlib.decompressobj().decompress(base64.b64decode(entry["content"]), MAX_SAVED_BYTES)
+        data = base64.b64decode(entry["content"])
         if digest_of(data) != entry["was"]:
             raise StepError("NOT_RESTORABLE", f"what was saved of {path.name!r} is damaged")
 

@@ -145,6 +145,7 @@ class _Files:
             target = Changes(self._workspace, step).removable(payload.path)
             if payload.missing_ok and not os.path.lexists(target):
                 return {"path": payload.path, "removed": False}
+            target.lstat()
             doomed = [target, *(disk.tree(target, step) if payload.recursive else ())][::-1]
             before = Before(self._workspace, step)
             for path in doomed:
