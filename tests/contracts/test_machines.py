@@ -35,7 +35,9 @@ def both_readings(name, subject, event, facts):
     """Moves `subject`; gives the transition's id, "ignored" or "refused", on which both agree."""
     module = GENERATED[name]
     kind = module.MACHINE.events[event].type
-    payload = {key: value for key, value in PAYLOADS.items() if hasattr(kind, key)}
+    payload = {
+        key: value for key, value in PAYLOADS.items() if hasattr(kind, key) and key not in facts
+    }
     before, done = subject.state, len(subject.effects)
     try:
         moved = subject.trigger(event, **facts)
