@@ -157,3 +157,16 @@ async def test_an_items_child_reuses_its_calls_when_the_item_is_the_same_and_its
     await stage.finish(flow(each), inputs={"orders": ["a", "b"], "bad": True})
     result = await (await stage.redrive(inputs={"orders": ["c", "b", "a"], "bad": False})).result()
     assert (result.status, sorted(stage.effects)) == ("success", [*"abc", *["mail"] * 3])
+
+
+@staged
+async def test_a_doubt_that_no_one_settles_passes_to_the_next_successor(stage):
+    await stage.finish(flow(pay("a", ms=99, timeout_ms=9)))
+    second = await stage.redrive()
+    await second.idle()
+    await stage.desk.cancel(second.id)
+    assert (await second.result()).steps["a"].unanswered
+    assert (await stage.waits(await stage.redrive(second.id)), stage.effects) == (
+        [("a", "in_doubt")],
+        ["a"],
+    )

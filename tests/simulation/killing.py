@@ -16,6 +16,7 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
+import psutil
 from attrs import evolve
 
 from planpact import Actions, ExecutionContext, PlanExecutor, StepError
@@ -108,8 +109,9 @@ async def answer(store, ledger, name, counts):
         return status.status
 
 
-def in_a_process(work, kill_after_s):
-    """Whether it was killed."""
+def in_a_process(work, ledger, chance):
+    """Whether it was killed. With no `chance`, it is not."""
+    size = ledger.stat().st_size
     if (pid := os.fork()) == 0:
         try:
             asyncio.run(work())
@@ -117,8 +119,12 @@ def in_a_process(work, kill_after_s):
             traceback.print_exc()
             os._exit(1)
         os._exit(0)
-    if kill_after_s is not None:
-        time.sleep(kill_after_s)
+    if chance:
+        # Most kills wait for the work to begin, or a slow machine would meet them all in start-up.
+        in_start_up, owner = chance.random() < 0.25, psutil.Process(pid)
+        while not (in_start_up or ledger.stat().st_size > size or owner.status() == "zombie"):
+            time.sleep(0.001)
+        time.sleep(chance.uniform(0, 0.1 if in_start_up else 0.03))
         os.kill(pid, signal.SIGKILL)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     assert code in (0, -signal.SIGKILL), "an owner failed"
@@ -131,8 +137,8 @@ def one_run(folder, kills_left, chance, counts):
     ledger.touch()
     kills, outcome = 0, None
     while outcome is None:
-        after_s = chance.uniform(0, 0.15) if kills < kills_left else None
-        kills += in_a_process(lambda: own(store, ledger, name, plan), after_s)
+        killer = chance if kills < kills_left else None
+        kills += in_a_process(lambda: own(store, ledger, name, plan), ledger, killer)
         outcome = asyncio.run(answer(store, ledger, name, counts))
     lines = Counter(ledger.read_text().splitlines())
     mails = [line.split()[1] for line in lines if line.startswith("mail ")]
@@ -155,6 +161,7 @@ def main(kills=500, seed=0):
     while counts["kills"] < kills or counts["runs"] < 2:
         with tempfile.TemporaryDirectory() as folder:
             one_run(Path(folder), kills - counts["kills"], chance, counts)
+    assert any("doubt" in name for name in counts), "no kill met an attempt, so nothing is shown"
     print("; ".join(f"{name}: {number}" for name, number in counts.items()))
     print(f"each refund and each undo happened exactly once, in {time.monotonic() - began:.0f} s")
 
