@@ -170,3 +170,14 @@ async def test_a_doubt_that_no_one_settles_passes_to_the_next_successor(stage):
         [("a", "in_doubt")],
         ["a"],
     )
+
+
+@pytest.mark.parametrize("first", [pay("x"), node("x", "execute_plan", {"plan": flow(pay("x"))})])
+@staged
+async def test_an_effect_that_each_attempt_of_a_child_reused_is_undone_once(stage, first):
+    inner = flow(first, pay("y", after=["x"], fails="${{ inputs.bad }}"))
+    payload = {"plan": inner, "inputs": {"bad": "${{ inputs.bad }}"}}
+    document = flow(node("a", "execute_plan", payload, retry={"max_attempts": 3}), rollback=True)
+    await stage.finish(document, inputs={"bad": False})
+    result = await (await stage.redrive(inputs={"bad": True})).result()
+    assert (result.steps["a"].attempts, stage.effects) == (3, ["x", "y", "undo x"])

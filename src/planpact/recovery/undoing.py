@@ -51,11 +51,9 @@ def undo_plan(
     for effect in _effects(root, histories, ""):
         key = effect.history.key_of(effect.trail)
         earlier = tried.get(key)
-        if key in covered or (earlier and earlier.state == "succeeded"):
+        if _identity(effect) in covered or (earlier and earlier.state == "succeeded"):
             continue
-        # Each attempt of a child may have made the call, and with one key that is one effect.
-        action = effect.history.opened["actions"][effect.trail.step["action"]]
-        covered |= {key} if action["idempotent"] and effect.trail.state == "succeeded" else set()
+        covered |= {_identity(effect)} if effect.trail.state == "succeeded" else set()
         call = _call(effect)
         if earlier and not again:
             call = _left(effect, "undo_failed", earlier.error)
@@ -115,6 +113,13 @@ def _effects(history: History, histories: Histories, prefix: str) -> Iterator[_E
             trail.state == "succeeded" or unanswered or began
         ):
             yield _Effect(path, history, trail)
+
+
+def _identity(effect: _Effect) -> str:
+    """Each attempt of a child may reuse one call, or repeat an idempotent one: it is one effect."""
+    history, trail = effect.history, effect.trail
+    is_idempotent = history.opened["actions"][trail.step["action"]]["idempotent"]
+    return history.key_of(trail) if is_idempotent or not trail.attempts else str(trail.last["hash"])
 
 
 def _call(effect: _Effect) -> dict[str, Any]:
