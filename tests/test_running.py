@@ -28,6 +28,7 @@ from tests.building import (
 from tests.verifying import check_sealed
 
 
+@pytest.mark.clauses("RUN-1", "RUN-2", "OUT-1")
 def test_the_first_step_whose_dependencies_have_ended_goes_next(executor, calls):
     needs = {1: [3], 2: [], 3: [], 4: [], 5: [1, 1, 2]}
     result = run(executor, plan(*(step(n, "echo", {"n": n}, needs[n]) for n in needs)))
@@ -36,6 +37,8 @@ def test_the_first_step_whose_dependencies_have_ended_goes_next(executor, calls)
     assert (result.status, result.steps_executed, result.error) == ("success", 5, None)
 
 
+@pytest.mark.clauses("POL-1", "POL-2", "POL-3", "POL-4")
+@pytest.mark.clauses("POL-5", "RUN-7", "DOC-8", "DOC-9")
 @pytest.mark.parametrize(
     ("severity", "policy", "status", "chain", "attempts"),
     [
@@ -65,6 +68,7 @@ def test_what_follows_an_error(executor, severity, policy, status, chain, attemp
     assert actions_in(records) == PATHS[status]
 
 
+@pytest.mark.clauses("POL-6", "POL-7", "RUN-7")
 @pytest.mark.parametrize(
     ("policy", "status", "chain"),
     [
@@ -81,6 +85,7 @@ def test_what_follows_a_dependency_that_did_not_succeed(executor, calls, policy,
     assert {"ran": True} not in calls
 
 
+@pytest.mark.clauses("OUT-2")
 def test_a_partial_result_holds_every_tolerated_error_in_plan_order(executor):
     failing = [step(n, "fail", {"code": f"E{n}"}, [3], on_failure="retry") for n in (1, 2)]
     result = run(executor, plan(*failing, step(3, "echo")))
@@ -88,6 +93,7 @@ def test_a_partial_result_holds_every_tolerated_error_in_plan_order(executor):
     assert [each["error_code"] for each in result.error.context["errors"]] == ["E1", "E2"]
 
 
+@pytest.mark.clauses("OUT-3", "ERR-1")
 def test_a_run_in_which_nothing_succeeded_is_a_failure(executor):
     result = run(executor, plan(*(step(n, "fail", on_failure="skip") for n in (1, 2))))
     assert (result.status, result.error.severity) == ("failure", "fatal")
@@ -95,12 +101,14 @@ def test_a_run_in_which_nothing_succeeded_is_a_failure(executor):
     assert result.error.cause.step_id == uid(1)
 
 
+@pytest.mark.clauses("POL-4", "POL-9")
 @pytest.mark.parametrize("policy", [None, retrying(), retrying("OTHER")])
 def test_a_code_that_is_not_listed_is_not_retried(executor, calls, policy):
     run(executor, plan(step(1, "fail", on_failure="retry"), retry_policy=policy))
     assert len(calls) == 1
 
 
+@pytest.mark.clauses("POL-4", "JRN-5")
 def test_a_step_that_fails_in_two_ways_and_then_succeeds_has_three_attempts_recorded(actions):
     keys = set()
 
@@ -158,6 +166,7 @@ def run_handler(actions, handler, kind, **options):
     return result
 
 
+@pytest.mark.clauses("ERR-2", "ERR-3", "ERR-4")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("error", "code", "severity"),
@@ -192,6 +201,7 @@ def returning(make, kind):
     return asynchronous if kind == "async" else lambda payload: make()
 
 
+@pytest.mark.clauses("ERR-5", "DOC-10")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("make", "path"),
@@ -217,6 +227,7 @@ def test_a_bad_output_is_invalid_with_its_path_and_never_retried(actions, kind, 
     assert path in error.message
 
 
+@pytest.mark.clauses("DOC-10")
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_output_is_kept_exactly(actions, kind):
     value = [2**63 + 1, -(2**63), 0.1, "é\0😀", None, {"": []}]
@@ -224,6 +235,7 @@ def test_an_output_is_kept_exactly(actions, kind):
     assert json.dumps(result.result_payload[uid(1)]) == json.dumps(value)
 
 
+@pytest.mark.clauses("ERR-6")
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_output_over_8_mib_is_refused(actions, kind):
     result = run_handler(actions, returning(lambda: "x" * 8 * 2**20, kind), kind)
@@ -231,12 +243,14 @@ def test_an_output_over_8_mib_is_refused(actions, kind):
     assert "8 MiB" in result.error.message
 
 
+@pytest.mark.clauses("ERR-6")
 def test_the_outputs_of_a_run_are_bounded_together(actions):
     executor = PlanExecutor(actions=actions, limits={"max_result_bytes": 250})
     result = run(executor, plan(*(step(n, "echo", {"a": "x" * 100}) for n in (1, 2, 3))))
     assert (codes(result.error), result.steps_executed) == (["RESOURCE_EXHAUSTED"], 2)
 
 
+@pytest.mark.clauses("RUN-4", "RUN-5", "RUN-6")
 def test_changes_made_after_admission_have_no_effect(actions):
     document = plan(
         step(1, "meddle", {"list": [1]}, on_failure="retry"),
@@ -266,6 +280,7 @@ def test_changes_made_after_admission_have_no_effect(actions):
     assert document["steps"][0]["payload"] == {"list": [1]}
 
 
+@pytest.mark.clauses("RUN-6")
 def test_the_environment_is_handed_over_as_it_is_and_only_its_keys_are_stored(actions, tmp_path):
     client = threading.Lock()
     actions.register("use")(lambda payload, step: step.environment["client"] is client)
@@ -302,6 +317,7 @@ def test_a_long_plan_runs_on_a_loop_with_eager_tasks(executor):
     assert asyncio.run(main()).status == "success"
 
 
+@pytest.mark.clauses("OUT-7")
 def test_a_caller_that_builds_its_own_documents_and_never_closes_leaks_nothing(actions, tmp_path):
     actions.register("isolated", isolation="process")(lambda payload: None)
     document = plan(step(1, "isolated"), step(2, "fail", on_failure="skip"))

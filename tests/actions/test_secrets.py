@@ -39,6 +39,7 @@ def shows_any_of(text, length=3):
     return [part for part in parts if part in text]
 
 
+@pytest.mark.clauses("SEC-2", "SEC-3")
 @pytest.mark.parametrize("isolation", ["thread", "process"])
 def test_no_part_of_a_secret_reaches_the_store_the_events_or_the_result(tmp_path, isolation):
     actions, events = Actions(), []
@@ -65,6 +66,7 @@ def test_no_part_of_a_secret_reaches_the_store_the_events_or_the_result(tmp_path
     assert started["body"]["payload"] == TOKEN | {"way": "output"}
 
 
+@pytest.mark.clauses("SEC-1", "SEC-2")
 def test_a_handler_gets_the_value_but_data_cannot_ask_for_it(executor, calls):
     payload = {
         "header": "Bearer ${{ secrets.TOKEN }} ${{ inputs.text }}",
@@ -90,6 +92,7 @@ def test_the_schema_judges_the_value_and_not_its_placeholder(secret, chain):
     assert (codes(result.error), shows_any_of(str(result))) == (chain, [])
 
 
+@pytest.mark.clauses("SEC-1")
 @pytest.mark.parametrize(
     ("secrets", "code"),
     [
@@ -130,6 +133,7 @@ def test_a_short_secret_leaves_the_keys_that_a_schema_declares(tmp_path):
     assert result.result_payload == {"a": {"path": "***s"}}
 
 
+@pytest.mark.clauses("SEC-3")
 @pytest.mark.parametrize(
     ("before", "after", "code"),
     [(2**20 - 6, 0, 0), (2**20 - 6, 10**5, 0), (0, 3990, 1), (10**5, 3990, 1)],

@@ -109,6 +109,7 @@ def test_a_kill_between_an_effect_and_its_record_leaves_it_in_doubt_and_done_onc
     check_sealed(shop.records())
 
 
+@pytest.mark.clauses("OWN-1")
 def test_of_two_that_resume_together_one_owns_it_and_repeats_with_the_same_key(shop, cli):
     cli(*shop.arguments(act("a", "send", signal=9, until="go")))
     racers = [shop.spawn("resume", ID, *OPTIONS) for _ in range(2)]
@@ -121,6 +122,7 @@ def test_of_two_that_resume_together_one_owns_it_and_repeats_with_the_same_key(s
     check_sealed(shop.records())
 
 
+@pytest.mark.clauses("OWN-1")
 def test_a_stalled_owner_keeps_its_run_until_the_lease_ends_and_then_writes_nothing(shop, cli):
     steps = act("a", "send", signal=int(signal.SIGSTOP)), act("b", depends_on=["a"])
     stalled = shop.spawn(*shop.arguments(*steps), env={"LEASE_MS": "1500"})

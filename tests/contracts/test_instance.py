@@ -49,6 +49,7 @@ def story(path):
     ]
 
 
+@pytest.mark.clauses("JRN-13", "JRN-14")
 def test_effects_run_in_order_and_the_journal_tells_it(order, pay, tmp_path):
     shop, path = Shop(), tmp_path / "new/order.jsonl"
     instance = order.start(shop, journal=path, instance_id=uid(7))
@@ -129,6 +130,7 @@ def test_an_event_is_built_from_json_and_nothing_is_coerced_or_dropped(order, pa
         assert said in str(caught.value)
 
 
+@pytest.mark.clauses("JRN-14", "JRN-15")
 def test_when_an_effect_raises_the_transition_waits_and_resuming_repeats_nothing(
     order, pay, tmp_path
 ):
@@ -151,13 +153,20 @@ def test_when_an_effect_raises_the_transition_waits_and_resuming_repeats_nothing
         "resumed accept_payment",
         "action send_receipt",
     ]
+    raised, resumed = records_in(path)[3:5]
+    assert ("no route" in str(raised["body"]["error"]), resumed["done"]) == (
+        True,
+        ["record_payment"],
+    )
 
 
+@pytest.mark.clauses("JRN-15")
 def test_a_pending_transition_can_be_abandoned(order, pay, tmp_path):
     instance = order.start(Shop("send_receipt"), journal=tmp_path / "order.jsonl")
     with pytest.raises(EffectFailed):
         instance.send(pay)
     instance.abandon()
+    assert story(tmp_path / "order.jsonl")[-1] == "abandoned accept_payment"
     assert records_in(tmp_path / "order.jsonl")[-1]["done"] == ["record_payment"]
     assert instance.send(order.Cancel()).id == "cancel_unpaid"
     with pytest.raises(UsageError, match="no transition is pending"):
@@ -266,6 +275,7 @@ def test_a_stale_save_or_a_second_writer_cannot_repeat_what_the_journal_shows(or
     assert (shop.calls, len(records_in(path))) == (["record_payment", "send_receipt"], 4)
 
 
+@pytest.mark.clauses("JRN-16")
 def test_a_save_crosses_a_change_of_contract_only_when_allowed(order, pay, template, tmp_path):
     path = tmp_path / "order.jsonl"
     instance = order.start(Shop(), journal=path)
@@ -276,6 +286,7 @@ def test_a_save_crosses_a_change_of_contract_only_when_allowed(order, pay, templ
         newer.restore(instance.save(), Shop(), journal=path)
     restored = newer.restore(instance.save(), Shop(), journal=path, allow_changed_contract=True)
     assert restored.counters == newer.Counters(spare=4, declines=1)
+    assert story(path)[-1] == "adopted"
     assert records_in(path)[-1]["contract_digest"] == template.load().digest
 
 
@@ -295,3 +306,15 @@ def test_a_restored_counter_never_leaves_its_bounds(order, pay):
     saved = order.start(Shop()).save() | {"counters": {"declines": 3}}
     with pytest.raises(UsageError, match="declines to 4"):
         order.restore(saved, Shop()).send(evolve(pay, approved=False))
+
+
+@pytest.mark.clauses("JRN-13")
+def test_an_event_that_is_refused_or_ignored_leaves_no_record(order, tmp_path):
+    path = tmp_path / "order.jsonl"
+    instance = order.start(Shop(), journal=path)
+    with pytest.raises(IllegalEvent):
+        instance.send(order.Ship())
+    instance.send(order.Cancel())
+    assert instance.send(order.Cancel()) is None
+    assert story(path) == ["opened", "transition cancel_unpaid", "seal"]
+    assert (records_in(path)[0]["machine"], "body" in records_in(path)[0]) == ("order", False)

@@ -84,6 +84,7 @@ def test_the_readings_agree_along_random_walks(name, data):
         assert not was_final or answer in ("refused", "ignored")
 
 
+@pytest.mark.clauses("OUT-4", "OUT-5", "OUT-6")
 def test_every_way_to_an_outcome_performs_its_actions_in_order():
     endings = [each for each in execution.TRANSITIONS.values() if each.target in PATHS]
     assert {each.target for each in endings} == set(PATHS)

@@ -62,6 +62,7 @@ def test_changing_what_a_skip_leads_to_changes_the_outcome(copy):
     assert (result["status"], result["error"]["error_code"]) == ("failure", "EXECUTION_HALTED")
 
 
+@pytest.mark.clauses("OUT-10")
 def test_a_contract_that_calls_a_tolerated_failure_success_is_caught_by_its_own_check(copy):
     file = "contracts/machines/execution.yaml"
     for old, new in ("'all'", "'swapped'"), ("'some'", "'all'"), ("'swapped'", "'some'"):
@@ -93,6 +94,7 @@ def test_the_generator_overwrites_nothing_that_a_person_wrote(copy):
     assert [path.read_text() for path in mine.parent.iterdir()] == ["kept = True\n"]
 
 
+@pytest.mark.clauses("JRN-12")
 def test_the_digest_follows_meaning_and_not_prose(copy):
     def digest():
         return load_contract(copy.folder / "contracts").digest

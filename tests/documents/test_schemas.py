@@ -31,6 +31,7 @@ def test_a_mismatch_is_explained(schema, value, said):
     assert str(problem).endswith(said)
 
 
+@pytest.mark.clauses("ADM-10")
 def test_a_huge_value_with_a_fault_in_each_part_reports_only_the_first():
     problems = Schema({"items": {"type": "string"}}).problems([1] * 1_000_000, "CODE")
     assert [each.path for each in problems] == ["/0"]

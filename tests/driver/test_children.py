@@ -25,6 +25,7 @@ def journals_of_children(executor, result):
     return [asyncio.run(executor.journal(each)) for each in ids]
 
 
+@pytest.mark.clauses("SUB-1", "SUB-2")
 def test_each_item_gets_a_pipeline_with_a_journal_of_its_own(executor):
     document = flow(child(ECHO, {"n": "${{ item }}"}, for_each=[1, "a", 3], on_failure="skip"))
     result = executor.run(document, user_id="release-bot", environment={"tenant": "a"})
@@ -50,6 +51,7 @@ def test_each_item_gets_a_pipeline_with_a_journal_of_its_own(executor):
         )
 
 
+@pytest.mark.clauses("SUB-2")
 def test_a_partial_child_is_never_reported_green(executor):
     result = executor.run(flow(child(flow(child(PARTIAL)))))
     assert (result.status, fates(result)) == ("partial", {"child": "partial"})
@@ -57,6 +59,7 @@ def test_a_partial_child_is_never_reported_green(executor):
     check_sealed(journal(executor, result))
 
 
+@pytest.mark.clauses("SUB-2")
 def test_either_version_can_be_the_parent_or_the_child(executor):
     old = plan(step(1, "echo", {"a": "${{ literal }}"}))
     result = run(executor, flow(child(old)))
@@ -77,6 +80,7 @@ def test_a_plan_that_a_step_gives_is_admitted_like_any_other(executor):
     assert codes(refused.error) == ["EXECUTION_HALTED", "CHILD_FAILED", "ACTION_NOT_FOUND"]
 
 
+@pytest.mark.clauses("SUB-1")
 @pytest.mark.parametrize(
     ("path", "code"),
     [
@@ -105,6 +109,7 @@ def test_a_path_leads_to_a_plan_in_the_workspace(actions, tmp_path, path, code):
     assert codes(PlanExecutor(actions=actions).run(document).error)[1:] == ["PATH_NOT_ALLOWED"]
 
 
+@pytest.mark.clauses("SUB-2", "LIM-2")
 @pytest.mark.parametrize(("limits", "width"), [({"max_depth": 3}, 1), ({"max_steps": 40}, 3)])
 def test_a_plan_that_calls_itself_meets_a_limit_that_it_cannot_tolerate(
     actions, tmp_path, limits, width
@@ -122,6 +127,7 @@ def test_a_plan_that_calls_itself_meets_a_limit_that_it_cannot_tolerate(
     assert len(started) == 4 if width == 1 else len(started) <= 40
 
 
+@pytest.mark.clauses("LIM-2")
 def test_the_hosts_limits_hold_across_a_family_and_never_deadlock_it(actions):
     counts = [0]
 
@@ -142,6 +148,7 @@ def test_the_hosts_limits_hold_across_a_family_and_never_deadlock_it(actions):
         assert (max(counts), len(counts)) == (most, 73)
 
 
+@pytest.mark.clauses("SUB-3")
 @pytest.mark.parametrize(
     ("paid_first", "retry", "attempts"),
     [(False, {}, 2), (True, {}, 1), (True, {"codes": ["CHILD_FAILED"]}, 2)],
@@ -162,6 +169,7 @@ def test_a_child_that_had_an_effect_is_run_again_only_if_asked_and_keeps_its_key
     assert keys == [f"{result.execution_id}:child:child:b"] * attempts
 
 
+@pytest.mark.clauses("SUB-4")
 def test_a_timeout_stops_the_child_and_seals_its_journal(actions):
     left = []
 
@@ -180,6 +188,7 @@ def test_a_timeout_stops_the_child_and_seals_its_journal(actions):
     check_sealed(*journals_of_children(executor, result))
 
 
+@pytest.mark.clauses("SUB-4")
 def test_a_halt_reaches_a_child_which_finishes_its_payment_and_starts_nothing(actions, calls):
     paying, halted = asyncio.Event(), asyncio.Event()
 
@@ -247,6 +256,7 @@ def test_a_store_that_fails_under_a_child_fails_its_parent_loudly(actions, calls
     assert (calls, caught.value.steps["child"].status) == ([], "running")
 
 
+@pytest.mark.clauses("FLW-8", "SUB-3")
 @pytest.mark.parametrize(("idempotent", "attempts"), [(False, 1), (True, 3)])
 def test_a_handler_that_returned_had_its_effect_whatever_it_gave(actions, idempotent, attempts):
     actions.register("charge", idempotent=idempotent)(lambda payload: {1})
@@ -255,6 +265,7 @@ def test_a_handler_that_returned_had_its_effect_whatever_it_gave(actions, idempo
     assert result.steps["child"].attempts == attempts
 
 
+@pytest.mark.clauses("SUB-3")
 def test_a_child_is_not_run_again_while_a_thread_of_it_runs(actions, latch):
     actions.register("stuck", idempotent=True)(lambda payload: latch.wait())
     inner = flow(child(flow(node("a", "stuck", timeout_ms=20))))
@@ -279,3 +290,11 @@ def test_a_parent_need_not_give_an_input_that_has_a_default(executor):
     inner = ECHO | {"inputs": {"required": ["n"], "properties": {"n": {"default": 2}}}}
     result = executor.run(flow(child(inner, "${{ {'m': 1} }}")))
     assert result.result_payload == {"child": {"twice": 4}}
+
+
+@pytest.mark.clauses("SUB-2")
+def test_a_partial_child_fails_its_step_in_a_version_1_parent_with_a_warning(executor):
+    result = run(executor, plan(step(1, "execute_plan", {"plan": PARTIAL}), step(2, "echo")))
+    only = result.steps[uid(1)]
+    assert (result.status, only.status, only.error.severity) == ("partial", "failed", "warn")
+    assert codes(only.error) == ["CHILD_PARTIAL", "STEP_SKIPPED", "BROKEN"]

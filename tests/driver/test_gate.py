@@ -13,6 +13,7 @@ async def submit(executor, document, **changes):
     return task
 
 
+@pytest.mark.clauses("ADM-13", "ADM-14")
 def test_higher_priority_leaves_the_queue_first_and_equals_in_order(actions, calls):
     async def main():
         executor = PlanExecutor(actions=actions, limits=Limits(max_running=1))
@@ -32,6 +33,7 @@ def test_higher_priority_leaves_the_queue_first_and_equals_in_order(actions, cal
     assert transitions_in(records, "execution") == ["enqueue", "admit", "succeed"]
 
 
+@pytest.mark.clauses("ADM-9", "ADM-11", "ADM-12")
 def test_a_full_queue_refuses_without_storing_so_that_the_caller_can_try_again(actions):
     async def main():
         executor = PlanExecutor(actions=actions, limits=Limits(max_running=1, max_queued=1))
@@ -49,6 +51,7 @@ def test_a_full_queue_refuses_without_storing_so_that_the_caller_can_try_again(a
     assert asyncio.run(main()).status == "success"
 
 
+@pytest.mark.clauses("OUT-7")
 def test_every_ending_gives_its_slot_back(actions):
     executor = PlanExecutor(actions=actions, limits=Limits(max_running=1, max_queued=0))
     good, bad = step(1, "echo"), step(2, "fail", on_failure="skip")

@@ -36,6 +36,7 @@ async def approved_and_resumed(executor, name):
     return await (await executor.resume(name, secrets=SECRETS)).result()
 
 
+@pytest.mark.clauses("OWN-3")
 def test_a_blocking_run_that_waits_is_left_and_can_be_resumed(actions, calls, store):
     with PlanExecutor(actions=actions, store=store) as executor:
         with pytest.raises(ExecutionWaiting, match="waiting for a person: b") as caught:
@@ -128,6 +129,7 @@ def refund(payload, output, step):
         file.write(f"{output.number} {step.undo_data['was']}")
 
 
+@pytest.mark.clauses("UND-5")
 @pytest.mark.parametrize("isolation", ["thread", "process"])
 def test_undo_data_is_stored_before_the_handler_goes_on_and_an_undo_gets_its_types(
     actions, tmp_path, isolation
@@ -141,6 +143,7 @@ def test_undo_data_is_stored_before_the_handler_goes_on_and_an_undo_gets_its_typ
     assert (result.undone, result.cost, (tmp_path / "said").read_text()) == (["a"], 0.25, "1 a ***")
 
 
+@pytest.mark.clauses("UND-5")
 def test_an_effect_does_not_follow_undo_data_that_could_not_be_stored(actions, latch, tmp_path):
     happened = []
 
@@ -177,6 +180,7 @@ def test_an_undo_with_the_wrong_parameters_is_refused():
         Actions().register("a", undo=lambda payload: None)(lambda payload: None)
 
 
+@pytest.mark.clauses("BUD-3")
 def test_an_abandoned_thread_keeps_its_estimate_in_reserve(actions, latch):
     actions.register("slow", estimate=1)(lambda payload: latch.wait())
     each = node("a", "slow", for_each="range(8)", timeout_ms=20, on_failure="skip")

@@ -18,6 +18,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.clauses("EVT-2")
 @pytest.mark.parametrize("kind", ["plain", "async", "wrapped"])
 def test_a_listener_gets_every_event_in_order(actions, kind):
     events = []
@@ -42,6 +43,7 @@ def test_a_listener_gets_every_event_in_order(actions, kind):
     assert events[-1].result == result
 
 
+@pytest.mark.clauses("EVT-1")
 @pytest.mark.parametrize(
     ("document", "status"),
     [
@@ -64,6 +66,7 @@ def test_each_run_has_one_outcome_event_and_only_a_failure_reaches_the_error_han
     assert failures == ([result] if status == "failure" else [])
 
 
+@pytest.mark.clauses("EVT-3")
 def test_listeners_that_hang_raise_or_mutate_change_nothing_and_are_counted(actions, latch):
     good = []
 

@@ -55,6 +55,7 @@ async def raises_instead(payload):
         raise ValueError("late")
 
 
+@pytest.mark.clauses("TIM-1", "TIM-3")
 @pytest.mark.parametrize(
     "handler",
     [
@@ -95,6 +96,7 @@ def test_a_stopped_step_cleans_up_before_the_result(actions):
     assert seen == [True, (True, 0)]
 
 
+@pytest.mark.clauses("TIM-3")
 @pytest.mark.parametrize(
     ("policy", "status", "chain"),
     [
@@ -114,6 +116,7 @@ def test_the_plans_timeout_stops_the_step_in_flight(executor):
     assert (codes(result.error), statuses(result)) == (["PLAN_TIMEOUT"], ["cancelled"] * 2)
 
 
+@pytest.mark.clauses("TIM-8", "POL-11")
 def test_a_hung_thread_is_abandoned_and_not_retried_while_it_runs(actions, latch):
     attempts = []
     actions.register("it")(lambda payload, step: attempts.append(step.attempt) or latch.wait())
@@ -188,6 +191,7 @@ def test_the_interpreter_exits_past_a_hung_thread_and_hung_listeners(handler):
     assert (done.returncode, done.stdout, done.stderr) == (0, "STEP_TIMEOUT\n", "")
 
 
+@pytest.mark.clauses("RUN-10", "OUT-7")
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_the_hosts_own_timeout_closes_the_journal_and_leaves_no_task(actions, tmp_path, on_disk):
     executor = PlanExecutor(actions=actions, store=tmp_path / "s.db" if on_disk else None)

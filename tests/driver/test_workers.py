@@ -70,6 +70,7 @@ def die_leaving_a_fork(payload):
     os._exit(4)
 
 
+@pytest.mark.clauses("ERR-3")
 @pytest.mark.parametrize(
     ("die", "said"),
     [
@@ -154,3 +155,17 @@ def test_a_busy_worker_and_a_command_die_with_a_parent_that_is_killed(tmp_path):
         finally:
             parent.kill()
         assert eventually(lambda: all(map(is_gone, pids)))
+
+
+@pytest.mark.clauses("TIM-7")
+def test_a_steps_timeout_counts_from_after_its_worker_has_started(tmp_path, monkeypatch):
+    slow_start = "import time\ntime.sleep(0.2)\nDONE_AT = time.monotonic()\n"
+    (tmp_path / "sitecustomize.py").write_text(slow_start)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    def allowed_s(payload, step):
+        return step.time_left_ms / 1000 + time.monotonic() - sys.modules["sitecustomize"].DONE_AT
+
+    with isolated(it=allowed_s) as executor:
+        result = run(executor, plan(step(1, "it", timeout_ms=60_000)))
+    assert result.result_payload[uid(1)] >= 60

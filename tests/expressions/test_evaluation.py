@@ -24,6 +24,7 @@ def value(text, scope=SCOPE):
     return metered(parse(text).tree)(scope, Meter())
 
 
+@pytest.mark.clauses("EXP-1", "EXP-4")
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -52,6 +53,7 @@ def test_value(text, expected):
     assert json.dumps(value(text)) == json.dumps(expected)
 
 
+@pytest.mark.clauses("EXP-1", "EXP-4")
 @pytest.mark.parametrize(
     "text",
     [
@@ -67,6 +69,7 @@ def test_nothing_is_coerced_and_nothing_missing_is_null(text):
         value(text)
 
 
+@pytest.mark.clauses("EXP-1")
 @pytest.mark.parametrize("text", ["n.real", "o.__class__", "kind.upper", "xs.__len__", "o.keys"])
 def test_a_dot_never_reads_a_python_attribute(text):
     with pytest.raises(ExpressionError, match=r"no key|cannot be read"):
@@ -131,6 +134,7 @@ def test_a_habit_from_another_language_is_told_its_mend(text, mend):
 DOUBLED = "[[b, b] for b in " * 9 + "[range(9000)]" + "]" * 9
 
 
+@pytest.mark.clauses("EXP-1")
 @pytest.mark.parametrize(
     "text",
     [

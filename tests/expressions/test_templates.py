@@ -21,6 +21,7 @@ def resolved(value, **scope):
     return Templated(value, list(blanks_in(value, refuse))).resolve(scope, Meter()).value
 
 
+@pytest.mark.clauses("EXP-2")
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -61,12 +62,14 @@ def test_the_scanner_refuses_a_text_or_loses_none_of_it(text):
     assert "".join(written) == text
 
 
+@pytest.mark.clauses("EXP-2")
 @given(AWKWARD)
 def test_any_text_can_be_written_by_escaping_it_or_as_a_literal(text):
     assert resolved(text.replace("${{", "$${{")) == text
     assert resolved(f"${{{{ {json.dumps(text)} }}}}") == text
 
 
+@pytest.mark.clauses("EXP-2")
 @given(AWKWARD)
 def test_data_is_never_expanded(data):
     written = {"a": "${{ d }}", "b": "<${{ d }}${{ d }}>"}

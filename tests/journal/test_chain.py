@@ -18,6 +18,7 @@ def records(executor):
     return journal(executor, executor.run(PLAN, environment={"tenant": 1}, user_id="private"))
 
 
+@pytest.mark.clauses("JRN-3", "JRN-10")
 def test_an_edit_a_gap_and_a_swap_each_show_where_they_are(records):
     assert first_break(records) is None
     for position in range(len(records) - 1):
@@ -29,6 +30,7 @@ def test_an_edit_a_gap_and_a_swap_each_show_where_they_are(records):
         assert {first_break(each) for each in (edited, swapped, gapped)} == {position}
 
 
+@pytest.mark.clauses("JRN-4", "JRN-11")
 def test_without_its_bodies_a_journal_holds_no_users_data_and_still_verifies(records):
     withheld = [{k: v for k, v in each.items() if k not in ("salt", "body")} for each in records]
     assert first_break(withheld) is None
@@ -43,6 +45,7 @@ def test_equal_bodies_have_different_digests(executor):
     assert digests[0] != digests[1]
 
 
+@pytest.mark.clauses("JRN-12")
 def test_the_opening_record_names_the_plan_and_each_actions_schemas(records):
     assert records[0]["body"]["plan"] == PLAN
     anything = hashlib.sha256(b"{}").hexdigest()
@@ -50,6 +53,7 @@ def test_the_opening_record_names_the_plan_and_each_actions_schemas(records):
     assert records[0]["actions"] == {"echo": described, "fail": described}
 
 
+@pytest.mark.clauses("JRN-10", "JRN-11")
 def test_a_line_can_be_verified_from_its_bytes_alone():
     line = Chain("id").link(Entry(1, "action", {"action": "é"}, {"n": 1e21, "s": "😀"})).line()
     record = json.loads(line)

@@ -42,6 +42,8 @@ def refusal(result):
     return [(each["code"], each["path"]) for each in result.error.context["problems"]]
 
 
+@pytest.mark.clauses("DOC-2", "DOC-3", "DOC-4", "DOC-5", "DOC-6", "ADM-1")
+@pytest.mark.clauses("ADM-3", "ADM-4", "ADM-6", "ADM-7", "ADM-11")
 @pytest.mark.parametrize(
     ("document", "code", "path"),
     [
@@ -83,22 +85,26 @@ def test_a_bad_plan_is_refused_and_stored_and_no_step_runs(executor, calls, docu
     assert actions_in(journal(executor, result)) == PATHS["failure"]
 
 
+@pytest.mark.clauses("DOC-10", "ADM-9")
 def test_a_plan_that_expands_past_the_size_limit_is_refused(executor):
     result = run(executor, plan(GOOD, metadata={"bomb": shared_many_times()}))
     assert [code for code, _ in refusal(result)] == ["RESOURCE_EXHAUSTED"]
 
 
+@pytest.mark.clauses("ADM-4")
 def test_a_cycle_is_named(executor):
     steps = step(1, "echo", needs=[2]), step(2, "echo", needs=[3]), step(3, "echo", needs=[2])
     assert f"{uid(2)} -> {uid(3)} -> {uid(2)}" in run(executor, plan(*steps)).error.message
 
 
+@pytest.mark.clauses("ADM-4", "RUN-1")
 def test_the_longest_plan_runs_even_when_written_backwards(executor, calls):
     steps = [step(n, "echo", {"n": n}, needs=[n + 1] if n < 1023 else []) for n in range(1024)]
     assert run(executor, plan(*steps)).status == "success"
     assert [each["n"] for each in calls] == list(reversed(range(1024)))
 
 
+@pytest.mark.clauses("ADM-8", "ADM-9", "ADM-10")
 def test_every_problem_is_listed_and_the_first_row_gives_the_code(actions):
     actions.register("typed", payload_schema={"required": ["a"]})(lambda payload: None)
     document = plan(
@@ -116,6 +122,7 @@ def test_every_problem_is_listed_and_the_first_row_gives_the_code(actions):
     assert (result.error.error_code, result.steps_total) == ("INVALID_PAYLOAD", 2)
 
 
+@pytest.mark.clauses("ADM-1", "ADM-8")
 def test_a_payload_that_its_own_class_refuses_stops_the_plan_before_it_starts(actions, calls):
     @frozen
     class Amount:
@@ -129,6 +136,7 @@ def test_a_payload_that_its_own_class_refuses_stops_the_plan_before_it_starts(ac
     assert "'cents' must be > 0" in result.error.message
 
 
+@pytest.mark.clauses("ADM-5")
 @pytest.mark.parametrize(("slack_ms", "status"), [(0, "success"), (-1, "failure")])
 def test_the_deadline_must_leave_the_whole_timeout(executor, slack_ms, status):
     now = int(time.time() * 1000)
@@ -136,11 +144,13 @@ def test_the_deadline_must_leave_the_whole_timeout(executor, slack_ms, status):
     assert asyncio.run(running).status == status
 
 
+@pytest.mark.clauses("ADM-5")
 def test_a_deadline_that_has_passed_is_refused(executor):
     result = asyncio.run(execute(executor, plan(GOOD), started_at=1, deadline_ms=10**9))
     assert refusal(result) == [("DEADLINE_EXCEEDED", "/context/deadline_ms")]
 
 
+@pytest.mark.clauses("DOC-2", "ADM-2", "ADM-11")
 @pytest.mark.parametrize("given", ["not-an-id", None, 7, NOT_V4])
 def test_a_malformed_execution_id_is_echoed_and_not_stored(executor, given):
     for _ in range(2):
@@ -155,6 +165,7 @@ def test_an_id_that_json_cannot_hold_is_echoed_as_text(executor):
     assert (refusal(result)[0][1], result.execution_id) == ("/context/execution_id", str(given))
 
 
+@pytest.mark.clauses("DOC-7", "ADM-3")
 @pytest.mark.parametrize(
     "changes",
     [{"environment": "hunter2"}, {"user_id": 5}, {"correlation_context": {"a": 1}}],
@@ -172,6 +183,7 @@ def test_a_context_that_is_no_context_is_refused(executor):
     ]
 
 
+@pytest.mark.clauses("ADM-3")
 def test_the_contexts_plan_is_compared_by_value_with_defaults_applied(executor):
     document = plan(step(1, "echo", {"n": 1}))
     assert asyncio.run(executor.execute(document, context(load_plan(document)))).status == "success"
@@ -180,12 +192,14 @@ def test_the_contexts_plan_is_compared_by_value_with_defaults_applied(executor):
         assert refusal(result) == [("INVALID_PAYLOAD", "/context/plan")]
 
 
+@pytest.mark.clauses("DOC-3")
 def test_null_is_accepted_where_it_is_the_default(executor):
     steps = [PlanStep(uid(1), "echo", {}, timeout_ms=None)]
     document = evolve(Plan(**plan(retry_policy=None, estimated_duration_ms=None)), steps=steps)
     assert run(executor, document).status == "success"
 
 
+@pytest.mark.clauses("DOC-11", "ADM-12")
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_a_repeated_execution_id_raises_and_leaves_the_first_run(actions, calls, tmp_path, on_disk):
     with PlanExecutor(actions=actions, store=tmp_path / "s.db" if on_disk else None) as executor:
@@ -197,6 +211,7 @@ def test_a_repeated_execution_id_raises_and_leaves_the_first_run(actions, calls,
         assert (journal(executor, first), len(calls)) == (before, 1)
 
 
+@pytest.mark.clauses("POL-9")
 @pytest.mark.parametrize(
     ("policy", "warns"),
     [

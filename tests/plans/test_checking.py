@@ -25,6 +25,7 @@ def child(*steps, inputs=None, **fields):
     return node("child", "execute_plan", {"plan": flow(*steps, **fields), "inputs": inputs or {}})
 
 
+@pytest.mark.clauses("EXP-6")
 def test_a_missing_a_misspelt_and_a_wrongly_typed_field_are_reported_at_once(shop, calls):
     payload = {"order_id": "${{ steps.lookup.output.total }}"}
     document = flow(
@@ -47,6 +48,7 @@ def test_a_missing_a_misspelt_and_a_wrongly_typed_field_are_reported_at_once(sho
     assert (result.to_dict()["steps"], result.outputs) == ({}, {})
 
 
+@pytest.mark.clauses("RUN-3", "PLN-3", "EXP-6", "SEC-1")
 @pytest.mark.parametrize(
     ("document", "code", "said"),
     [
@@ -149,6 +151,7 @@ def test_what_a_parent_gives_is_checked_against_its_childs_inputs(shop, given, c
     assert (problem.code, problem.path) == (code, "/steps/0/payload/inputs/n")
 
 
+@pytest.mark.clauses("EXP-6")
 @pytest.mark.parametrize(
     "document",
     [
@@ -158,6 +161,11 @@ def test_what_a_parent_gives_is_checked_against_its_childs_inputs(shop, given, c
         ),
         reading("steps.lookup.output.total if steps.lookup.error == null else 0", after=["lookup"]),
         reading("steps.lookup.output.total", after=["lookup"], depends_on=["lookup"]),
+        reading(
+            "steps.lookup.output.total",
+            after=["lookup"],
+            for_each="[1] if steps.lookup.error == null else []",
+        ),
         reading("1 if true else 'never'"),
         reading("max([item.total for item in steps.each.output if item != null])"),
         reading("len([steps.a for steps in [{'a': 1}]]) + len([1 for index in []])"),
@@ -212,6 +220,7 @@ def test_loading_finds_what_needs_no_actions_with_its_line(tmp_path):
         load_plan(tmp_path / "plan.yml")
 
 
+@pytest.mark.clauses("LIM-1")
 @pytest.mark.parametrize(
     ("limits", "document", "path"),
     [
@@ -243,6 +252,7 @@ def test_a_plan_cannot_ask_for_more_than_the_host_allows(
     assert (result.error.error_code, calls) == ("RESOURCE_EXHAUSTED", [])
 
 
+@pytest.mark.clauses("LIM-1")
 def test_a_default_timeout_is_lowered_to_the_hosts(actions):
     result = PlanExecutor(actions=actions, limits={"max_timeout_ms": 30}).run(
         flow(node("a", "hang"))

@@ -43,6 +43,7 @@ REFUNDS = flow(
 )
 
 
+@pytest.mark.clauses("PLN-6", "FLW-4")
 def test_for_each_over_nothing_gives_an_empty_list(shop):
     result = shop.run(REFUNDS, inputs={"orders": []})
     assert (result.status, result.result_payload) == ("success", {"lookup": [], "refund": []})
@@ -54,6 +55,7 @@ def test_for_each_over_nothing_gives_an_empty_list(shop):
     }
 
 
+@pytest.mark.clauses("PLN-5", "PLN-6", "FLW-3", "FLW-10")
 def test_for_each_over_five_with_one_tolerated_gives_five_in_order_and_is_partial(shop):
     result = shop.run(
         load_plan(REFUNDS), inputs={"orders": ["a", "kept", "bb", "declined", "ccc", "d"]}
@@ -87,6 +89,7 @@ def test_for_each_over_five_with_one_tolerated_gives_five_in_order_and_is_partia
         PlanValidator().validate_plan_result(document | {"status": "success", "error": None})
 
 
+@pytest.mark.clauses("PLN-5")
 @pytest.mark.parametrize("inputs", [None, {"orders": [1]}, {"orders": {"a"}}, ["orders"]])
 def test_inputs_that_do_not_fit_refuse_the_run(shop, calls, inputs):
     error = shop.run(REFUNDS, inputs=inputs).error
@@ -94,6 +97,7 @@ def test_inputs_that_do_not_fit_refuse_the_run(shop, calls, inputs):
     assert error.context["problems"][0]["path"].startswith("/context/inputs")
 
 
+@pytest.mark.clauses("RUN-3")
 def test_version_1_keeps_its_payloads_literal_and_takes_no_inputs(executor):
     document = plan(step(1, "echo", {"a": "${{ 1 }} $${{"}))
     result = run(executor, document)
@@ -102,6 +106,7 @@ def test_version_1_keeps_its_payloads_literal_and_takes_no_inputs(executor):
     assert "takes no inputs" in refused.error.message
 
 
+@pytest.mark.clauses("PLN-1", "PLN-4")
 def test_a_plan_can_be_built_from_its_classes_and_needs_no_ids_or_deadline(executor):
     built = Plan(version=2, name="a", steps=[PlanStep(id="a", action="echo", for_each="[1]")])
     assert load_plan(flow(node("a", "echo", for_each="[1]"), name="a")) == built
@@ -114,6 +119,7 @@ def test_a_plan_can_be_built_from_its_classes_and_needs_no_ids_or_deadline(execu
     assert asyncio.run(executor.execute_plan(late)).error.error_code == "DEADLINE_EXCEEDED"
 
 
+@pytest.mark.clauses("EXP-7")
 @pytest.mark.parametrize(
     ("amount", "said"),
     [
@@ -138,6 +144,7 @@ def test_what_could_not_be_known_is_checked_when_the_value_arrives(shop, calls, 
     check_sealed(journal(shop, result))
 
 
+@pytest.mark.clauses("PLN-2")
 def test_steps_really_run_at_once_and_each_item_has_its_own_address_and_key(actions):
     seen, together = [], asyncio.Barrier(3)
 
@@ -155,6 +162,7 @@ def test_steps_really_run_at_once_and_each_item_has_its_own_address_and_key(acti
     assert [it.step_id for it in events if it.name == "step_started"] == ["a", "a[0]", "a[1]", "b"]
 
 
+@pytest.mark.clauses("FLW-9")
 def test_a_halt_waits_for_a_payment_and_keeps_its_output(actions):
     halted = asyncio.Event()
 
@@ -188,6 +196,7 @@ def test_resolved_payloads_count_toward_the_runs_limit_on_data(actions):
     ]
 
 
+@pytest.mark.clauses("PLN-1", "EXP-5")
 def test_a_plan_may_have_more_steps_than_version_1_allows(executor):
     rest = (
         node(f"s{n}", "echo", {"n": f"${{{{ steps.s{n - 1}.output.n + 1 }}}}"})
@@ -197,3 +206,49 @@ def test_a_plan_may_have_more_steps_than_version_1_allows(executor):
         node("s0", "echo", {"n": 0}), *rest, outputs={"n": "${{ steps.s1499.output.n }}"}
     )
     assert executor.run(document).outputs == {"n": 1499}
+
+
+@pytest.mark.clauses("FLW-5")
+def test_a_steps_retry_replaces_the_plans_whole(executor):
+    steps = (
+        node("plans", "fail", on_failure="skip"),
+        node("own", "fail", on_failure="skip", retry={"max_attempts": 2}),
+        node("none", "fail", {"code": "OTHER"}, on_failure="skip", retry={}),
+    )
+    result = executor.run(flow(*steps, retry={"max_attempts": 3, "codes": ["OTHER"]}))
+    assert [each.attempts for each in result.steps.values()] == [1, 2, 1]
+
+
+@pytest.mark.clauses("EXP-4", "EXP-5")
+@pytest.mark.parametrize(
+    ("links", "fate"),
+    [
+        ({}, "omitted"),
+        ({"after": ["a"]}, "succeeded"),
+        ({"after": ["a"], "depends_on": ["a"]}, "omitted"),
+    ],
+)
+def test_reading_a_step_makes_it_a_dependency_unless_it_is_only_in_after(executor, links, fate):
+    reader = node("b", "echo", {"n": "${{ default(steps.a.output.n, 7) }}"}, **links)
+    result = executor.run(flow(reader, node("a", "echo", when=False)))
+    assert fates(result) == {"a": "omitted", "b": fate}
+    assert result.result_payload == ({"b": {"n": 7}} if fate == "succeeded" else {})
+
+
+@pytest.mark.clauses("EXP-3")
+@pytest.mark.parametrize(
+    ("when", "for_each"), [(True, [0, 1]), ("1 < 2", "range(2)"), ("${{ true }}", "${{ [0, 1] }}")]
+)
+def test_a_condition_and_a_list_are_written_in_any_of_three_ways(executor, when, for_each):
+    each = node("a", "echo", {"n": "${{ item }}"}, when=when, for_each=for_each)
+    assert executor.run(flow(each)).result_payload == {"a": [{"n": 0}, {"n": 1}]}
+
+
+@pytest.mark.clauses("FLW-2", "FLW-3")
+def test_a_dependency_is_judged_before_the_condition_and_that_before_the_list(executor):
+    steps = (
+        node("a", "fail", on_failure="skip"),
+        node("b", "echo", depends_on=["a"], when=False, on_failure="skip"),
+        node("c", "echo", when="false", for_each="[1 / 0]"),
+    )
+    assert fates(executor.run(flow(*steps))) == {"a": "failed", "b": "skipped", "c": "omitted"}

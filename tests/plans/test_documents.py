@@ -26,6 +26,7 @@ def test_every_public_name_loads_and_every_exception_shares_one_base():
     assert all(issubclass(each, planpact.PlanpactError) for each in errors)
 
 
+@pytest.mark.clauses("DOC-4", "DOC-5", "DOC-6")
 def test_a_loaded_plan_has_the_contracts_defaults():
     loaded = load_plan(plan(step(1, "a"), retry_policy={}))
     assert (loaded.priority, loaded.timeout_ms, loaded.metadata, loaded.tags) == (
@@ -56,12 +57,14 @@ def test_an_unreadable_file_is_an_invalid_plan(tmp_path):
         load_plan(tmp_path / "absent.yaml")
 
 
+@pytest.mark.clauses("TIM-6")
 def test_a_new_context_leaves_a_minute_after_the_timeout_and_hides_its_environment():
     made = ExecutionContext.new(Plan(**plan(timeout_ms=500)), environment={"key": "hunter2"})
     assert made.deadline_ms - made.started_at == 60_500
     assert "hunter2" not in repr(made)
 
 
+@pytest.mark.clauses("OUT-9")
 def test_a_result_is_immutable_and_its_copies_are_not(executor):
     result = run(executor, plan(step(1, "echo", {"a": [1]}), step(2, "fail", on_failure="skip")))
     for change in (
@@ -78,6 +81,7 @@ def test_a_result_is_immutable_and_its_copies_are_not(executor):
     assert pickle.loads(pickle.dumps(result)) == result
 
 
+@pytest.mark.clauses("DOC-8")
 def test_a_results_document_has_exactly_the_contracts_fields(executor):
     assert list(run(executor, plan(step(1, "echo"))).to_dict()) == [
         *("plan_id", "execution_id", "status", "completed_at", "duration_ms", "steps_executed"),
@@ -85,6 +89,7 @@ def test_a_results_document_has_exactly_the_contracts_fields(executor):
     ]
 
 
+@pytest.mark.clauses("DOC-8", "ADM-2")
 def test_the_validator_passes_good_documents_and_raises_on_bad_ones(executor):
     validator, document = PlanValidator(), plan(step(1, "echo"), step(2, "fail", on_failure="skip"))
     result = run(executor, document)

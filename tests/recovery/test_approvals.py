@@ -14,6 +14,7 @@ REFUNDS = flow(
 )
 
 
+@pytest.mark.clauses("DEC-2", "APP-1")
 @staged
 async def test_of_two_that_wait_only_the_approved_one_runs_and_once(stage):
     handle = await stage.start(REFUNDS)
@@ -44,6 +45,7 @@ async def test_of_two_that_wait_only_the_approved_one_runs_and_once(stage):
     assert (len(digests["r[1]"]), len(digests["r[1]"] | digests["r[2]"])) == (1, 2)
 
 
+@pytest.mark.clauses("APP-3")
 @staged
 async def test_an_approval_binds_its_run_and_its_payload(stage):
     document = flow(pay("a", approval=True))
@@ -68,6 +70,7 @@ async def test_a_decision_that_cannot_be_taken_says_why(stage, step_, by, said):
         await stage.desk.approve(ID, step_, by=by)
 
 
+@pytest.mark.clauses("APP-2", "APP-3")
 @staged
 async def test_a_rejection_is_never_retried_and_an_approval_covers_every_attempt(stage):
     retry = {"max_attempts": 3, "codes": ["BROKEN", "APPROVAL_REJECTED"]}
@@ -90,6 +93,7 @@ async def test_a_rejection_is_never_retried_and_an_approval_covers_every_attempt
     assert codes(result.error) == ["EXECUTION_HALTED", "APPROVAL_REJECTED"]
 
 
+@pytest.mark.clauses("OWN-4", "DEC-1", "APP-2")
 @pytest.mark.parametrize(("answers_at_s", "status"), [(5, "success"), (11, "failure")])
 @staged
 async def test_an_expiry_survives_a_restart_and_an_answer_in_time_counts_however_late_it_is_read(
@@ -108,6 +112,7 @@ async def test_an_expiry_survives_a_restart_and_an_answer_in_time_counts_however
     assert (await (await stage.resume()).result()).status == status
 
 
+@pytest.mark.clauses("OWN-4")
 @pytest.mark.parametrize("depth", [0, 2])
 @pytest.mark.parametrize(("ms", "status"), [(55, "success"), (65, "failure")])
 @staged
@@ -128,6 +133,7 @@ async def test_waiting_for_a_person_counts_toward_no_timeout(stage, depth, ms, s
     assert (await handle.result()).status == status
 
 
+@pytest.mark.clauses("APP-1")
 @staged
 async def test_a_wait_holds_no_slot_but_keeps_to_the_deadline(stage):
     owner = stage.owner(limits={"max_running": 1})
@@ -147,6 +153,7 @@ async def test_a_halt_ends_the_waits_of_a_run_and_its_children(stage):
     )
 
 
+@pytest.mark.clauses("OWN-6")
 @staged
 async def test_a_version_1_parent_waits_with_its_child_and_can_be_resumed_there(stage):
     document = plan(

@@ -16,6 +16,7 @@ def refunds(stage):
     return pay("r", action="refund", to="${{ item }}", for_each="inputs.names", on_failure="skip")
 
 
+@pytest.mark.clauses("OUT-9", "RED-1", "RED-2", "RED-3")
 @staged
 async def test_only_what_did_not_succeed_runs_again_and_a_run_has_one_successor(stage):
     document = flow(pay("first"), refunds(stage), max_parallel=1)
@@ -41,6 +42,7 @@ async def test_only_what_did_not_succeed_runs_again_and_a_run_has_one_successor(
     assert (await stage.desk.journal(ID), len(stage.effects)) == (before, 5)
 
 
+@pytest.mark.clauses("RED-2")
 @staged
 async def test_a_list_that_has_shifted_repeats_and_misses_no_item(stage):
     await stage.finish(flow(refunds(stage), max_parallel=1), inputs={"names": [*"abac"]})
@@ -50,6 +52,7 @@ async def test_a_list_that_has_shifted_repeats_and_misses_no_item(stage):
     assert len(set(stage.keys)) == 6
 
 
+@pytest.mark.clauses("RED-2")
 @staged
 async def test_what_an_earlier_run_did_is_kept_through_a_successor_that_never_reached_it(stage):
     steps = (
@@ -62,6 +65,7 @@ async def test_what_an_earlier_run_did_is_kept_through_a_successor_that_never_re
     assert (second.status, third.status, stage.effects) == ("failure", "success", ["open", "a"])
 
 
+@pytest.mark.clauses("RED-3", "RED-4")
 @pytest.mark.parametrize("inputs", [{}, {"to": "other"}])
 @staged
 async def test_an_unanswered_step_is_in_doubt_even_if_its_payload_has_changed(stage, inputs):
@@ -78,6 +82,7 @@ async def test_an_unanswered_step_is_in_doubt_even_if_its_payload_has_changed(st
     assert ((await handle.result()).status, len(set(stage.keys))) == ("success", 1 + bool(inputs))
 
 
+@pytest.mark.clauses("RED-3")
 @pytest.mark.parametrize(
     ("policy", "wrapped"), [("halt", "EXECUTION_HALTED"), ("skip", "STEP_SKIPPED")]
 )
@@ -103,6 +108,7 @@ async def test_a_rejection_carries_over_and_an_expiry_does_not(stage, policy, wr
     )
 
 
+@pytest.mark.clauses("RED-2", "RED-3")
 @staged
 async def test_what_was_undone_runs_again_under_a_new_key_and_what_was_not_is_reused(stage):
     child = node(
@@ -123,6 +129,7 @@ async def test_a_successors_rollback_undoes_what_it_reused(stage):
     assert (result.undone, stage.effects) == (["b/x", "a"], ["a", "x", "undo x", "undo a"])
 
 
+@pytest.mark.clauses("RED-1")
 @staged
 async def test_a_redrive_that_cannot_start_does_not_use_up_the_successor(stage):
     document = flow(pay("a", fails=True, ms=9), inputs={"properties": {"n": {"type": "integer"}}})
@@ -138,6 +145,7 @@ async def test_a_redrive_that_cannot_start_does_not_use_up_the_successor(stage):
     assert (await (await stage.redrive()).result()).status == "success"
 
 
+@pytest.mark.clauses("RED-4")
 @staged
 async def test_an_items_child_reuses_its_calls_when_the_item_is_the_same_and_its_inputs_are_not(
     stage,
@@ -181,3 +189,29 @@ async def test_an_effect_that_each_attempt_of_a_child_reused_is_undone_once(stag
     await stage.finish(document, inputs={"bad": False})
     result = await (await stage.redrive(inputs={"bad": True})).result()
     assert (result.steps["a"].attempts, stage.effects) == (3, ["x", "y", "undo x"])
+
+
+@pytest.mark.clauses("RED-3", "BUD-1")
+@staged
+async def test_a_reused_step_costs_its_successor_nothing(stage):
+    document = flow(pay("a", cost=2), pay("b", after=["a"], fails=True), budget=4)
+    assert (await stage.finish(document)).cost == 2
+    stage.mended = True
+    result = await (await stage.redrive()).result()
+    assert (result.status, "cost" in result.to_dict()) == ("success", False)
+
+
+@pytest.mark.clauses("RED-4", "UND-3")
+@pytest.mark.parametrize(
+    ("timeout_ms", "undo_ms", "undone"),
+    [(50, 9990, True), (50, 10_010, False), (20_000, 19_990, True), (20_000, 20_010, False)],
+)
+@staged
+async def test_a_call_whose_undo_outlasts_its_timeout_of_10_s_or_more_is_in_doubt(
+    stage, timeout_ms, undo_ms, undone
+):
+    steps = pay("a", timeout_ms=timeout_ms, undo_ms=undo_ms), pay("b", after=["a"], fails=True)
+    assert (await stage.finish(flow(*steps, rollback=True))).undone == ["a"] * undone
+    stage.mended = True
+    status = await (await stage.redrive()).idle()
+    assert [(it.step, it.reason) for it in status.waiting] == [("a", "in_doubt")] * (not undone)

@@ -16,6 +16,7 @@ def now_ms():
     return round(asyncio.get_running_loop().time() * 1000)
 
 
+@pytest.mark.clauses("OWN-2", "OWN-5", "DEC-2", "DEC-3")
 @staged
 async def test_an_effect_with_no_record_is_in_doubt_and_happens_once(stage):
     await stage.crash(THREE, step="b", to="succeeded")
@@ -38,6 +39,7 @@ async def test_an_effect_with_no_record_is_in_doubt_and_happens_once(stage):
     assert said["body"] == {"by": "ops", "reason": "the bank has it", "output": "b"}
 
 
+@pytest.mark.clauses("OWN-5")
 @staged
 async def test_an_idempotent_effect_with_no_record_is_made_again_with_the_same_key(stage):
     await stage.crash(flow(pay("a", action="send")), step="a", to="succeeded")
@@ -49,6 +51,7 @@ async def test_an_idempotent_effect_with_no_record_is_made_again_with_the_same_k
     )
 
 
+@pytest.mark.clauses("DEC-3")
 @pytest.mark.parametrize(
     ("verdict", "policy", "ended", "chain", "effects"),
     [
@@ -76,6 +79,7 @@ async def test_a_person_may_have_it_retried_or_failed(
     assert not result.steps["a"].unanswered
 
 
+@pytest.mark.clauses("DEC-3")
 @staged
 async def test_a_supplied_output_must_fit_the_actions_schema_and_a_cancel_keeps_the_doubt(stage):
     stage.actions.register("typed", output_schema={"type": "string"})(stage._act)
@@ -91,6 +95,7 @@ async def test_a_supplied_output_must_fit_the_actions_schema_and_a_cancel_keeps_
     assert (only.status, only.unanswered) == ("cancelled", True)
 
 
+@pytest.mark.clauses("OWN-2", "OWN-4")
 @staged
 async def test_attempt_counts_and_a_backoff_survive(stage):
     retry = {"max_attempts": 3, "backoff_ms": 1000}
@@ -99,6 +104,7 @@ async def test_attempt_counts_and_a_backoff_survive(stage):
     assert (result.steps["a"].attempts, now_ms()) == (3, 2000)
 
 
+@pytest.mark.clauses("OWN-4")
 @pytest.mark.parametrize("halting", [False, True])
 @staged
 async def test_time_with_no_owner_does_not_count_but_the_rest_does(stage, halting):
@@ -136,6 +142,7 @@ async def test_a_deadline_passes_with_or_without_an_owner(stage):
     )
 
 
+@pytest.mark.clauses("OWN-7")
 @pytest.mark.parametrize("record", [{"kind": "result"}, {"kind": "seal"}])
 @staged
 async def test_recovery_completes_an_ending(stage, record):
@@ -155,6 +162,7 @@ async def test_recovery_completes_an_ending(stage, record):
     assert (again, again.steps, await stage.desk.journal(ID)) == (result, result.steps, records)
 
 
+@pytest.mark.clauses("OWN-5")
 @staged
 async def test_a_run_that_was_failing_goes_on_to_fail_and_marks_what_was_in_flight(stage):
     await stage.crash(flow(pay("a", ms=50), pay("b", ms=5, fails=True)), at_ms=20)
@@ -166,6 +174,7 @@ async def test_a_run_that_was_failing_goes_on_to_fail_and_marks_what_was_in_flig
     )
 
 
+@pytest.mark.clauses("RUN-3", "OWN-6")
 @staged
 async def test_an_interrupted_version_1_run_is_closed_as_a_failure_and_needs_nothing(stage):
     await stage.crash(
@@ -196,6 +205,7 @@ async def test_a_run_that_was_queued_queues_again(stage):
     )
 
 
+@pytest.mark.clauses("OWN-3")
 @staged
 async def test_a_resume_is_refused_and_changes_nothing_unless_it_has_what_the_rest_needs(stage):
     document = flow(pay("a", action="note"), pay("b", action="send", depends_on=["a"], ms=50))
@@ -229,6 +239,7 @@ async def test_a_resume_is_refused_and_changes_nothing_unless_it_has_what_the_re
     assert (await handle.result()).status == "success"
 
 
+@pytest.mark.clauses("OWN-1")
 @staged
 async def test_a_child_is_resumed_with_its_root_and_by_nothing_else(stage):
     each = node("each", "execute_plan", {"plan": THREE}, for_each=[1])
@@ -245,6 +256,7 @@ async def test_a_child_is_resumed_with_its_root_and_by_nothing_else(stage):
     assert ((await handle.result()).status, stage.effects) == ("success", ["a", "b", "c"])
 
 
+@pytest.mark.clauses("DEC-1", "DEC-4")
 @staged
 async def test_a_cancel_with_no_owner_comes_before_anything_starts(stage):
     await stage.crash(
@@ -261,6 +273,7 @@ async def test_a_cancel_with_no_owner_comes_before_anything_starts(stage):
     assert not await stage.desk.cancel(ID)
 
 
+@pytest.mark.clauses("DEC-1", "DEC-4")
 @pytest.mark.parametrize("has_next", [True, False])
 @staged
 async def test_a_cancel_that_comes_twice_as_a_step_ends_keeps_its_output(stage, has_next):

@@ -40,6 +40,7 @@ def then(name, **fields):
     return node("then", "work", depends_on=[name], **fields)
 
 
+@pytest.mark.clauses("PLN-7", "FLW-2", "FLW-10")
 def test_an_omitted_step_is_no_error_and_takes_its_dependents_with_it():
     join = node("join", "work", after=["a", "then"])
     result = ran(flow(node("a", "work", when="1 > 2"), then("a"), join)).result
@@ -47,6 +48,7 @@ def test_an_omitted_step_is_no_error_and_takes_its_dependents_with_it():
     assert (result.steps_executed, list(result.result_payload)) == (1, ["join"])
 
 
+@pytest.mark.clauses("FLW-10")
 def test_a_run_of_omitted_steps_succeeds_but_a_tolerated_one_then_leaves_no_progress():
     omitted = node("a", "work", when=False)
     assert ran(flow(omitted)).result.status == "success"
@@ -54,6 +56,7 @@ def test_a_run_of_omitted_steps_succeeds_but_a_tolerated_one_then_leaves_no_prog
     assert (result.status, codes(result.error)) == ("failure", [HALTED, SKIPPED, "X"])
 
 
+@pytest.mark.clauses("FLW-1")
 @pytest.mark.parametrize("slow", ["left", "right"])
 @pytest.mark.parametrize(("link", "fate"), [("after", "succeeded"), ("depends_on", "omitted")])
 def test_a_joins_fate_follows_from_its_parents_and_never_from_timing(slow, link, fate):
@@ -68,12 +71,14 @@ def test_a_joins_fate_follows_from_its_parents_and_never_from_timing(slow, link,
     assert min(it.at for it in run.records("step") if it.fields["step"] == "join") == 1_000_500
 
 
+@pytest.mark.clauses("FLW-2")
 def test_an_omitted_dependency_wins_over_a_failed_one():
     steps = node("a", "work", on_failure="skip"), node("b", "work", when=False), node("c", "work")
     result = ran(flow(*steps, node("d", "work", depends_on=["a", "b"])), {"a": [ERROR]}).result
     assert (result.status, fates(result)["d"]) == ("partial", "omitted")
 
 
+@pytest.mark.clauses("PLN-7", "EXP-7")
 @pytest.mark.parametrize(
     "broken", [{"payload": BAD}, {"when": "1 / 0 > 1"}, {"for_each": "[1 / 0]"}]
 )
@@ -90,6 +95,7 @@ def test_an_expression_that_fails_is_its_steps_error_and_is_never_retried(broken
     assert skipped.steps["a"].attempts == halted.steps["a"].attempts == 0
 
 
+@pytest.mark.clauses("PLN-7", "FLW-3", "FLW-4")
 @pytest.mark.parametrize(
     ("policy", "acts", "items", "ended", "status"),
     [
@@ -120,6 +126,7 @@ def test_a_steps_items_decide_it(policy, acts, items, ended, status):
     assert (step.error and step.error.step_id) == (blamed and f"a[{acts.index(blamed)}]")
 
 
+@pytest.mark.clauses("PLN-6", "FLW-10")
 def test_a_partial_runs_errors_are_those_of_its_items_in_order():
     document = flow(node("a", "work", for_each=[0, 1, 2], on_failure="skip"))
     result = ran(document, {"a[0]": [Act(9, code="X")], "a[2]": [ERROR]}).result
@@ -127,6 +134,7 @@ def test_a_partial_runs_errors_are_those_of_its_items_in_order():
     assert (result.status, result.steps_executed, result.error.step_id) == ("partial", 0, "a[0]")
 
 
+@pytest.mark.clauses("FLW-4")
 def test_a_cancel_takes_a_step_with_its_items():
     document = flow(node("a", "work", for_each=[0, 1, 2]), max_parallel=1)
     step = ran(document, {"a[1]": [HANG]}, cancel_ms=9).result.steps["a"]
@@ -134,6 +142,7 @@ def test_a_cancel_takes_a_step_with_its_items():
     assert [each.status for each in step.items] == ["succeeded", "cancelled", "cancelled"]
 
 
+@pytest.mark.clauses("LIM-2")
 def test_items_past_the_hosts_limit_are_fatal_and_none_starts():
     document = flow(node("a", "work", for_each="range(4)", on_failure="skip"), then("a"))
     assert ran(document, limits={"max_steps": 5}).result.status == "success"
@@ -141,6 +150,7 @@ def test_items_past_the_hosts_limit_are_fatal_and_none_starts():
     assert (codes(run.result.error), run.starts) == (["RESOURCE_EXHAUSTED"], [])
 
 
+@pytest.mark.clauses("FLW-1")
 def test_steps_and_items_start_in_plan_order_as_slots_come_free():
     steps = node("a", "work", for_each=[0, 1, 2]), node("b", "work"), node("c", "work")
     run = ran(flow(*steps, max_parallel=2), {"a[0]": [Act(10)], "b": [Act(20)]})
@@ -149,6 +159,7 @@ def test_steps_and_items_start_in_plan_order_as_slots_come_free():
     ]
 
 
+@pytest.mark.clauses("PLN-3", "LIM-1")
 def test_sixteen_run_at_once_unless_the_plan_or_the_host_says_otherwise():
     def at_once(**options):
         run = ran(flow(node("a", "work", for_each="range(40)")), **options)
@@ -157,6 +168,7 @@ def test_sixteen_run_at_once_unless_the_plan_or_the_host_says_otherwise():
     assert (at_once(), at_once(limits={"max_parallel": 3})) == (16, 3)
 
 
+@pytest.mark.clauses("FLW-1")
 def test_a_backoff_and_a_child_hold_no_slot_and_a_retry_waits_for_one():
     flaky = node("a", "work", retry={"max_attempts": 2, "backoff_ms": 5})
     document = flow(node("child", "execute_plan", CHILD), flaky, node("b", "work"), max_parallel=1)
@@ -164,6 +176,7 @@ def test_a_backoff_and_a_child_hold_no_slot_and_a_retry_waits_for_one():
     assert run.starts == [("child", 1, 0), ("a", 1, 0), ("b", 1, 1), ("a", 2, 21)]
 
 
+@pytest.mark.clauses("PLN-6", "FLW-5", "FLW-8")
 @pytest.mark.parametrize(
     ("action", "listed", "first", "attempts", "unanswered"),
     [
@@ -192,6 +205,7 @@ def test_an_unanswered_attempt_is_repeated_only_if_that_is_safe_or_asked_for(
     assert ("unanswered" in result.to_dict()["steps"]["a"]) == unanswered
 
 
+@pytest.mark.clauses("FLW-5", "FLW-7")
 @pytest.mark.parametrize(
     ("policy", "act", "chain", "after"),
     [
@@ -207,6 +221,7 @@ def test_on_failure_applies_once_the_retries_are_over(policy, act, chain, after)
     assert (codes(result.error), statuses(result)) == (chain, ["failed", after])
 
 
+@pytest.mark.clauses("FLW-6")
 def test_jitter_takes_up_to_its_share_off_each_wait_and_differs_between_runs():
     retry = {"max_attempts": 2, "backoff_ms": 1000, "jitter": 0.25}
     document = flow(node("a", "work", for_each="range(50)", retry=retry))
@@ -239,6 +254,7 @@ def halting(**options):
     return run
 
 
+@pytest.mark.clauses("FLW-9")
 def test_a_halt_starts_nothing_stops_what_is_idempotent_and_lets_the_rest_finish():
     run = halting()
     assert (run.result.result_payload, run.result.duration_ms) == ({"pay": ["pay", 1]}, 50)
@@ -250,6 +266,7 @@ def test_a_halt_starts_nothing_stops_what_is_idempotent_and_lets_the_rest_finish
     assert told == [(messages.StopAttempt, 2), (messages.HaltChild, 3)]
 
 
+@pytest.mark.clauses("FLW-9")
 @pytest.mark.parametrize(
     ("options", "status", "took_ms"),
     [
@@ -294,6 +311,7 @@ def test_a_partial_child_makes_a_partial_step_whose_dependents_run():
     )
 
 
+@pytest.mark.clauses("EXP-8")
 def test_outputs_are_null_where_they_reach_no_output_and_any_other_error_fails_the_run():
     steps = node("a", "work"), node("b", "work", when=False), node("c", "work", on_failure="skip")
     outputs = {name: f"${{{{ steps.{name}.output[1] }}}}" for name in "abc"}

@@ -42,6 +42,8 @@ def three_steps(policy, attempts, listed=("X", TIMEOUT), last="skip", **options)
     return run
 
 
+@pytest.mark.clauses("POL-1", "POL-2", "POL-3", "POL-5", "OUT-1")
+@pytest.mark.clauses("OUT-2", "OUT-4", "OUT-5", "OUT-6", "EVT-1", "JRN-7")
 @pytest.mark.parametrize(
     ("policy", "attempts", "status", "chain", "own_chain"),
     [
@@ -69,6 +71,7 @@ def test_a_steps_attempts_decide_the_run(policy, attempts, status, chain, own_ch
     check_ending(run, status)
 
 
+@pytest.mark.clauses("POL-6", "POL-7")
 @pytest.mark.parametrize(
     ("last", "status", "chain"),
     [("skip", "partial", [SKIPPED, UNRESOLVED]), ("halt", "failure", [UNRESOLVED])],
@@ -81,6 +84,7 @@ def test_a_step_whose_dependency_failed_is_skipped(last, status, chain):
     check_ending(run, status)
 
 
+@pytest.mark.clauses("OUT-3")
 def test_a_skipped_step_lets_its_own_dependents_have_their_turn():
     steps = [step(n, "work", needs=[n - 1] if n else [], on_failure="skip") for n in range(3)]
     run = Virtual(plan(*steps), lambda *_: ERROR)
@@ -91,6 +95,7 @@ def test_a_skipped_step_lets_its_own_dependents_have_their_turn():
     check_ending(run, "failure")
 
 
+@pytest.mark.clauses("RUN-7", "RUN-10")
 @pytest.mark.parametrize(
     ("attempts", "cancel_ms", "error"),
     [([HANG], 10, []), ([HANG], 23, []), ([ERROR], 5, ["X"]), ([STUCK], 45, [TIMEOUT])],
@@ -107,6 +112,7 @@ def test_a_cancel_stops_the_step_in_whatever_it_is_doing(attempts, cancel_ms, er
     check_ending(run, "failure")
 
 
+@pytest.mark.clauses("ERR-7", "OUT-6")
 def test_a_refusal_and_a_fault_take_the_failure_path():
     refused = Virtual(plan(step(1, "absent")), None)
     assert codes(refused.run().error) == ["ACTION_NOT_FOUND"]

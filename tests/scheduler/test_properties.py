@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -105,6 +106,7 @@ def check_invariants(document, acts, run):
             assert "result" in committed
 
 
+@pytest.mark.clauses("RUN-1", "RUN-8", "JRN-5")
 @settings(max_examples=400)
 @given(st.data())
 def test_any_run_keeps_the_contracts_invariants(data):
@@ -126,6 +128,7 @@ def test_any_version_2_run_keeps_the_contracts_invariants(data):
     flows.checked_run(lambda options: data.draw(st.sampled_from(options)))
 
 
+@pytest.mark.clauses("FLW-2", "FLW-5")
 def test_a_version_2_outcome_follows_from_the_plan_and_never_from_timing():
     for seed in range(300):
         pick = random.Random(seed).choice

@@ -46,6 +46,7 @@ def test_the_file_is_versioned_in_wal_mode_and_synchronous(path):
     )
 
 
+@pytest.mark.clauses("RUN-8")
 def test_a_start_is_committed_before_its_handler_is_called(actions, path):
     actions.register("peek")(lambda payload: transitions_in(journals(path)[0], "step"))
     with PlanExecutor(actions=actions, store=path) as executor:
@@ -70,6 +71,7 @@ def break_store(path, when):
     sql(path, f"CREATE TRIGGER broken BEFORE INSERT ON records WHEN {when} BEGIN {refuse}; END")
 
 
+@pytest.mark.clauses("RUN-9", "EVT-2")
 def test_when_the_store_fails_no_further_step_starts_and_the_error_says_what_is_known(
     actions, calls, path
 ):
@@ -90,6 +92,7 @@ def test_when_the_store_fails_no_further_step_starts_and_the_error_says_what_is_
     assert {each.name for each in events} <= {"step_started"}
 
 
+@pytest.mark.clauses("RUN-9", "JRN-7", "JRN-8")
 @pytest.mark.parametrize(("kind", "status"), [("result", None), ("seal", "success")])
 def test_a_result_is_never_returned_without_its_seal(actions, path, kind, status):
     when = f"""new.envelope LIKE '%"kind":"{kind}"%'"""
