@@ -22,6 +22,7 @@ from planpact.driver.root import Root
 from planpact.driver.taking_over import resumed, successor
 from planpact.exceptions import UsageError
 from planpact.generated import models
+from planpact.journal.signing import Key, Signer
 from planpact.plans.admission import admit
 from planpact.plans.checks import PlanCheck
 from planpact.plans.context import ExecutionContext, field_of
@@ -46,7 +47,8 @@ class PlanExecutor:
     `store` is the path of a SQLite file; without one, the latest journals are kept in memory.
     `synchronous="NORMAL"` makes its commits faster, but a power cut can then lose the last ones.
     `on_error` is called with the result of each failure. `workspace` is the folder from which
-    `execute_plan` may read plans. `orchestrator` is kept, and never used.
+    `execute_plan` may read plans. `sign_key`, the path or the bytes of a private key, signs each
+    journal that this executor seals. `orchestrator` is kept, and never used.
 
     Its threads, workers and connection are released by `close`, or once nothing refers to it.
     """
@@ -60,6 +62,7 @@ class PlanExecutor:
         listeners: Iterable[Callable[[Event], object]] | None = None,
         on_error: Callable[[PlanResult], object] | None = None,
         limits: Limits | Mapping[str, Any] | None = None,
+        sign_key: Key | None = None,
         synchronous: Literal["FULL", "NORMAL"] = "FULL",
         workspace: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -77,6 +80,7 @@ class PlanExecutor:
             Pool(),
             Listeners(listeners or (), on_error),
             bounds,
+            None if sign_key is None else Signer(sign_key),
         )
         # Weakly: a listener may well refer to this executor.
         channels = [weakref.ref(each) for each in (*host.listeners.events, *host.listeners.errors)]
@@ -231,7 +235,7 @@ class PlanExecutor:
         )
 
     async def journal(self, execution_id: str) -> list[dict[str, Any]]:
-        """An execution's records so far. Empty if the store does not hold it."""
+        """An execution's records so far, as `planpact.audit` takes them. Empty if not held."""
         return [record.to_dict() for record in await self._host.store.read(execution_id)]
 
     @property

@@ -15,6 +15,7 @@ from planpact.contracts.runtime import (
     EventInfo,
     Instance,
     Journal,
+    Key,
     MachineEvent,
     Model,
     Transition,
@@ -264,10 +265,14 @@ Machine: TypeAlias = Instance[State, Counters, Event]
 
 
 def start(
-    effects: Effects, *, journal: Journal | None = None, instance_id: str | None = None
+    effects: Effects,
+    *,
+    journal: Journal | None = None,
+    instance_id: str | None = None,
+    sign_key: Key | None = None,
 ) -> Machine:
     """A new instance, in the initial state."""
-    return Instance.start(MACHINE, effects, journal, instance_id)
+    return Instance.start(MACHINE, effects, journal, instance_id, sign_key)
 
 
 def restore(
@@ -276,6 +281,7 @@ def restore(
     *,
     journal: Journal | None = None,
     allow_changed_contract: bool = False,
+    sign_key: Key | None = None,
 ) -> Machine:
     """The instance whose `save()` gave `saved`."""
-    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract)
+    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract, sign_key)

@@ -46,12 +46,16 @@ def gather_actions(
     workspace: str = ".",
     allow_commands: Sequence[str] = (),
     store: str | None = None,
+    sign_key: str | None = None,
 ) -> Actions:
     """The built-in actions and those of `sources`, whose files a plan cannot then rewrite."""
     modules = {source: _load(source) for source in settings.setting("actions", sources)}
     code = [path for module in modules.values() for path in _code_of(module)]
     protected = [*settings.FILES, *code, *filter(None, [store])]
-    actions = core_actions(workspace) | file_actions(workspace, protected=protected)
+    hidden = list(filter(None, [sign_key, settings.setting("sign_key")]))
+    protected += [f"{each}.pub" for each in hidden]
+    actions = core_actions(workspace, hidden=hidden)
+    actions |= file_actions(workspace, protected=protected, hidden=hidden)
     actions |= process_actions(workspace, allow_commands=allow_commands)
     for source, module in modules.items():
         found = getattr(module, "actions", None)

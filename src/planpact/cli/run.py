@@ -14,7 +14,7 @@ from planpact.cli.context import context_options, new_context, read_inputs
 from planpact.cli.dry_run import show_dry_run
 from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
 from planpact.cli.output import F, json_option, reserve_stdout, warn
-from planpact.cli.settings import setting, store_option
+from planpact.cli.settings import setting, sign_key_option, signing_key, store_option
 from planpact.cli.stored import find_run, opened
 from planpact.documents.values import same_value
 from planpact.exceptions import UsageError
@@ -34,6 +34,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
         metavar="COMMAND",
         help="Lets process.run start it. Repeatable.",
     ),
+    sign_key_option,
     store_option,
     json_option,
 )
@@ -53,21 +54,30 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
     sources, workspace, allowed, store, as_json = (
         given.pop(name) for name in ("sources", "workspace", "allow_command", "store", "as_json")
     )
+    named_key = given.pop("sign_key")
+    sign_key = signing_key(named_key)
     if as_json:
         reserve_stdout()
     location = setting("store", store)
     folder = setting("workspace", workspace or (history and history.workspace))
-    actions = gather_actions(sources, folder, setting("allow_command", allowed), location)
+    actions = gather_actions(sources, folder, setting("allow_command", allowed), location, sign_key)
     limits = as_limits(setting("limits"))
     again = {
         "--actions": sources,
         "--workspace": [workspace] if workspace else [],
         "--allow-command": allowed,
+        "--sign-key": [named_key] if named_key else [],
         "--secret": given["secrets"],
         "--env": [f"{key}=VALUE" for key in given["environment"]],
     }
     return Attendance(
-        {"actions": actions, "store": location, "limits": limits, "workspace": folder},
+        {
+            "actions": actions,
+            "store": location,
+            "limits": limits,
+            "workspace": folder,
+            "sign_key": sign_key,
+        },
         ["--store", store] if store else [],
         [word for option, values in again.items() for value in values for word in (option, value)],
         given["user"],

@@ -18,6 +18,7 @@ _DEFAULTS: dict[str, Any] = {
     "workspace": ".",
     "actions": [],
     "allow_command": [],
+    "sign_key": "",
     "contract": "contracts",
     "generated": "",
     "limits": {},
@@ -37,6 +38,17 @@ _SCHEMA = {
 store_option = click.option(
     "--store", metavar="FILE", help=f"The SQLite file of runs. [default: {_DEFAULTS['store']}]"
 )
+
+sign_key_option = click.option(
+    "--sign-key", metavar="FILE", help="The private key that signs, from `planpact keygen`."
+)
+
+
+def signing_key(given: str | None) -> str | None:
+    """An empty option is an error: it is likely a variable that was never set."""
+    if given == "":
+        raise UsageError("--sign-key needs the path of a key")
+    return setting("sign_key", given) or None
 
 
 def setting(name: str, given: Any = None) -> Any:

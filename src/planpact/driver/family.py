@@ -12,6 +12,7 @@ from planpact.driver.gate import Gate
 from planpact.driver.listeners import Event, Listeners
 from planpact.driver.pool import Pool
 from planpact.exceptions import PlanpactError
+from planpact.journal.signing import Signer
 from planpact.plans.checks import Registered
 from planpact.plans.files import PlanFiles
 from planpact.plans.limits import Limits
@@ -34,6 +35,7 @@ class Host(NamedTuple):
     pool: Pool
     listeners: Listeners
     limits: Limits
+    signer: Signer | None
 
 
 class Family:

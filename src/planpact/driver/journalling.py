@@ -29,7 +29,7 @@ class Journalling:
             redrives=lineage.setting.redrives,
             is_rollback=bool(lineage.setting.undoes),
         )
-        self._chain = Chain(submission.execution_id)
+        self._chain = Chain(submission.execution_id, signer=family.host.signer)
         if last:
             self._chain.length, self._chain.head = last["seq"] + 1, last["hash"]
 

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="c80e45db12863ac1f2f0e2f032489ac3a18bba06dc1e4d9545893508c981dd8b",
+    digest="548aee2cfddc2de3c5b720d977f4602c26c03fc87804a76e8f5efd9bdbabee3a",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -918,6 +918,10 @@ CONTRACT = ContractInfo(
                             },
                             "error_code": {"$ref": "#/$defs/values/$defs/error_code"},
                             "wait_ms": {"$ref": "#/$defs/values/$defs/duration"},
+                            "delay_ms": {
+                                "description": "From the start of the attempt that this ends to the call of its handler.",
+                                "$ref": "#/$defs/values/$defs/duration",
+                            },
                             "payload_digest": {
                                 "description": "Of a step that has an approval.",
                                 "$ref": "#/$defs/record/$defs/digest",
@@ -990,6 +994,25 @@ CONTRACT = ContractInfo(
                         "properties": {
                             "status": {"enum": ["success", "partial", "failure"]},
                         },
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"const": "seal"}}},
+                    "then": {
+                        "properties": {
+                            "signer": {
+                                "description": "An Ed25519 public key, in hex.",
+                                "type": "string",
+                                "pattern": "^[0-9a-f]{64}$",
+                                "maxLength": 64,
+                            },
+                            "signature": {
+                                "type": "string",
+                                "pattern": "^[0-9a-f]{128}$",
+                                "maxLength": 128,
+                            },
+                        },
+                        "dependentRequired": {"signer": ["signature"], "signature": ["signer"]},
                     },
                 },
             ],

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from planpact.documents.values import compact
+from planpact.journal.signing import Signer
 
 FORMAT = 1
 
@@ -34,6 +35,9 @@ class Record(NamedTuple):
         detachable = "" if self.body is None else f',"salt":"{self.salt}","body":{self.body}'
         return f'{self.envelope[:-1]},"hash":"{self.hash}"{detachable}}}'
 
+    def withheld(self) -> "Record":
+        return self._replace(salt=None, body=None)
+
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(self.line())
         return document
@@ -42,9 +46,16 @@ class Record(NamedTuple):
 class Chain:
     """The writing end of one journal."""
 
-    __slots__ = ("execution_id", "head", "length")
+    __slots__ = ("execution_id", "head", "length", "signer")
 
-    def __init__(self, execution_id: str, length: int = 0, head: str | None = None) -> None:
+    def __init__(
+        self,
+        execution_id: str,
+        length: int = 0,
+        head: str | None = None,
+        signer: Signer | None = None,
+    ) -> None:
+        self.signer = signer
         self.execution_id = execution_id
         self.length = length
         self.head = head
@@ -61,6 +72,8 @@ class Chain:
         if entry.body is not None:
             salt, body = os.urandom(16).hex(), compact(entry.body)
             envelope["body_digest"] = sha256((salt + body).encode()).hexdigest()
+        if self.signer and entry.kind == "seal":
+            envelope |= self.signer.members({**envelope, "prev": self.head})
         envelope["prev"] = self.head
         text = compact(envelope)
         record = Record(self.length, text, sha256(text.encode()).hexdigest(), salt, body)

@@ -40,16 +40,8 @@ _NOTHING = Decimal(0)
 
 class StepEffects(StepState):
     __slots__ = (
-        *(
-            "_board",
-            "_counters",
-            "_fields",
-            "_items_left",
-            "_left_ms",
-            "_reserved",
-            "_stranded",
-            "_use",
-        ),
+        *("_board", "_counters", "_delay_ms", "_fields", "_items_left", "_left_ms", "_reserved"),
+        *("_started_at", "_stranded", "_use"),
         *("began", "due_at", "failed_dependency", "in_flight", "is_approved", "payload"),
         *("precedent", "queued", "retry_after_ms", "timed_out_at", "undo_data"),
     )
@@ -82,7 +74,7 @@ class StepEffects(StepState):
         self._counters = MACHINE.initial_counters
         self._fields: dict[str, Any] = {}
         self._use: Use = None
-        self._items_left = 0
+        self._items_left = self._started_at = self._delay_ms = 0
         self._left_ms = 0.0
         self._reserved = self._stranded = _NOTHING
 
@@ -116,6 +108,8 @@ class StepEffects(StepState):
         if self.step.approval and self.payload is not _NO_PAYLOAD:
             fields["payload_digest"] = self.payload_digest
         if transition.target is not before:
+            if before is State.RUNNING and (delay_ms := self._delay_so_far()):
+                fields["delay_ms"] = delay_ms
             self._enter(transition.target)
         effects: machine.Effects = self
         for effect in transition.effects:
@@ -135,6 +129,10 @@ class StepEffects(StepState):
         whole = self.owner or self
         if whole.state is State.ITERATING and not whole._items_left:
             whole.fire(machine.ItemsEnded(ending=whole.ending_of_items()))
+
+    def _delay_so_far(self) -> int:
+        """From the record of its start to the call of its handler, which its timeout leaves out."""
+        return self._delay_ms if self.began else int(self._board.outbox.now) - self._started_at
 
     def _enter(self, state: State) -> None:
         use = _USES.get(state)
@@ -196,6 +194,7 @@ class StepEffects(StepState):
     def start_attempt(self, event: machine.Event, /) -> None:
         self.attempts += 1
         self.in_flight, self.began = True, False
+        self._started_at = int(self._board.outbox.now)
         if estimate := self.step.action.estimate:
             self._reserved = estimate
             self._board.ledger.reserve(estimate)

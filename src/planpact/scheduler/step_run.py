@@ -36,6 +36,7 @@ class StepRun(StepEffects):
     def attempt_began(self) -> None:
         if self.state is State.RUNNING and not self.began:
             self.set_timer(self._board.outbox.now + self.step.timeout_ms)
+            self._delay_ms = self._delay_so_far()
         self.began = True
 
     def timer_fired(self) -> None:

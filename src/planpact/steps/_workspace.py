@@ -16,13 +16,18 @@ class Workspace:
     """Paths are judged by where they really lead, through every symlink and `..`."""
 
     def __init__(
-        self, root: str | os.PathLike[str], protected: Iterable[str | os.PathLike[str]] = ()
+        self,
+        root: str | os.PathLike[str],
+        protected: Iterable[str | os.PathLike[str]] = (),
+        hidden: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.root = Path(os.path.realpath(root))
         if not self.root.is_dir():
             raise UsageError(f"the workspace {root} is not a folder")
         always = (self.root / name for name in (_SETTINGS, *_PROTECTED_NAMES))
-        self.protected = {Path(os.path.abspath(each)) for each in (*protected, *always)}
+        hidden = list(hidden)
+        self.protected = {Path(os.path.abspath(each)) for each in (*protected, *hidden, *always)}
+        self._hidden = tuple(_folded(os.path.realpath(each)) for each in hidden)
 
     def resolve(self, given: str, *, follow: bool = True) -> Path:
         """Where `given` leads. Without `follow`, a last component that is a symlink stays one."""
@@ -35,7 +40,12 @@ class Workspace:
         # At a symlink loop `realpath` gives up, and leaves the links after it unresolved.
         if not real.is_relative_to(self.root) or os.path.realpath(followed) != followed:
             raise _not_allowed(given, "is outside the workspace")
+        self.check_visible(real, given)
         return real
+
+    def check_visible(self, real: Path, given: str) -> None:
+        if _folded(real).startswith(self._hidden):
+            raise _not_allowed(given, "is hidden: plans cannot read or change it")
 
     def name_of(self, path: Path) -> str:
         """Relative to the workspace. A byte that is not UTF-8 is spelt as an escape."""
@@ -79,6 +89,7 @@ class Changes:
         """Each thing to carry, with its new place as that resolves when it is asked for."""
         for origin in (source, *tree(source, self._step)):
             given = to if origin == source else os.path.join(to, origin.relative_to(source))
+            self._workspace.check_visible(origin, self._workspace.name_of(origin))
             target = self.writable(given, follow=follow and origin == source)
             if target.is_relative_to(source):
                 raise StepError("FILE_ERROR", f"{to!r} is the source itself, or lies inside it")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -61,9 +62,11 @@ class _Wait:
     interval_ms: int = 100
 
 
-def core_actions(workspace: str | os.PathLike[str] = ".") -> Actions:
-    """`value`, `assert` and `wait`, which can watch the files in `workspace`."""
-    folder, actions = Workspace(workspace), Actions()
+def core_actions(
+    workspace: str | os.PathLike[str] = ".", *, hidden: Iterable[str | os.PathLike[str]] = ()
+) -> Actions:
+    """`value`, `assert` and `wait`, which can watch what is in `workspace` and not `hidden`."""
+    folder, actions = Workspace(workspace, hidden=hidden), Actions()
 
     @actions.register("value", idempotent=True, undo=False)
     async def value(payload: dict[str, Any]) -> dict[str, Any]:

@@ -23,16 +23,21 @@ MAX_ENTRIES = 50_000
 
 
 def file_actions(
-    workspace: str | os.PathLike[str] = ".", *, protected: Iterable[str | os.PathLike[str]] = ()
+    workspace: str | os.PathLike[str] = ".",
+    *,
+    protected: Iterable[str | os.PathLike[str]] = (),
+    hidden: Iterable[str | os.PathLike[str]] = (),
 ) -> Actions:
     """`file.read`, `write`, `list`, `copy`, `move`, `remove`, `mkdir` and `hash`.
 
     They cannot change `protected` files and folders, `.git`, `.planpact` or the settings. A
-    protected SQLite file is protected with its `-wal`, `-shm` and `-journal` files.
+    protected SQLite file is protected with its `-wal`, `-shm` and `-journal` files. What is
+    `hidden`, such as a signing key, they cannot read either.
     """
     paths = [name for each in protected for name in (os.fspath(each), os.path.realpath(each))]
     suffixes = ("", "-wal", "-shm", "-journal")
-    files = _Files(Workspace(workspace, [path + suffix for path in paths for suffix in suffixes]))
+    guarded = [path + suffix for path in paths for suffix in suffixes]
+    files = _Files(Workspace(workspace, guarded, hidden))
     actions = Actions()
     for name in ("read", "list", "hash"):
         actions.register(f"file.{name}", idempotent=True, undo=False)(getattr(files, name))

@@ -15,7 +15,7 @@ from planpact.expressions.parsing import Expression
 _TAKEN = (
     *("Any", "Counters", "Definition", "Effects", "Event", "EventInfo", "Factory", "Literal"),
     *("MachineEvent", "Model", "Protocol", "State", "StrEnum", "Transition", "TypeAlias"),
-    *("ABSENT", "Absent", "Instance", "Journal", "Machine", "Mapping"),
+    *("ABSENT", "Absent", "Instance", "Journal", "Key", "Machine", "Mapping"),
     *("CONTRACT", "IGNORED", "MACHINE", "TRANSITIONS"),
 )
 _IMPORTS = [
@@ -28,7 +28,8 @@ _IMPORTS = [
     ["from attrs import Factory, evolve, field, frozen"],
     [
         "from planpact.contracts.runtime import "
-        "ABSENT, Absent, Definition, EventInfo, Instance, Journal, MachineEvent, Model, Transition"
+        "ABSENT, Absent, Definition, EventInfo, Instance, Journal, Key, MachineEvent, Model, "
+        "Transition"
     ],
     ["from . import models", "from .contract import CONTRACT"],
 ]
@@ -37,10 +38,14 @@ _CONSTRUCTORS = '''Machine: TypeAlias = Instance[State, Counters, Event]
 
 
 def start(
-    effects: Effects, *, journal: Journal | None = None, instance_id: str | None = None
+    effects: Effects,
+    *,
+    journal: Journal | None = None,
+    instance_id: str | None = None,
+    sign_key: Key | None = None,
 ) -> Machine:
     """A new instance, in the initial state."""
-    return Instance.start(MACHINE, effects, journal, instance_id)
+    return Instance.start(MACHINE, effects, journal, instance_id, sign_key)
 
 
 def restore(
@@ -49,9 +54,10 @@ def restore(
     *,
     journal: Journal | None = None,
     allow_changed_contract: bool = False,
+    sign_key: Key | None = None,
 ) -> Machine:
     """The instance whose `save()` gave `saved`."""
-    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract)'''
+    return Instance.restore(MACHINE, saved, effects, journal, allow_changed_contract, sign_key)'''
 
 
 class MachineModule:

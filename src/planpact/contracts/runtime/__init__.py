@@ -18,6 +18,7 @@ from planpact.contracts.runtime.documents import (
 )
 from planpact.contracts.runtime.instance import EffectFailed, Instance
 from planpact.contracts.runtime.recording import Journal
+from planpact.journal.signing import Key
 
 __all__ = [
     "ABSENT",
@@ -30,6 +31,7 @@ __all__ = [
     "Instance",
     "InvalidEvent",
     "Journal",
+    "Key",
     "MachineEvent",
     "Model",
     "Transition",

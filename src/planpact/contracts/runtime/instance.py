@@ -24,6 +24,7 @@ from planpact.contracts.runtime.recording import Journal, Recorder
 from planpact.documents.problems import shorten
 from planpact.documents.values import thaw, valid_text
 from planpact.exceptions import PlanpactError, StoreError, UsageError
+from planpact.journal.signing import Key
 
 
 class EffectFailed(PlanpactError):
@@ -75,12 +76,13 @@ class Instance(Generic[S, C, E]):
         effects: object,
         journal: Journal | None = None,
         instance_id: str | None = None,
+        sign_key: Key | None = None,
     ) -> Self:
         if instance_id is not None and not re.fullmatch(saving.ID_PATTERN, str(instance_id)):
             raise UsageError(f"an instance's id is a UUID v4, not {instance_id!r}")
         instance = cls(machine, effects, str(instance_id or uuid.uuid4()))
         if journal is not None:
-            instance._recorder = Recorder(journal, instance.id, None)
+            instance._recorder = Recorder(journal, instance.id, None, sign_key)
             instance._record(
                 "opened", {**machine.contract.opening_fields(), "machine": machine.name}
             )
@@ -94,6 +96,7 @@ class Instance(Generic[S, C, E]):
         effects: object,
         journal: Journal | None = None,
         allow_changed_contract: bool = False,
+        sign_key: Key | None = None,
     ) -> Self:
         document = saving.checked_save(machine, saved)
         changed = document["contract_digest"] != machine.contract.digest
@@ -115,7 +118,7 @@ class Instance(Generic[S, C, E]):
         if pending := document["pending"]:
             instance._begin(machine.event(pending["event"], pending["fields"]), pending["progress"])
         if journal is not None:
-            instance._recorder = Recorder(journal, instance.id, document["journal"])
+            instance._recorder = Recorder(journal, instance.id, document["journal"], sign_key)
             if changed and instance.outcome is None:
                 instance._record("adopted", machine.contract.opening_fields())
         return instance

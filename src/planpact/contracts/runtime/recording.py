@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from planpact.exceptions import StoreError, UsageError
 from planpact.journal.chain import Chain, Entry
+from planpact.journal.signing import Key, Signer
 
 Journal: TypeAlias = str | os.PathLike[str] | Callable[[str], object]
 """A JSON Lines file, or a function that is given each line and stores it before it returns."""
@@ -16,9 +18,13 @@ Journal: TypeAlias = str | os.PathLike[str] | Callable[[str], object]
 class Recorder:
     """`position` is where an earlier recorder of this journal stopped."""
 
-    def __init__(self, journal: Journal, name: str, position: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, journal: Journal, name: str, position: Mapping[str, Any] | None, sign_key: Key | None
+    ) -> None:
         at = position or {"length": 0, "head": None, "at": 0, "bytes": 0}
-        self._chain = Chain(name, at["length"], at["head"])
+        self._chain = Chain(
+            name, at["length"], at["head"], None if sign_key is None else Signer(sign_key)
+        )
         self._last_at: int = at["at"]
         self._bytes: int = at["bytes"]
         self._journal = journal if callable(journal) else Path(journal).absolute()
@@ -38,7 +44,7 @@ class Recorder:
         self, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
     ) -> None:
         """Raises StoreError, with the journal as it was, if the record cannot be written."""
-        chain = Chain(self._chain.execution_id, self._chain.length, self._chain.head)
+        chain = copy(self._chain)
         now = max(self._last_at, time.time_ns() // 1_000_000)
         line = chain.link(Entry(now, kind, fields, body)).line()
         try:
