@@ -1,0 +1,1 @@
+"""A black-box suite that holds any executor to version 1 of the contract."""
