@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from planpact.expressions.functions import FUNCTIONS
+from tests.audit.forging import compact, family
 from tests.building import ROOT, plan, step, uid
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
@@ -32,7 +33,8 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/executor.md", "docs/step-types.md", "docs/recovery.md"]
+    "page",
+    ["README.md", "docs/executor.md", "docs/step-types.md", "docs/recovery.md", "docs/audit.md"],
 )
 def test_the_python_in_a_page_runs(clone, page):
     (code,) = blocks(page, "python")
@@ -77,11 +79,20 @@ def test_the_problems_that_the_guide_shows_are_those_that_validate_prints(cli, t
     assert cli("validate", "plan.yaml").stdout == blocks("docs/checking.md", "text")[0]
 
 
+def test_the_auditors_commands_work_as_the_guide_has_them(clone):
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    script = blocks("docs/audit.md", "sh")[0]
+    done = subprocess.run(["sh", "-ec", script], cwd=clone, env=os.environ | {"PATH": path})
+    assert done.returncode == 0
+    assert blocks("docs/audit.md", "yaml") == [(ROOT / "examples/audit-rules.yaml").read_text()]
+
+
 def test_the_guide_lists_every_function():
     page = (ROOT / "docs/expressions.md").read_text()
     assert set(re.findall(r"`(\w+)\(", page)) == {*FUNCTIONS, "default"}
 
 
+@pytest.mark.clauses("JRN-9", "JRN-10")
 def test_the_specs_verifier_accepts_an_export_and_no_change_to_it(cli):
     names = {}
     exec(blocks("specs/journal.md", "python")[0], names)
@@ -92,6 +103,8 @@ def test_the_specs_verifier_accepts_an_export_and_no_change_to_it(cli):
     assert names["is_intact"](text.splitlines())
     assert not names["is_intact"](text.splitlines()[:-1])
     assert not names["is_intact"](text.replace("1e+21", "1e+22").splitlines())
+    citing = [compact(each) for each in family("redrive")[1]]  # Its source has a hash too.
+    assert names["is_intact"](citing)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,7 +14,6 @@ import attrs
 from jsonschema_rs import is_valid, validator_for
 
 from planpact import StepError
-from planpact.actions.registry import registered
 
 UUID = {
     "type": "string",
@@ -60,8 +59,7 @@ IS_PLAN, IS_CONTEXT = validator_for(PLAN).is_valid, validator_for(CONTEXT).is_va
 
 
 def handler_and_schema(actions, name):
-    action = registered(actions)[name]
-    return action.handler.function, action.payload_schema.source
+    return actions[name].function, actions[name].payload_schema
 
 
 def document(model, *without):

@@ -80,7 +80,7 @@ def test_listeners_that_hang_raise_or_mutate_change_nothing_and_are_counted(acti
         raise SystemExit
 
     def timeless(executor, result):
-        volatile = ("at", "execution_id", "prev", "hash", "salt", "body", "body_digest")
+        volatile = ("at", "delay_ms", "execution_id", "prev", "hash", "salt", "body", "body_digest")
         return [
             {k: v for k, v in each.items() if k not in volatile}
             for each in journal(executor, result)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from decimal import Decimal
 
+from planpact.audit import audit_journals
 from planpact.generated.contract import CONTRACT
 from tests.building import PATHS, actions_in
 from tests.scheduler.replaying import REFERENCES
@@ -20,6 +21,8 @@ def check(simulation):
         _rollback_is_accounted_for(records)
     _no_effect_repeats(simulation)
     _no_effect_is_lost(simulation)
+    for report in audit_journals(simulation.journals.values()):
+        assert report.status == "valid", f"the auditor finds in {report.source}: {report.findings}"
 
 
 def check_journal(records):

@@ -14,12 +14,15 @@ import time
 import traceback
 import uuid
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 from attrs import evolve
 
 from planpact import Actions, ExecutionContext, PlanExecutor, StepError
+from planpact.audit import audit_journals
+from planpact.stores.database import Database
 from tests.building import flow, node
 from tests.simulation import invariants
 
@@ -146,6 +149,10 @@ def one_run(folder, kills_left, chance, counts):
     assert sorted(mails) == sorted(ORDERS), "a mail is missing, or was sent under two keys"
     for order in ORDERS:
         assert (lines[f"refund {order}"], lines[f"take-back {order}"]) == (1, fails), order
+    with closing(Database(store)) as database:
+        journals = [database.records(each.execution_id) for each in database.heads()]
+        reports = audit_journals((it.line() for it in records) for records in journals)
+        assert {each.status for each in reports} == {"valid"}
     counts.update(
         {
             "runs": 1,

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
+from attrs import frozen
+
 from planpact.actions.action import Action, UndoAction
 from planpact.actions.annotations import Derivation
 from planpact.actions.context import as_cost
@@ -14,11 +16,21 @@ from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
 from planpact.actions.handler import Handler, Signature, is_async
 from planpact.actions.undo import UNDO_PAYLOAD, undo_handler
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.values import NotJson, Snapshot
+from planpact.documents.values import NotJson, Snapshot, thaw
 from planpact.exceptions import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 JsonSchema = Mapping[str, Any] | bool
+
+
+@frozen(kw_only=True)
+class StepType:
+    """An action as it was registered. Its schemas are copies."""
+
+    function: Callable[..., Any]
+    payload_schema: JsonSchema
+    output_schema: JsonSchema
+    idempotent: bool
 
 
 class Actions:
@@ -103,6 +115,15 @@ class Actions:
             both._add(action)
         both._undos = self._undos | other._undos
         return both
+
+    def __getitem__(self, name: str) -> StepType:
+        action = self._by_name[name]
+        return StepType(
+            function=action.handler.function,
+            payload_schema=thaw(action.payload_schema.source),
+            output_schema=thaw(action.output_schema.source),
+            idempotent=action.idempotent,
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_name)

@@ -21,6 +21,9 @@ _COMMANDS = {
     "resolve": ("decide", "Say what came of a step in doubt."),
     "cancel": ("decide", "Ask a run to stop."),
     "runs": ("runs", "Look at stored runs."),
+    "audit": ("audit", "Verify journals offline."),
+    "keygen": ("keygen", "Make a key pair to sign journals with."),
+    "conform": ("conform", "Try any executor against the contract."),
     "actions": ("actions", "Describe the step types."),
     "contract": ("contract", "Work on a contract folder."),
 }

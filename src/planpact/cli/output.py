@@ -14,11 +14,12 @@ EXIT_BY_OUTCOME = {"success": 0, "failure": 1, "partial": 3}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {
-    **dict.fromkeys(("success", "succeeded"), "green"),
-    **dict.fromkeys(("failure", "failed"), "red"),
+    **dict.fromkeys(("success", "succeeded", "valid", "compliant"), "green"),
+    **dict.fromkeys(("failure", "failed", "invalid", "violated"), "red"),
     **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "interrupted"), "yellow"),
+    "incomplete": "yellow",
     **dict.fromkeys(("waiting", "awaiting_approval", "in_doubt"), "cyan"),
 }
 

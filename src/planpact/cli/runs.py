@@ -3,13 +3,13 @@
 import asyncio
 import json
 import shlex
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+from planpact.cli import exporting
 from planpact.cli.output import duration, json_option, print_json, say, table, warn
 from planpact.cli.report import Report
 from planpact.cli.settings import setting, store_option
@@ -28,6 +28,10 @@ from planpact.stores.protocol import Summary
 @click.group("runs")
 def command() -> None:
     """Look at stored runs. An ID may be cut short while it stays unique."""
+
+
+for _each in exporting.export, exporting.index, exporting.report:
+    command.add_command(_each)
 
 
 @command.command("list")
@@ -86,20 +90,6 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
         say(f"the plan is {summary.plan_state}")
     if report.result and not report.sealed:
         say("the journal has its result, but no seal")
-
-
-@command.command("export")
-@click.argument("execution_id", metavar="ID")
-@store_option
-def export(execution_id: str, store: str | None) -> None:
-    """Print a journal as JSON Lines, a record a line."""
-    summary = find_run(store, execution_id)
-    with opened(store) as held:
-        for record in asyncio.run(held.read(summary.execution_id)):
-            sys.stdout.buffer.write(f"{record.line()}\n".encode())
-    sys.stdout.buffer.flush()
-    if not summary.sealed:
-        warn("planpact: this journal is not sealed: the run has not ended")
 
 
 @command.command("undo")

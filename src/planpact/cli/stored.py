@@ -17,8 +17,13 @@ def opened(store: str | None) -> closing[SqliteStore]:
     return closing(SqliteStore(path))
 
 
+def database_of(store: str | None) -> closing[Database]:
+    """To read, with no event loop."""
+    return closing(Database(Path(setting("store", store))))
+
+
 def find_run(store: str | None, prefix: str) -> Summary:
-    with closing(Database(Path(setting("store", store)))) as database:
+    with database_of(store) as database:
         found = database.starting_with(prefix, limit=2) if prefix.isascii() else []
     if len(found) != 1:
         how_many = "several runs have" if found else "no run in the store has"

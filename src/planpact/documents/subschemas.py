@@ -8,6 +8,9 @@ from urllib.parse import unquote
 
 from planpact.documents.problems import pointer, pointer_parts
 
+MAX_SUBSCHEMAS = 100_000
+"""Of a schema that a plan brings, with its references written out."""
+
 _ONE = {
     *("additionalProperties", "contains", "contentSchema", "else", "if", "items", "not"),
     *("propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"),

@@ -87,6 +87,15 @@ def scan(text: str) -> Iterator[str | tuple[str]]:
     yield from filter(None, ["".join([*plain, text[position:]])])
 
 
+def bare_formula(text: str) -> Formula:
+    """An expression that stands alone, with or without ${{ }} around it."""
+    if text.lstrip().startswith(OPENING):
+        first, *rest = scan(text.strip())
+        if not rest:
+            return formula(first[0])
+    return formula(text)
+
+
 def escaped(text: str) -> str:
     return text.replace(OPENING, f"${OPENING}")
 

@@ -16,7 +16,7 @@ from planpact.expressions.errors import ExpressionError
 from planpact.expressions.inference import UNKNOWN_FIELD, UNKNOWN_NAME
 from planpact.expressions.parsing import MAX_LENGTH
 from planpact.expressions.references import Path, Reference, written
-from planpact.expressions.templates import OPENING, Formula, Place, blanks_in, formula, scan
+from planpact.expressions.templates import OPENING, Formula, Place, bare_formula, blanks_in
 from planpact.generated.errors import ErrorCode
 from planpact.plans import graph
 from planpact.plans.resolving import Templated, secret_in
@@ -110,7 +110,7 @@ class Flow:
 
         if isinstance(value, str) and name != "approval.message":
             try:
-                field.templated = Templated.of(_bare(value))
+                field.templated = Templated.of(bare_formula(value))
             except ExpressionError as error:
                 unreadable((), error)
         elif isinstance(value, list) and _is_comprehension(value):
@@ -204,15 +204,6 @@ class Flow:
         if found:  # The rest of the expression is misread too.
             use.field.unreadable.add(use.place)
         return mends.for_hyphen(found[0]) if found else None
-
-
-def _bare(text: str) -> Formula:
-    """A condition or a for_each, with or without ${{ }} around it."""
-    if text.lstrip().startswith(OPENING):
-        first, *rest = scan(text.strip())
-        if not rest:
-            return formula(first[0])
-    return formula(text)
 
 
 def _is_comprehension(items: list[Any]) -> bool:

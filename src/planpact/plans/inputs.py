@@ -8,13 +8,12 @@ from attrs import evolve
 
 from planpact.documents.problems import Problem, pointer, pointer_parts
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.subschemas import expanded_size
+from planpact.documents.subschemas import MAX_SUBSCHEMAS, expanded_size
 from planpact.documents.values import FrozenDict, freeze
 from planpact.expressions.kinds import OBJECT
 from planpact.expressions.shapes import Shape, of_kinds, of_schema
 from planpact.generated.errors import ErrorCode
 
-MAX_SUBSCHEMAS = 100_000
 _OF_EACH_INPUT = ("properties", "patternProperties", "additionalProperties", "$defs", "definitions")
 
 

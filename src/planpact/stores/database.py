@@ -9,6 +9,7 @@ from typing import Any
 from planpact.documents.values import compact
 from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactError
 from planpact.journal.chain import Record
+from planpact.journal.index import Head
 from planpact.recovery.decisions import Decision
 from planpact.stores import liveness
 from planpact.stores.connection import Connection
@@ -49,6 +50,24 @@ class Database(Connection):
     def listing(self, *, sealed: bool | None = None, limit: int = -1) -> list[Listed]:
         where = {None: "true", True: "it.sealed", False: "NOT it.sealed"}[sealed]
         return self._listed(f"{where} AND NOT it.is_rollback ORDER BY it.key DESC LIMIT ?", limit)
+
+    def heads(self) -> Iterator[Head]:
+        """Of every journal, children and rollbacks included, the oldest first."""
+        query = """SELECT execution_id, coalesce(seq + 1, 0), hash, status FROM executions
+            LEFT JOIN records ON execution = key
+                AND seq = (SELECT max(seq) FROM records WHERE execution = key)
+            ORDER BY key"""
+        return map(Head._make, self._select(query))
+
+    def count(self) -> int:
+        return int(next(self._select("SELECT count(*) FROM executions"), [0])[0])
+
+    def family(self, execution_id: str) -> list[str]:
+        """It, and its descendants."""
+        query = """WITH RECURSIVE family (id) AS (SELECT ?1 UNION SELECT execution_id
+            FROM executions JOIN family ON parent_execution_id = id WHERE root IS NOT NULL)
+            SELECT id FROM family"""
+        return [name for (name,) in self._select(query, execution_id)]
 
     def _listed(self, where: str, *given: Any) -> list[Listed]:
         return [

@@ -1,0 +1,153 @@
+"""Whether attempts kept to their plan: its policies, its limits and its timeouts."""
+
+from collections import Counter
+from decimal import Decimal
+
+from planpact.audit.findings import Tally
+from planpact.audit.links import Record
+from planpact.audit.plan import CHILD, Document, Plan, Step
+from planpact.audit.tracks import IN_FLIGHT, Course, Track
+from planpact.contracts.model import Contract, Transition
+from planpact.documents.problems import quote
+
+_RESULTS = ("attempt_succeeded", "attempt_partial", "attempt_failed")
+
+
+class Attempts:
+    def __init__(self, plan: Plan, course: Course, contract: Contract, tally: Tally) -> None:
+        self.spent = Decimal(0)
+        self._plan, self._course, self._contract, self._tally = plan, course, contract, tally
+        self._busy: Counter[str] = Counter()
+        """The states of the steps and items that may hold a slot."""
+
+    def check(self, track: Track, step: Step, record: Record, transition: Transition) -> None:
+        """Before the track has changed."""
+        event = record["event"]
+        for fact, (clause, value) in self._facts(track, step, record).items():
+            if record["facts"].get(fact, value) != value:
+                said = f"{fact} is {quote(value)}, not {quote(record['facts'][fact])}"
+                self._tally.find(clause, f"for step {track.address}, {said}")
+        if "start_attempt" in transition.effects:
+            self._check_start(track, step, record)
+        elif "start_backoff" in transition.effects:
+            self._check_backoff(track, step.retry, record.get("wait_ms", 0))
+        if track.state == "running" and event in (*_RESULTS, "attempt_expired"):
+            self._check_timeout(track, step, record)
+        timed_out = track.state == "stopping" and event == "attempt_failed"
+        if timed_out and not (self._is_idempotent(step) or "unanswered" in record):
+            self._tally.find("FLW-8", f"step {track.address} timed out, and so is unanswered")
+        if event in ("attempt_partial", "child_blocked") and step.action != CHILD:
+            self._tally.find("SUB-2", f"step {track.address} has no child plan")
+        if step.action != CHILD or self._plan.version == 1:
+            self._busy[track.state] -= 1
+            self._busy[transition.target] += 1
+
+    def _is_idempotent(self, step: Step) -> bool:
+        return bool(self._course.opened["actions"][step.action]["idempotent"])
+
+    def _facts(self, track: Track, step: Step, record: Record) -> dict[str, tuple[str, object]]:
+        """What the plan makes of each, with its clause."""
+        if "facts" not in record:
+            return {}
+        kind = "idempotent" if self._is_idempotent(step) else "other"
+        facts: dict[str, tuple[str, object]] = {
+            "policy": ("POL-2", step.on_failure),
+            "idempotent": ("OWN-5", kind == "idempotent"),
+        }
+        if track.state == "running":
+            facts["action"] = "FLW-9", "child" if step.action == CHILD else kind
+        if "severity" in record["facts"]:
+            facts["severity"] = "POL-1", record["body"]["error"]["severity"]
+        if record["event"] == "attempt_failed":
+            clause, code = "POL-4" if self._plan.version == 1 else "FLW-5", record["error_code"]
+            remain = track.attempts < step.retry["max_attempts"] and not self._course.is_failing
+            facts["attempts_remain"] = clause, remain
+            facts["covered"] = clause, self._cover(track, step, record)
+            if track.state == "stopping":
+                is_listed = self._plan.version == 2 or code in self._plan.listed_codes
+                rule = self._contract.errors["STEP_TIMEOUT"]
+                facts["severity"] = "TIM-3", rule.severity_if_listed if is_listed else rule.severity
+        return facts
+
+    def _cover(self, track: Track, step: Step, record: Record) -> str:
+        code, codes = record["error_code"], step.retry.get("codes")
+        rule = self._contract.errors.get(code)
+        marked = (
+            track.abandoned or track.rolled_back or record.keys() & {"abandoned", "rolled_back"}
+        )
+        if (rule and not rule.retryable) or (step.action == CHILD and marked):
+            return "never"
+        return "implied" if codes is None else "named" if code in codes else "never"
+
+    def _check_start(self, track: Track, step: Step, record: Record) -> None:
+        find, plan, who = self._tally.find, self._plan, f"step {track.address}"
+        in_flight = sum(self._busy[each] for each in IN_FLIGHT)
+        if plan.version == 1:
+            waiting = self._busy["backoff"] + self._busy["draining"] - (track.attempts > 0)
+            if in_flight or waiting:
+                find("RUN-2", f"{who} starts while another step has the turn")
+        elif in_flight >= plan.max_parallel:
+            find("FLW-1", f"{who} starts with {in_flight} attempt(s) in flight already")
+        if ("child" in record) != (step.action == CHILD):
+            find("SUB-1", f"{who} names a child exactly if its action is {CHILD}")
+        if "budget" in plan.source and self.spent > Decimal(str(plan.source["budget"])):
+            find("BUD-2", f"{who} starts with {self.spent} spent, which is past the budget")
+        self._check_run_is_in_time(record, f"{who} starts")
+
+    def _check_backoff(self, track: Track, retry: Document, wait_ms: int) -> None:
+        """A handler may ask for a longer wait (POL-10), so only a shorter one is at fault."""
+        try:
+            full = retry["backoff_ms"] * float(retry["backoff_multiplier"]) ** (track.attempts - 1)
+        except OverflowError:
+            full = retry["max_backoff_ms"] if retry["backoff_ms"] else 0
+        least = round(min(full, retry["max_backoff_ms"]) * (1 - retry["jitter"]))
+        if wait_ms < least:
+            message = f"step {track.address} waits {wait_ms} ms, where at least {least} ms are due"
+            self._tally.find("POL-8", message)
+
+    def _check_timeout(self, track: Track, step: Step, record: Record) -> None:
+        if track.watch is None:
+            return
+        own, who = step.source.get("timeout_ms"), f"attempt {track.attempts} of {track.address}"
+        limit, slack = own or self._plan.timeout_ms, track.watch.slack + 2 * self._course.resumes
+        took = track.watch.elapsed(self._course.now) - record.get("delay_ms", 0)
+        if took < -slack:
+            self._tally.find("TIM-7", f"the handler of {who} was called after it had ended")
+        elif record["event"] == "attempt_expired":
+            if took < limit - slack and (own or self._timeout_is_certain):
+                self._tally.find("TIM-2", f"{who} times out after {took} of its {limit} ms")
+        elif took > limit + slack:
+            self._tally.find("TIM-1", f"the result of {who} is taken after {took} of {limit} ms")
+        else:
+            self._check_run_is_in_time(record, f"the result of {who} is taken")
+
+    @property
+    def _timeout_is_certain(self) -> bool:
+        """A host may lower the default, and the host that resumes a run may lower any (LIM-1)."""
+        return self._plan.timeout_ms != self._plan.default_timeout_ms and not self._course.resumes
+
+    def _time_left(self, record: Record) -> tuple[float, float, int]:
+        """Of the plan's timeout, and until the deadline; and by how much the first may be out."""
+        course = self._course
+        deadline = course.opened["body"]["context"].get("deadline_ms", float("inf"))
+        if course.watch is None:
+            return float("inf"), deadline - record["at"], 0
+        left = self._plan.timeout_ms - course.watch.elapsed(course.now)
+        return left, deadline - record["at"], course.watch.slack + 2 * course.resumes
+
+    def _check_run_is_in_time(self, record: Record, what: str) -> None:
+        left, until_deadline, slack = self._time_left(record)
+        if left < -slack:
+            self._tally.find("TIM-4", f"{what} {-left} ms after the plan's timeout")
+        elif until_deadline < 0:
+            self._tally.find("TIM-4", f"{what} {-until_deadline} ms after the deadline")
+
+    def check_limit(self, record: Record) -> None:
+        left, until_deadline, slack = self._time_left(record)
+        code = record["body"]["error"]["error_code"]
+        if code == "PLAN_TIMEOUT":
+            has_come = left <= slack or not self._timeout_is_certain
+        else:
+            has_come = code == "DEADLINE_EXCEEDED" and until_deadline <= 0
+        if not has_come:
+            self._tally.find("TIM-4", f"the run ends with {quote(code)} before that limit has come")

@@ -1,0 +1,122 @@
+"""The audit of one journal, on its own."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from planpact.audit.findings import MAX_FINDINGS, Tally
+from planpact.audit.instance import InstanceAudit, Lost
+from planpact.audit.links import Links, Record
+from planpact.audit.relations import Relations
+from planpact.audit.rules import Rule, apply_rules
+from planpact.audit.run import RunAudit
+from planpact.audit.sources import Source
+from planpact.audit.standards import Standard, Standards, shipped
+from planpact.audit.subjects import subjects_of
+from planpact.documents.problems import quote
+from planpact.journal.signing import Verifier
+
+_WITHHELD = (
+    "its data is withheld, so nothing was held against the plan or a schema of data: "
+    "dependency order, policies, timeouts, payloads, who approved, and the result's content"
+)
+
+
+class Terms(NamedTuple):
+    standards: Standards
+    key: Verifier | None
+    rules: Sequence[Rule]
+
+
+class Examination:
+    def __init__(self, source: Source, terms: Terms) -> None:
+        self.tally = Tally(source.name)
+        self.links = Links(source.lines, self.tally)
+        self.opened: Record = {}
+        self._terms = terms
+        self._audit: RunAudit | InstanceAudit | None = None
+        self._records: list[Record] = []
+        self._at = 0
+        self._is_following = True
+        self._with_body = False
+        self._withheld_at: int | None = None
+
+    @property
+    def relations(self) -> Relations | None:
+        """Only a journal that was followed to its end can speak for or against another."""
+        audit = self._audit if "conformance" in self.tally.checked else None
+        return audit.relations if isinstance(audit, RunAudit) else None
+
+    def run(self, on_record: Callable[[Record], None]) -> None:
+        tally, links = self.tally, self.links
+        for record in links:
+            on_record(record)
+            self._with_body |= "body" in record
+            if "body_digest" in record and "body" not in record and self._withheld_at is None:
+                self._withheld_at = tally.position
+            self._records += [record] if self._terms.rules else []
+            if self._is_following:
+                self._is_following = self._follows(record)
+        if links.seal and isinstance(outcome := links.seal.get("status"), str):
+            tally.outcome = quote(outcome).strip('"')
+        links.check_signature(self._terms.key)
+        if self._audit and self._is_following and links.is_intact:
+            tally.checked.add("conformance")
+        elif tally.records:
+            tally.skip("conformance, from where the journal can no longer be followed")
+        if self._withheld_at is not None:
+            tally.skip(_WITHHELD)
+            if self._with_body:
+                message = "its body is withheld, and those of other records are not"
+                tally.find("AUD-5", message, "completeness", record=self._withheld_at)
+        if self._terms.rules:
+            is_whole = "conformance" in tally.checked
+            course = self._audit.course if isinstance(self._audit, RunAudit) else None
+            subjects = subjects_of(self._records, course) if is_whole else None
+            apply_rules(self._terms.rules, subjects, tally)
+
+    def _follows(self, record: Record) -> bool:
+        try:
+            self._take(record) if self._audit else self._open(record)
+        except Lost:
+            return False
+        except Exception as error:  # No schema describes every body, and a forger may write any.
+            reason = f"{type(error).__name__}: {error}"
+            self.tally.find("AUD-8", f"the record is not as the format has it ({reason})")
+            return False
+        return self.tally.counts["conformance"] <= MAX_FINDINGS
+
+    def _open(self, record: Record) -> None:
+        tally, standards = self.tally, self._terms.standards
+        if record.get("kind") != "opened":
+            advice = "; give an index with --index" * (record.get("kind") == "index")
+            tally.find("JRN-5", f"the first record is not opened{advice}")
+            raise Lost
+        if shipped().schema("values/$defs/id").accepts(record.get("execution_id")):
+            tally.execution_id = record["execution_id"]
+        if (standard := standards.find(record, tally)) is None:
+            raise Lost
+        is_run = standard.contract.name == shipped().contract.name
+        self._format: Standard = standard if is_run else shipped()
+        self._check_envelope(record)
+        if is_run == ("machine" in record):
+            tally.find("JRN-13", "only the journal of an instance names its machine")
+            raise Lost
+        self.opened = record
+        if is_run:
+            self._audit = RunAudit(record, standard, tally)
+        else:
+            self._audit = InstanceAudit(record, standard, standards, tally)
+
+    def _take(self, record: Record) -> None:
+        self._check_envelope(record)
+        if self._audit:
+            self._audit.take(record)
+
+    def _check_envelope(self, record: Record) -> None:
+        if not self._format.fits("record", record, self.tally, "JRN-3", "the record"):
+            raise Lost
+        if record["execution_id"] != self.tally.execution_id:
+            self.tally.find("JRN-3", f"it is of another execution, {record['execution_id']}")
+        if record["at"] < self._at:
+            self.tally.find("JRN-3", f"its time is {self._at - record['at']} ms before the last")
+        self._at = record["at"]

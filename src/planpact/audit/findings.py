@@ -1,0 +1,117 @@
+"""What an audit says of one journal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from attrs import asdict, frozen
+
+from planpact.documents.problems import shorten
+from planpact.documents.values import valid_text
+
+Aspect = Literal["integrity", "completeness", "authenticity", "conformance"]
+Verdict = Literal["passed", "failed", "not_checked"]
+ASPECTS: tuple[Aspect, ...] = ("integrity", "completeness", "authenticity", "conformance")
+MAX_FINDINGS = 20
+"""Of one aspect of one journal. One fault often causes many."""
+
+
+@frozen(kw_only=True)
+class Finding:
+    aspect: Aspect
+    clause: str
+    record: int
+    """Its position in the journal, from 0. For what is missing, where that should have been."""
+    message: str
+    rule: str | None = None
+    """The id of the auditor's own rule."""
+
+    def __str__(self) -> str:
+        return f"record {self.record}: {self.clause}: {self.message}"
+
+
+@frozen(kw_only=True)
+class Report:
+    source: str
+    execution_id: str | None
+    outcome: str | None
+    """What its seal says. Only a valid journal's is to be believed."""
+    records: int
+    verdicts: Mapping[Aspect, Verdict]
+    findings: Sequence[Finding]
+    not_checked: Sequence[str]
+    rules_applied: Mapping[str, int]
+    """How many calls, records or runs each rule was applied to."""
+
+    @property
+    def status(self) -> Literal["valid", "incomplete", "invalid"]:
+        aspects = {each.aspect for each in self.findings}
+        return "invalid" if aspects - {"completeness"} else "incomplete" if aspects else "valid"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"source": self.source, "status": self.status, **asdict(self)}
+
+
+class Tally:
+    """A report as it is being made. `position` is that of the record in hand."""
+
+    def __init__(self, source: str) -> None:
+        self.source = valid_text(source)
+        self.execution_id: str | None = None
+        self.outcome: str | None = None
+        self.position = self.records = 0
+        self.findings: list[Finding] = []
+        self.not_checked: dict[str, None] = {}
+        self.checked: set[Aspect] = set()
+        """The aspects that were followed to the end."""
+        self.rules_applied: dict[str, int] = {}
+        self.counts = dict.fromkeys(ASPECTS, 0)
+
+    def find(
+        self,
+        clause: str,
+        message: str,
+        aspect: Aspect = "conformance",
+        *,
+        record: int | None = None,
+        rule: str | None = None,
+    ) -> None:
+        self.counts[aspect] += not rule
+        if rule or self.counts[aspect] <= MAX_FINDINGS:
+            at = self.position if record is None else record
+            said = shorten(valid_text(message), 500)
+            self.findings.append(
+                Finding(aspect=aspect, clause=clause, record=at, message=said, rule=rule)
+            )
+        else:
+            self.skip(f"{aspect}, past its first {MAX_FINDINGS} findings")
+
+    def skip(self, what: str) -> None:
+        if len(self.not_checked) < MAX_FINDINGS:
+            self.not_checked[shorten(valid_text(what), 500)] = None
+
+    def report(self) -> Report:
+        failed = {each.aspect for each in self.findings}
+        return Report(
+            source=self.source,
+            execution_id=self.execution_id,
+            outcome=self.outcome,
+            records=self.records,
+            verdicts={
+                it: "failed" if it in failed else "passed" if it in self.checked else "not_checked"
+                for it in ASPECTS
+            },
+            findings=sorted(self.findings, key=lambda each: each.record),
+            not_checked=list(self.not_checked),
+            rules_applied=self.rules_applied,
+        )
+
+    @classmethod
+    def of(cls, document: Mapping[str, Any]) -> "Tally":
+        """Goes on from a report's `to_dict()`."""
+        tally = cls(document["source"])
+        tally.execution_id, tally.outcome = document["execution_id"], document["outcome"]
+        tally.records, tally.rules_applied = document["records"], document["rules_applied"]
+        tally.findings = [Finding(**each) for each in document["findings"]]
+        tally.not_checked = dict.fromkeys(document["not_checked"])
+        tally.checked = {it for it in ASPECTS if document["verdicts"][it] != "not_checked"}
+        return tally

@@ -1,0 +1,90 @@
+"""What a batch has shown so far. It is kept in a temporary file, so that memory stays flat."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from planpact.audit.findings import Tally
+from planpact.audit.relations import Claim, Relations
+
+_TABLES = """
+    CREATE TABLE reports (number INTEGER PRIMARY KEY, report TEXT);
+    CREATE TABLE journals (
+        execution_id TEXT COLLATE NOCASE, number INTEGER, source TEXT, seal TEXT,
+        redrives TEXT COLLATE NOCASE, is_followed INTEGER
+    );
+    CREATE INDEX by_id ON journals (execution_id);
+    CREATE INDEX by_predecessor ON journals (redrives) WHERE redrives IS NOT NULL;
+    CREATE TABLE shown (number INTEGER, part TEXT, facts TEXT, PRIMARY KEY (number, part));
+    CREATE TABLE claims (number INTEGER, claim TEXT);
+    CREATE INDEX by_claimant ON claims (number);
+    CREATE TABLE listed (execution_id TEXT PRIMARY KEY COLLATE NOCASE, records INTEGER, head TEXT);
+    PRAGMA cache_size = -1000;
+"""
+
+
+class Seen(NamedTuple):
+    execution_id: str
+    number: int
+    source: str
+    seal: str | None
+    """Its hash, in a journal that is intact."""
+    redrives: str | None
+    is_followed: bool
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_TABLES)
+        self._execute = self._database.execute
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(
+        self, number: int, tally: Tally, seen: Seen | None, relations: Relations | None
+    ) -> None:
+        report = json.dumps(tally.report().to_dict())
+        self._execute("INSERT INTO reports VALUES (?, ?)", (number, report))
+        if seen:
+            self._execute("INSERT INTO journals VALUES (?, ?, ?, ?, ?, ?)", seen)
+        if relations:
+            shown = ((number, part, json.dumps(it)) for part, it in relations.shown.items())
+            self._database.executemany("INSERT INTO shown VALUES (?, ?, ?)", shown)
+            claims = ((number, json.dumps(each)) for each in relations.claims)
+            self._database.executemany("INSERT INTO claims VALUES (?, ?)", claims)
+
+    def tallies(self) -> Iterator[tuple[int, Tally]]:
+        for number, report in self._execute("SELECT * FROM reports ORDER BY number"):
+            yield number, Tally.of(json.loads(report))
+
+    def claims(self, number: int) -> Iterator[Claim]:
+        rows = self._execute("SELECT claim FROM claims WHERE number = ?", (number,))
+        return (Claim(*json.loads(text)) for (text,) in rows)
+
+    def journals(self, column: str, value: str) -> Iterator[Seen]:
+        """By `execution_id`, or by what it `redrives`."""
+        return map(
+            Seen._make, self._execute(f"SELECT * FROM journals WHERE {column} = ?", (value,))
+        )
+
+    def shown(self, number: int, part: str) -> Mapping[str, Any] | None:
+        query = "SELECT facts FROM shown WHERE number = ? AND part = ?"
+        return next((json.loads(it) for (it,) in self._execute(query, (number, part))), None)
+
+    def list_run(self, execution_id: str, records: int, head: str) -> None:
+        self._execute("REPLACE INTO listed VALUES (?, ?, ?)", (execution_id, records, head))
+
+    def listed(self, execution_id: str) -> tuple[int, str] | None:
+        query = "SELECT records, head FROM listed WHERE execution_id = ?"
+        found: tuple[int, str] | None = self._execute(query, (execution_id,)).fetchone()
+        return found
+
+    def listed_and_absent(self) -> Iterator[tuple[str, int]]:
+        return self._execute(
+            """SELECT execution_id, records FROM listed WHERE NOT EXISTS
+            (SELECT 1 FROM journals WHERE journals.execution_id = listed.execution_id)
+            ORDER BY rowid"""
+        )

@@ -1,0 +1,156 @@
+"""Following a hash chain, whatever its records mean, and checking who sealed it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from typing import Any
+
+from planpact.audit.findings import MAX_FINDINGS, Tally
+from planpact.audit.sources import Unreadable
+from planpact.documents.json_text import parse_json
+from planpact.documents.problems import quote
+from planpact.documents.syntax import BadSyntax
+from planpact.documents.values import compact
+from planpact.journal.signing import Verifier
+
+Record = dict[str, Any]
+
+_STRING_OR_SPACE = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|\s+')
+
+
+class Links:
+    """Yields the records that come before the first break, and reads on to judge the rest."""
+
+    def __init__(self, lines: Iterable[str], tally: Tally) -> None:
+        self.last: Record | None = None
+        self._lines = lines
+        self._tally = tally
+        self._expected: tuple[Any, Any] | None = 0, None
+        """The next record's seq and prev, if known."""
+        self._breaks = 0
+
+    @property
+    def is_intact(self) -> bool:
+        return not self._breaks
+
+    @property
+    def seal(self) -> Record | None:
+        return self.last if self.last and self.last.get("kind") == "seal" else None
+
+    def __iter__(self) -> Iterator[Record]:
+        tally = self._tally
+        try:
+            for line in self._lines:
+                if not line or line.isspace():
+                    continue
+                tally.position = tally.records
+                if (record := self._take(line)) is not None and self.is_intact:
+                    yield record
+                if self._breaks > (MAX_FINDINGS if self.last else 0):
+                    return
+        except Unreadable as error:
+            tally.position = tally.records
+            self._break("AUD-8", str(error))
+            return
+        tally.checked |= {"integrity", "completeness"} if tally.records else set()
+        if not self.seal:
+            what = "it ends with no seal" if tally.records else "it holds no record"
+            message = f"{what}: the run has not ended, or the rest has been cut off"
+            tally.find("JRN-8", message, "completeness", record=tally.records)
+
+    def _break(self, clause: str, message: str) -> None:
+        self._breaks += 1
+        self._tally.find(clause, message, "integrity")
+
+    def _take(self, line: str) -> Record | None:
+        tally = self._tally
+        try:
+            record, text = _parsed(line.strip())
+        except ValueError as error:
+            is_torn = not line.endswith("\n") and line.startswith('{"') and line[-1] != "}"
+            if is_torn and not self.seal:
+                tally.find("JRN-8", "its last line is cut short", "completeness")
+            else:
+                self._break("JRN-1", f"the line is not a record: {error}")
+                tally.records += 1
+            self._expected = None
+            return None
+        tally.records += 1
+        if self.seal:
+            self._break("JRN-8", "a record follows the seal; a file holds one journal")
+        elif self._expected:
+            self._check_place(record, *self._expected)
+        self._check_hashes(record, text)
+        seq = record.get("seq")
+        self._expected = (seq + 1, record.get("hash")) if type(seq) is int else None
+        self.last = record
+        return record
+
+    def _check_place(self, record: Record, seq: int, prev: Any) -> None:
+        if type(record.get("seq")) is not int or record["seq"] != seq:
+            message = f"its seq is {quote(record.get('seq'))}, where {seq} should come"
+            self._break("JRN-3", message)
+        elif record.get("prev", "") != prev:
+            self._break("JRN-3", "its prev is not the hash of the record before")
+
+    def _check_hashes(self, record: Record, text: str) -> None:
+        keys, claimed = list(record), record.get("hash")
+        ending = ["hash", "salt", "body"] if "body" in record else ["hash"]
+        if keys[-len(ending) :] != ending:
+            message = "its last members are not hash, or hash, salt and body"
+            self._break("JRN-2", message)
+            return
+        envelope, _, rest = text.partition(f',"hash":"{claimed}"')
+        if _sha256(envelope + "}") != claimed:
+            self._break("JRN-10", "its envelope does not have its hash")
+        elif "body" in record:
+            salted = f"{record['salt']}{rest.partition(_BODY)[2][:-1]}"
+            if _sha256(salted) != record.get("body_digest"):
+                self._break("JRN-11", "its body does not have its digest")
+
+    def check_signature(self, key: Verifier | None) -> None:
+        tally, seal = self._tally, self.seal
+        if key is None:
+            tally.skip("authenticity: no key was given, so it may have been rewritten whole")
+            return
+        if seal is None:
+            tally.skip("authenticity: only a seal is signed")
+            return
+        tally.checked.add("authenticity")
+        if "signature" not in seal:
+            tally.find("AUD-3", "the seal is not signed", "authenticity")
+        elif seal.get("signer") != key.name:
+            message = f"the seal is signed by another key, {quote(seal.get('signer'))}"
+            tally.find("AUD-3", message, "authenticity")
+        elif not key.accepts(seal):
+            message = "the signature does not fit: it was changed after it was signed"
+            tally.find("JRN-17", message, "authenticity")
+        elif not self.is_intact:
+            tally.find("AUD-3", "the signature does not reach past a break", "authenticity")
+
+
+_BODY = ',"body":'
+
+
+def _sha256(text: str) -> str:
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _parsed(line: str) -> tuple[Record, str]:
+    """With its compact text (JRN-9). Raises ValueError."""
+    try:
+        record = json.loads(line)
+        if not isinstance(record, dict):
+            raise ValueError(f"it is {quote(record)}, and a journal has one object a line")
+        if compact(record) == line:
+            return record, line
+        parse_json(line)  # Readers differ on which of two members of one name counts.
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON at column {error.colno}") from None
+    except BadSyntax as error:
+        raise ValueError(error.reason.partition(";")[0]) from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    respelt = _STRING_OR_SPACE.sub(lambda it: it[0].strip() and compact(json.loads(it[0])), line)
+    return record, respelt

@@ -1,0 +1,59 @@
+"""Where a journal's lines come from."""
+
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from planpact.documents.values import compact, describe_size
+
+MAX_LINE_BYTES = 512 * 2**20
+_FIRST_LOOK = 4096
+
+Journal: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any] | str]
+"""The path of an export; or its records, or its lines."""
+
+
+class Unreadable(Exception):
+    """No more lines can be had."""
+
+
+class Source(NamedTuple):
+    name: str
+    lines: Iterable[str]
+    listed: Mapping[str, Any] | None = None
+    """What a store's own list of runs says of it."""
+
+
+def source_of(journal: Journal | Source, number: int) -> Source:
+    if isinstance(journal, Source):
+        return journal
+    if isinstance(journal, str | os.PathLike):
+        return Source(os.fspath(journal), file_lines(journal))
+    return Source(f"journal {number}", _lines_of(journal))
+
+
+def _lines_of(records: Iterable[Mapping[str, Any] | str]) -> Iterator[str]:
+    for each in records:
+        try:
+            yield each if isinstance(each, str) else compact(each)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise Unreadable(f"the record is not JSON: {error}") from None
+
+
+def file_lines(path: str | os.PathLike[str]) -> Iterator[str]:
+    """In any Unicode encoding, with any line endings. `-` is standard input."""
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            encoding = json.detect_encoding(file.peek(4)[:4])
+            with io.TextIOWrapper(file, encoding, "replace") as text:
+                while line := text.readline(_FIRST_LOOK):
+                    if not line.endswith("\n") and line.lstrip().startswith("{"):
+                        line += text.readline(MAX_LINE_BYTES)
+                    if len(line) > MAX_LINE_BYTES:
+                        limit = describe_size(MAX_LINE_BYTES)
+                        raise Unreadable(f"the line is longer than the limit of {limit}")
+                    yield line
+    except OSError as error:
+        raise Unreadable(f"the file cannot be read: {error.strerror}") from None

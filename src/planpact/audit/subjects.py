@@ -1,0 +1,98 @@
+"""What an auditor's rules can read of a journal."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from planpact.audit.links import Record
+from planpact.audit.tracks import Course, Track
+from planpact.audit.values import output_or_null
+
+RUN_IN_ENVELOPES = (
+    *("id", "contract", "contract_version", "status", "started_at", "ended_at", "redrives"),
+)
+RUN_IN_BODIES = ("name", "plan", "user_id", "parent_execution_id", "inputs", "context", "result")
+CALL_IN_ENVELOPES = (
+    *("step", "status", "attempts", "started_at", "ended_at", "approved", "unanswered", "record"),
+)
+CALL_IN_BODIES = ("action", "item", "payload", "output", "error_code", "approval", "resolution")
+_RESOLUTIONS = {
+    "resolved_as_done": "done",
+    "resolved_to_retry": "retry",
+    "resolved_as_failed": "fail",
+}
+
+
+class Subjects(NamedTuple):
+    run: Record
+    calls: list[Record]
+    records: Sequence[Record]
+    is_withheld: bool
+
+
+def subjects_of(records: Sequence[Record], course: Course | None) -> Subjects:
+    """Of a journal that has been followed to its end. An instance's has no `course`."""
+    opened, last = records[0], records[-1]
+    is_withheld = any("body_digest" in each and "body" not in each for each in records)
+    body = {} if is_withheld else opened.get("body", {})
+    plan, context = body.get("plan"), body.get("context", {})
+    results = (each["body"]["result"] for each in records if each["kind"] == "result" and body)
+    run = {
+        "id": opened["execution_id"],
+        **{key: opened.get(key) for key in ("contract", "contract_version", "redrives")},
+        "status": last["status"] if last["kind"] == "seal" else None,
+        "started_at": opened["at"],
+        "ended_at": last["at"] if last["kind"] == "seal" else None,
+        "name": plan.get("name") if isinstance(plan, dict) else None,
+        "plan": plan,
+        **{key: context.get(key) for key in ("user_id", "parent_execution_id")},
+        "inputs": context.get("inputs", {}),
+        "context": context,
+        "result": next(results, None),
+    }
+    histories: dict[str, list[Record]] = {}
+    for each in records:
+        if each["kind"] == "transition" and "step" in each:
+            histories.setdefault(each["step"], []).append(each)
+    called = (each for each in course.tracks() if each.attempts) if course else ()
+    calls = [_call(each, histories[each.address], is_withheld) for each in called]
+    return Subjects(run, sorted(calls, key=lambda each: each["record"]), records, is_withheld)
+
+
+def _call(track: Track, history: list[Record], is_withheld: bool) -> Record:
+    start = next(each for each in history if each["to"] == "running")
+    approval = next((each for each in history if each["event"] == "approved"), None)
+    if approval and (approval["seq"] > start["seq"] or not _same_payload(approval, start)):
+        approval = None
+    call = {
+        "step": track.address,
+        "status": track.state,
+        "attempts": track.attempts,
+        "started_at": start["at"],
+        "ended_at": history[-1]["at"],
+        "approved": approval is not None,
+        "unanswered": track.unanswered,
+        "record": start["seq"],
+    }
+    if is_withheld or track.step is None:
+        return call
+    resolved = next((each for each in reversed(history) if each["event"] in _RESOLUTIONS), None)
+    errors = (each["error_code"] for each in reversed(history) if "error_code" in each)
+    return call | {
+        "action": track.step.action,
+        "item": track.item,
+        "payload": track.call["body"]["payload"]
+        if track.call
+        else track.step.fields["payload"].value,
+        "output": output_or_null(track),
+        "error_code": None if track.state == "succeeded" else next(errors, None),
+        "approval": approval and _decision(approval),
+        "resolution": resolved and {**_decision(resolved), "as": _RESOLUTIONS[resolved["event"]]},
+    }
+
+
+def _same_payload(approval: Record, start: Record) -> bool:
+    return "payload_digest" in start and approval.get("payload_digest") == start["payload_digest"]
+
+
+def _decision(record: Record) -> dict[str, Any]:
+    return {"by": record["body"]["by"], "reason": record["body"].get("reason"), "at": record["at"]}

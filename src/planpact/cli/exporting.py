@@ -1,0 +1,100 @@
+"""`planpact runs export`, `index` and `report`: what leaves the store."""
+
+import os
+import time
+from collections.abc import Iterator
+
+import click
+
+from planpact.cli.output import warn
+from planpact.cli.settings import setting, sign_key_option, signing_key, store_option
+from planpact.cli.sheets import written
+from planpact.cli.stored import database_of, find_run
+from planpact.exceptions import StoreError, UsageError
+from planpact.journal.index import Head, index_lines
+from planpact.journal.signing import Signer
+from planpact.stores.database import Database
+
+_ID_CHARACTERS = frozenset("0123456789abcdefABCDEF-")
+
+
+@click.command("export")
+@click.argument("execution_id", metavar="[ID]", required=False)
+@click.option("--withhold", is_flag=True, help="Leave users' data out. It still verifies.")
+@click.option(
+    "--into",
+    metavar="DIR",
+    help="Write ID.jsonl there for the run and each descendant; with no ID, for every run.",
+)
+@store_option
+def export(execution_id: str | None, withhold: bool, into: str | None, store: str | None) -> None:
+    """Print a journal as JSON Lines, a record a line."""
+    summary = None if execution_id is None else find_run(store, execution_id)
+    with database_of(store) as database:
+
+        def write(name: str, output: str | None) -> None:
+            with written(output) as stream:
+                for record in database.records(name):
+                    stream.write(f"{(record.withheld() if withhold else record).line()}\n")
+
+        family = database.family(summary.execution_id) if summary else []
+        if into:
+            count = 0
+            for name in family or (each.execution_id for each in database.heads()):
+                if not _ID_CHARACTERS.issuperset(str(name)):
+                    raise StoreError(f"the store lists a run under {name!r}, which is not an id")
+                write(name, os.path.join(into, f"{name}.jsonl"))
+                count += 1
+            warn(f"wrote {count:,} journal(s) to {into}")
+        elif summary:
+            write(summary.execution_id, None)
+            if family[1:]:
+                warn("planpact: its descendants have journals too; --into DIR exports them all")
+        else:
+            raise UsageError("name a run, or export them all with --into DIR")
+    if summary and not summary.sealed:
+        warn("planpact: this journal is not sealed: the run has not ended")
+
+
+@click.command("index")
+@sign_key_option
+@click.option("--output", metavar="FILE", help="Instead of standard output.")
+@store_option
+def index(sign_key: str | None, output: str | None, store: str | None) -> None:
+    """Print a signed list of every journal, by which `audit --index` shows one that is gone."""
+    key = signing_key(sign_key)
+    signer, now = Signer(key) if key else None, time.time_ns() // 1_000_000
+    with database_of(store) as database, written(output, [setting("store", store), key]) as stream:
+        stream.writelines(f"{line}\n" for line in index_lines(_heads(database), now, signer))
+    if signer is None:
+        warn("planpact: this index is not signed, so anyone could rewrite it; give --sign-key")
+
+
+def _heads(database: Database) -> Iterator[Head]:
+    for each in database.heads():
+        if not (isinstance(each.execution_id, str) and isinstance(each.head, str)):
+            raise StoreError(
+                f"the journal of {each.execution_id} is damaged, or gone from the store"
+            )
+        yield each
+
+
+@click.command("report")
+@click.argument("execution_id", metavar="ID")
+@click.option("--output", metavar="FILE", help="Instead of standard output.")
+@click.option("--key", metavar="PUBLIC_KEY", help="To check its signature too.")
+@store_option
+def report(execution_id: str, output: str | None, key: str | None, store: str | None) -> None:
+    """Write one self-contained HTML page about a run."""
+    from planpact.audit.batch import Batch
+    from planpact.cli.audit import stored_journal
+    from planpact.cli.pages.run_page import write_run_page
+
+    summary = find_run(store, execution_id)
+    with database_of(store) as database:
+        own = stored_journal(database, summary.execution_id, summary.status)
+        lines = list(own.lines)  # Once, as a run that is under way goes on.
+        others = (stored_journal(database, it, None) for it in database.family(own.name)[1:])
+        verdict = next(Batch(key, None, None, ()).reports([own._replace(lines=lines), *others]))
+    with written(output, [setting("store", store), key]) as stream:
+        write_run_page(lines, verdict, stream)

@@ -1,0 +1,147 @@
+"""A plan's graph as SVG. In a large plan, steps that are alike share a box."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from graphlib import TopologicalSorter
+from xml.etree.ElementTree import Element
+
+from attrs import define
+
+from planpact.cli.pages.markup import tag, tone
+from planpact.cli.pages.story import Story
+from planpact.documents.problems import shorten
+
+MAX_BOXES = 40
+_PER_ROW, _WIDTH, _HEIGHT, _GAP = 6, 168, 38, 12
+_LAYER_GAP = 34
+
+
+@define(eq=False)
+class _Box:
+    steps: list[str]
+    status: str
+    parents: dict["_Box", bool]
+    """Each, with whether it is only an order."""
+    layer: int = 0
+
+
+def graph(story: Story) -> Element:
+    boxes = _simplified(_boxes_of(story))
+    places, width, height = _laid_out(boxes)
+    edges = [
+        _edge(places[parent], places[box], is_order)
+        for box in boxes
+        for parent, is_order in box.parents.items()
+    ]
+    nodes = (_node(box, *places[box], story) for box in boxes)
+    kind = "dense" if len(edges) > 3 * MAX_BOXES else "plain"
+    label = "The plan's steps, coloured by status"
+    return tag("svg", *edges, *nodes, width=width, height=height, class_=kind, aria_label=label)
+
+
+def _boxes_of(story: Story) -> list[_Box]:
+    boxes = {it.id: _Box([it.id], story.threads[it.id].status, {}) for it in story.steps}
+    for step in story.steps:
+        orders = {boxes[name]: True for name in step.after}
+        boxes[step.id].parents = orders | {boxes[name]: False for name in sorted(step.needs)}
+    return _layered(list(boxes.values()))
+
+
+def _layered(boxes: list[_Box]) -> list[_Box]:
+    for box in TopologicalSorter({each: each.parents for each in boxes}).static_order():
+        box.layer = max((parent.layer + 1 for parent in box.parents), default=0)
+    return sorted(boxes, key=lambda each: each.layer)
+
+
+def _simplified(boxes: list[_Box]) -> list[_Box]:
+    """A box never holds steps that ended differently."""
+    for _ in range(4):
+        for alike in _in_a_row, _side_by_side:
+            boxes = _merged(boxes, alike(boxes)) if len(boxes) > MAX_BOXES else boxes
+    if len(boxes) > 3 * MAX_BOXES:
+        boxes = _merged(boxes, lambda box: (box.layer, box.status))
+    return boxes
+
+
+def _children(boxes: list[_Box]) -> defaultdict[_Box, list[_Box]]:
+    children = defaultdict(list)
+    for box in boxes:
+        for parent in box.parents:
+            children[parent].append(box)
+    return children
+
+
+def _in_a_row(boxes: list[_Box]) -> Callable[[_Box], Hashable]:
+    children, first = _children(boxes), dict[_Box, _Box]()
+    for box in boxes:
+        parent = next(iter(box.parents), box)
+        follows = len(box.parents) == len(children[parent]) == 1 and parent.status == box.status
+        first[box] = first[parent] if follows else box
+    return first.__getitem__
+
+
+def _side_by_side(boxes: list[_Box]) -> Callable[[_Box], Hashable]:
+    children = _children(boxes)
+    return lambda box: (frozenset(box.parents), frozenset(children[box]), box.status)
+
+
+def _merged(boxes: list[_Box], kind_of: Callable[[_Box], Hashable]) -> list[_Box]:
+    merged: dict[Hashable, _Box] = {}
+    into = {box: merged.setdefault(kind_of(box), _Box([], box.status, {})) for box in boxes}
+    for box in boxes:
+        whole = into[box]
+        whole.steps += box.steps
+        for parent, is_order in box.parents.items():
+            if into[parent] is not whole:
+                whole.parents[into[parent]] = is_order and whole.parents.get(into[parent], True)
+    return _layered(list(merged.values()))
+
+
+def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, tuple[float, float]], int, int]:
+    """The middle of each one's top. A layer that is too wide takes several rows."""
+    layers = defaultdict(list)
+    for box in boxes:
+        layers[box.layer].append(box)
+    width = min(_PER_ROW, max(map(len, layers.values()))) * (_WIDTH + _GAP) + 4 * _GAP
+    places: dict[_Box, tuple[float, float]] = {}
+    top = _GAP
+    for layer in layers.values():
+        layer.sort(
+            key=lambda box: sum(places[it][0] for it in box.parents) / (len(box.parents) or 1)
+        )
+        for start in range(0, len(layer), _PER_ROW):
+            row = layer[start : start + _PER_ROW]
+            for column, box in enumerate(row):
+                places[box] = width / 2 + (column - (len(row) - 1) / 2) * (_WIDTH + _GAP), top
+            top += _HEIGHT + _GAP
+        top += _LAYER_GAP - _GAP
+    return places, width, top - _LAYER_GAP + _GAP
+
+
+def _edge(start: tuple[float, float], end: tuple[float, float], is_order: bool) -> Element:
+    (x1, y1), (x2, y2) = (start[0], start[1] + _HEIGHT), end
+    # Straight down, a long edge would run behind the boxes between, and seem to be theirs.
+    bow = _WIDTH * 0.8 if y2 - y1 > _LAYER_GAP and x1 == x2 else 0
+    upper, lower = (y1, y2) if bow else ((y1 + y2) / 2,) * 2
+    way = f"M{x1} {y1}C{x1 + bow} {upper} {x2 + bow} {lower} {x2} {y2}"
+    return tag("path", d=way, class_="edge after" if is_order else "edge")
+
+
+def _node(box: _Box, x: float, y: float, story: Story) -> Element:
+    names, status = [story.label(each) for each in box.steps], box.status.replace("_", " ")
+    if names[1:]:
+        heading, below = (
+            f"{shorten(names[0], 10)}…{shorten(names[-1], 10)}",
+            f"{len(names):,} steps",
+        )
+    else:
+        heading, below = shorten(names[0], 22), shorten(story.threads[box.steps[0]].action, 16)
+    return tag(
+        "a",
+        tag("title", f"{shorten(', '.join(names), 600)}: {status}"),
+        tag("rect", x=x - _WIDTH / 2, y=y, width=_WIDTH, height=_HEIGHT, rx=6),
+        tag("text", heading, x=x, y=y + 16),
+        tag("text", f"{below} · {status}", x=x, y=y + 30, class_="quiet"),
+        href=f"#step-{box.steps[0]}",
+        class_=f"node {tone(box.status)}",
+    )

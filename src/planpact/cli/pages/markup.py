@@ -1,0 +1,61 @@
+"""Building elements. Every text and attribute is escaped, so users' text stays text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import IO
+from xml.etree.ElementTree import Element, tostring
+
+from planpact.cli.output import safe
+
+_TONES = {
+    "good": ("success", "succeeded", "passed", "valid", "compliant"),
+    "bad": ("failure", "failed", "invalid", "violated", "stopping"),
+    "mixed": ("partial", "skipped", "incomplete", "backoff", "draining", "halting", "rolling_back"),
+    "live": ("running", "iterating", "unfinished", "cancelling"),
+    "person": ("awaiting_approval", "in_doubt", "waiting"),
+}
+_TONE_OF = {status: name for name, statuses in _TONES.items() for status in statuses}
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def tone(status: str) -> str:
+    """The class that colours it."""
+    return _TONE_OF.get(status, "idle")
+
+
+def tag(kind: str, /, *children: Element | str | None, **attributes: object) -> Element:
+    """`class_` is written as class, and any other `_` in a name as `-`."""
+    named = {key.rstrip("_").replace("_", "-"): safe(it) for key, it in attributes.items()}
+    element = Element(kind, named)
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif child and len(element):
+            element[-1].tail = (element[-1].tail or "") + safe(child)
+        elif child:
+            element.text = (element.text or "") + safe(child)
+    return element
+
+
+def badge(status: str) -> Element:
+    return tag("span", status.replace("_", " "), class_=f"badge {tone(status)}")
+
+
+def html(element: Element) -> str:
+    """In ASCII, so that it reads the same through any pipe."""
+    text: bytes = tostring(element, encoding="us-ascii", method="html")
+    return text.decode() + "\n"
+
+
+@contextmanager
+def page(title: str, stream: IO[str]) -> Iterator[None]:
+    style = files(__package__).joinpath("page.css").read_text("ascii")
+    stream.write(
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"{html(tag('title', title))}<style>\n{style}</style></head><body>\n"
+    )
+    yield
+    stream.write("</body></html>\n")

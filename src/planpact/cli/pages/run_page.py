@@ -1,0 +1,190 @@
+"""`planpact runs report`: one run on one page."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import IO
+from xml.etree.ElementTree import Element
+
+from planpact.audit.findings import Report
+from planpact.cli.output import duration
+from planpact.cli.pages.graph import graph
+from planpact.cli.pages.markup import badge, html, page, tag, tone
+from planpact.cli.pages.story import Record, Story
+from planpact.cli.pages.timeline import shown_threads, timeline
+from planpact.documents.problems import shorten
+
+MAX_LISTED = 100
+_LAST_TIME_MS = 253_402_300_799_000
+_DECISIONS = {
+    "approved": "approved",
+    "rejected": "rejected",
+    "resolved_as_done": "resolved as done",
+    "resolved_to_retry": "allowed a retry",
+    "resolved_as_failed": "resolved as failed",
+}
+
+
+def write_run_page(lines: Sequence[str], verdict: Report, stream: IO[str]) -> None:
+    story = Story(lines, verdict)
+    plan = story.opened.get("plan")
+    name = plan.get("name") if isinstance(plan, dict) else None
+    title = shorten(name, 255) if isinstance(name, str) else "A run"
+    status = story.result["status"] if story.result else "unfinished"
+    status = "invalid" if verdict.status == "invalid" else status
+    sections = [
+        ("Audit", _verdicts(verdict, story)),
+        ("Errors", _errors(story)),
+        ("Outputs, decisions and rollback", _consequences(story)),
+        ("Steps", _steps(story)),
+        ("Timeline", _timeline(story)),
+        ("Path through the machines", _paths(story)),
+    ]
+    with page(f"{title}: {status}", stream):
+        stream.write(html(tag("h1", title, badge(status))) + html(_facts(story, verdict)))
+        for heading, parts in sections:
+            if elements := list(parts):
+                stream.write(html(tag("section", tag("h2", heading), *elements)))
+
+
+def _facts(story: Story, verdict: Report) -> Element:
+    facts = [f"execution {verdict.execution_id or verdict.source}"]
+    if story.course:
+        context, result = story.opened.get("context", {}), story.result or {}
+        began = datetime.fromtimestamp(min(story.began_at, _LAST_TIME_MS) / 1000, UTC)
+        given = {
+            "started": f"{began:%Y-%m-%d %H:%M:%S} UTC",
+            "by": context.get("user_id"),
+            "took": duration(result["duration_ms"]) if result else None,
+            "cost": result.get("cost"),
+            "child of": context.get("parent_execution_id"),
+            "redrives": story.records[0].get("redrives"),
+        }
+        facts += (f"{key} {shorten(str(it), 200)}" for key, it in given.items() if it is not None)
+    return tag("p", *(tag("span", each) for each in facts), class_="facts quiet")
+
+
+def _verdicts(verdict: Report, story: Story) -> Iterator[Element]:
+    each = (tag("span", f"{aspect} ", badge(it)) for aspect, it in verdict.verdicts.items())
+    yield tag("p", *each, class_="facts")
+    yield from (tag("div", str(it), class_="error bad") for it in verdict.findings)
+    yield from (tag("p", f"Not checked: {it}", class_="quiet") for it in verdict.not_checked)
+    if story.cut_at is not None:
+        yield tag("p", f"This page shows only what comes before record {story.cut_at}.")
+
+
+def _errors(story: Story) -> Iterator[Element]:
+    if story.result and story.result["error"]:
+        yield _error("The run", story.result["error"], story.result["status"])
+        problems = story.result["error"]["context"].get("problems") if not story.steps else None
+        for each in problems[1:MAX_LISTED] if isinstance(problems, list) else ():
+            said = f"{each.get('path')}: {each.get('message')}" if isinstance(each, dict) else each
+            yield tag("div", str(said), class_="error bad")
+    failures = [
+        (thread, record)
+        for thread in sorted(story.threads.values(), key=lambda it: it.status == "succeeded")
+        for record in thread.transitions
+        if "error" in record.get("body", ())
+    ]
+    told = []
+    for thread, record in failures[:MAX_LISTED]:
+        attempt = f", attempt {record['attempt']}" if "attempt" in record else ""
+        marks = "".join(f", {it}" for it in ("unanswered", "abandoned") if it in record)
+        subject = f"{story.label(thread.address)}{attempt}{marks}"
+        told.append(_error(subject, record["body"]["error"], record["to"]))
+    yield from [tag("div", *told, class_="frame")] if len(told) > 8 else told
+    yield from _more(len(failures), "errors")
+
+
+def _error(subject: str, error: Record, status: str, depth: int = 0) -> Element:
+    lines = (tag("div", each) for each in error["message"].splitlines())
+    cause = error["cause"] if depth < 20 else None
+    return tag(
+        "div",
+        tag("strong", f"{subject}: "),
+        tag("code", error["error_code"]),
+        tag("span", f" ({error['severity']})", class_="quiet"),
+        tag("div", *lines, class_="message"),
+        _error("caused by", cause, status, depth + 1) if cause else None,
+        class_="error" if depth else f"error {tone(status)}",
+    )
+
+
+def _more(count: int, what: str, limit: int = MAX_LISTED) -> Iterator[Element]:
+    if count > limit:
+        yield tag("p", f"{count - limit:,} more {what} are in the journal.", class_="quiet")
+
+
+def _consequences(story: Story) -> Iterator[Element]:
+    result = story.result or {}
+    outputs = result.get("outputs", {}).items()
+    rows = [(f"output {name}", json.dumps(it, ensure_ascii=False)) for name, it in outputs]
+    for record in story.records:
+        if record.get("event") in _DECISIONS and "by" in (body := record.get("body", {})):
+            why = f": {body['reason']}" if "reason" in body else ""
+            rows.append((record["step"], f"{body['by']} {_DECISIONS[record['event']]}{why}"))
+    for each in result.get("not_undone", ()):
+        rows.append((each["step"], f"not undone: {each['reason'].replace('_', ' ')}"))
+    rows += ((each, "undone") for each in result.get("undone", ()))
+    cells = (
+        tag("tr", tag("td", shorten(name, 120), class_="name"), tag("td", shorten(said, 600)))
+        for name, said in rows[:MAX_LISTED]
+    )
+    yield from [tag("div", tag("table", *cells), class_="frame")] if rows else ()
+    yield from _more(len(rows), "of these")
+
+
+def _steps(story: Story) -> Iterator[Element]:
+    if not story.steps:
+        return
+    counts = Counter(story.threads[each.id].status for each in story.steps)
+    yield tag("p", *(tag("span", f"{n:,} ", badge(it)) for it, n in counts.items()), class_="facts")
+    if len(threads := shown_threads(story)) > 20:
+        squares = (
+            tag(
+                "a",
+                href=f"#step-{each.address}",
+                title=f"{story.label(each.address)}: {each.status}",
+                class_=tone(each.status),
+            )
+            for each in threads
+        )
+        yield tag("div", *squares, class_="squares")
+    yield tag("div", graph(story), class_="frame")
+
+
+def _timeline(story: Story) -> Iterator[Element]:
+    if threads := shown_threads(story):
+        yield tag("p", "A bar is an attempt, and a line a wait.", class_="quiet")
+        yield tag("div", timeline(story, threads), class_="frame")
+        yield from _more(len(story.threads), "steps and items", len(threads))
+
+
+def _paths(story: Story) -> Iterator[Element]:
+    if not story.course:
+        return
+    paths = defaultdict(list)
+    for thread in story.threads.values():
+        if thread.transitions:
+            paths[tuple(it["transition"] for it in thread.transitions)].append(thread)
+    rows = [tag("tr", tag("td", "the run"), _path(story.course))]
+    if actions := [each["action"] for each in story.records if each["kind"] == "action"]:
+        rows.append(tag("tr", tag("td", "then"), tag("td", ", ".join(actions), class_="name")))
+    for threads in list(paths.values())[:MAX_LISTED]:
+        others = f" and {len(threads) - 1:,} more" if threads[1:] else ""
+        who = tag("td", shorten(story.label(threads[0].address), 30) + others, class_="name tight")
+        rows.append(tag("tr", who, _path(threads[0].transitions)))
+    yield tag("div", tag("table", *rows), class_="frame")
+    yield from _more(len(paths), "paths")
+
+
+def _path(transitions: Sequence[Record]) -> Element:
+    cell = tag("td", badge(transitions[0]["from"]))
+    shown = transitions if len(transitions) <= 40 else [*transitions[:30], *transitions[-10:]]
+    for number, each in enumerate(shown):
+        gap = f" … {len(transitions) - 40} more …" if number == 30 and shown != transitions else ""
+        cell.extend(
+            [tag("span", f"{gap} {each['transition']} → ", class_="quiet"), badge(each["to"])]
+        )
+    return cell

@@ -1,0 +1,26 @@
+"""Writing the index of a store's runs (JRN-18). It is a chain, like a journal."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from planpact.journal.chain import FORMAT, Chain, Entry
+from planpact.journal.signing import Signer
+
+
+class Head(NamedTuple):
+    """How far one journal has come."""
+
+    execution_id: str
+    records: int
+    head: str
+    status: str | None
+
+
+def index_lines(heads: Iterable[Head], at: int, signer: Signer | None) -> Iterator[str]:
+    """`at` is a time before the store was read."""
+    chain = Chain(str(uuid.uuid4()), signer=signer)
+    yield chain.link(Entry(at, "index", {"format": FORMAT})).line()
+    for each in heads:
+        yield chain.link(Entry(at, "run", each._asdict())).line()
+    yield chain.link(Entry(at, "seal", {"status": "index"})).line()

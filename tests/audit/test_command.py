@@ -1,0 +1,133 @@
+import gc
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from xml.etree import ElementTree
+
+import pytest
+
+from planpact.audit import audit_journals
+from tests.audit.forging import compact, real, rehashed, write
+from tests.building import flow, node, uid
+
+HOSTILE = "</td><script>alert(1)</script>\x1b[2J\nall: valid\u202e\ufffe]]>"
+
+
+@pytest.mark.clauses("AUD-1", "AUD-5")
+def test_an_auditor_needs_only_the_files_and_the_public_key(cli, tmp_path):
+    child = flow(node("b", "value", {"card": "${{ inputs.card }}"}))
+    plan = flow(
+        node("a", "execute_plan", {"plan": child, "inputs": {"card": "4111-x"}}, approval=True)
+    )
+    (tmp_path / "planpact.toml").write_text('sign_key = "key"')
+    cli("keygen", "key")
+    assert cli("run", "-", "--execution-id", uid(1), stdin=json.dumps(plan)).returncode == 4
+
+    waiting = cli("audit", "-", stdin=cli("runs", "export", uid(1)).stdout)
+    assert (waiting.returncode, "incomplete" in waiting.stdout) == (1, True)
+    assert "valid" not in waiting.stdout
+
+    cli("approve", uid(1), "a", "--by", "judge")
+    cli("resume", uid(1))
+    cli("runs", "export", uid(1), "--withhold", "--into", "out")
+    cli("runs", "index", "--output", "out/index.jsonl")
+    assert not any("4111-x" in each.read_text() for each in (tmp_path / "out").iterdir())
+    done = cli("audit", ".", "--key", "../key.pub", "--index", "index.jsonl", cwd=tmp_path / "out")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "2 journal(s): 2 valid")
+    assert "not checked in 2: its data is withheld" in done.stdout
+
+
+def test_users_text_stays_text_in_every_format(cli, tmp_path):
+    name = HOSTILE.replace("/", "")
+    write(tmp_path / name, rehashed(real("chain").change("emit_event", action=HOSTILE)))
+    write(tmp_path / "good.jsonl", real("partial")[:-1])
+    text, document, junit, page = (
+        cli("audit", name, "good.jsonl", "--format", each)
+        for each in ("text", "json", "junit", "html")
+    )
+    assert {each.returncode for each in (text, document, junit, page)} == {1}
+    assert not {"\x1b", "\u202e"} & {*text.stdout}
+    assert "\nall: valid" not in text.stdout
+    first = json.loads(document.stdout)["journals"][0]
+    assert (first["source"], first["findings"][0]["clause"]) == (name, "OUT-4")
+    suites = ElementTree.fromstring(junit.stdout)
+    assert (suites.get("tests"), suites.get("failures")) == ("8", "2")
+    assert [each.get("name") for each in suites.iterfind(".//testcase[failure]")] == [
+        "conformance",
+        "completeness",
+    ]
+    assert ("<script" in page.stdout, "&lt;script" in page.stdout) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["absent.jsonl"],
+        ["empty"],
+        ["--store", "absent.db"],
+        ["a.jsonl", "--store", "s.db"],
+        ["a.jsonl", "--key", "a.jsonl"],
+        ["a.jsonl", "--key", ""],
+        ["a.jsonl", "--rules", "a.jsonl"],
+        ["a.jsonl", "--contract", "empty"],
+        ["a.jsonl", "--output", "a.jsonl"],
+    ],
+)
+def test_a_request_that_cannot_be_carried_out_exits_2_and_harms_nothing(cli, tmp_path, arguments):
+    (tmp_path / "empty").mkdir()
+    before = write(tmp_path / "a.jsonl", real("chain")).read_bytes()
+    done = cli("audit", *arguments, "--json")
+    assert (done.returncode, list(json.loads(done.stdout))) == (2, ["error", "problems"])
+    assert (tmp_path / "a.jsonl").read_bytes() == before
+
+
+def test_a_terminal_shows_progress_and_a_closed_pipe_keeps_the_exit_status(tmp_path):
+    for number in range(300):
+        write(tmp_path / f"{number:03}.jsonl", real("late")[: 1 if number == 299 else None])
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "planpact", "audit", tmp_path]
+    env = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        process.stdout.close()
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # That is its end.
+            while chunk := terminal.read(4096):
+                shown += chunk
+    assert (process.returncode, b"300/300" in shown) == (1, True)
+
+
+def test_memory_does_not_grow_with_the_number_of_journals():
+    text = compact(real("parent"))
+
+    held = []
+
+    def journals():
+        for number in range(401):
+            if number in (100, 400):
+                gc.collect()
+                held.append(sys.getallocatedblocks())
+            yield rehashed(json.loads(text.replace(uid(1), uid(number + 9))))
+
+    assert sum(each.status == "valid" for each in audit_journals(journals())) == 401
+    assert held[1] - held[0] < 300
+
+
+def test_conform_passes_our_executor_and_fails_a_canned_one(cli, tmp_path):
+    ours = cli("conform", "planpact:PlanExecutor", "--json")
+    assert (ours.returncode, "violated" in json.loads(ours.stdout)["summary"]) == (0, False)
+    (tmp_path / "canned.py").write_text(
+        "class Executor:\n"
+        "    def __init__(self, **given): pass\n"
+        "    async def execute(self, plan, ctx): return {'status': 'success'}\n"
+    )
+    canned = cli("conform", "canned:Executor", "--format", "junit")
+    assert canned.returncode == 1
+    assert (
+        ElementTree.fromstring(canned.stdout).find(".//testcase[@name='DOC-8']/failure") is not None
+    )
+    assert cli("conform", "canned:Nothing").returncode == 2
