@@ -14,6 +14,7 @@ from planpact.documents.problems import shorten
 MAX_BOXES = 40
 _PER_ROW, _WIDTH, _HEIGHT, _GAP = 6, 168, 38, 12
 _LAYER_GAP = 34
+_Place = tuple[float, float]
 
 
 @define(eq=False)
@@ -28,8 +29,9 @@ class _Box:
 def graph(story: Story) -> Element:
     boxes = _simplified(_boxes_of(story))
     places, width, height = _laid_out(boxes)
+    rows = {y: x + (_WIDTH - width) / 2 for x, y in sorted(places.values())}
     edges = [
-        _edge(places[parent], places[box], is_order)
+        _edge(places[parent], places[box], is_order, rows, width)
         for box in boxes
         for parent, is_order in box.parents.items()
     ]
@@ -60,6 +62,11 @@ def _simplified(boxes: list[_Box]) -> list[_Box]:
             boxes = _merged(boxes, alike(boxes)) if len(boxes) > MAX_BOXES else boxes
     if len(boxes) > 3 * MAX_BOXES:
         boxes = _merged(boxes, lambda box: (box.layer, box.status))
+    if len(boxes) > 10 * MAX_BOXES:
+        band = boxes[-1].layer // MAX_BOXES + 1
+        for box in boxes:  # Within a band, edges between boxes could run both ways.
+            box.parents = {k: v for k, v in box.parents.items() if k.layer // band < box.layer // band}
+        boxes = _merged(boxes, lambda box: (box.layer // band, box.status))
     return boxes
 
 
@@ -97,13 +104,13 @@ def _merged(boxes: list[_Box], kind_of: Callable[[_Box], Hashable]) -> list[_Box
     return _layered(list(merged.values()))
 
 
-def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, tuple[float, float]], int, int]:
+def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, _Place], int, int]:
     """The middle of each one's top. A layer that is too wide takes several rows."""
     layers = defaultdict(list)
     for box in boxes:
         layers[box.layer].append(box)
     width = min(_PER_ROW, max(map(len, layers.values()))) * (_WIDTH + _GAP) + 4 * _GAP
-    places: dict[_Box, tuple[float, float]] = {}
+    places: dict[_Box, _Place] = {}
     top = _GAP
     for layer in layers.values():
         layer.sort(
@@ -118,12 +125,22 @@ def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, tuple[float, float]], int, 
     return places, width, top - _LAYER_GAP + _GAP
 
 
-def _edge(start: tuple[float, float], end: tuple[float, float], is_order: bool) -> Element:
+def _edge(start: _Place, end: _Place, is_order: bool, rows: dict[float, float], width: int) -> Element:
+    """One that passes other rows goes round them, or it would seem to be their boxes'.
+
+    `rows` has how far each reaches from the middle, by its top.
+    """
     (x1, y1), (x2, y2) = (start[0], start[1] + _HEIGHT), end
-    # Straight down, a long edge would run behind the boxes between, and seem to be theirs.
-    bow = _WIDTH * 0.8 if y2 - y1 > _LAYER_GAP and x1 == x2 else 0
-    upper, lower = (y1, y2) if bow else ((y1 + y2) / 2,) * 2
-    way = f"M{x1} {y1}C{x1 + bow} {upper} {x2 + bow} {lower} {x2} {y2}"
+    if reach := max((it for top, it in rows.items() if y1 < top < y2), default=0):
+        side = 1 if x1 + x2 > width else -1
+        lane = width / 2 + side * (reach + 6 + min(16, (y2 - y1) / 40))
+        turn = _LAYER_GAP * 0.6
+        way = (
+            f"M{x1} {y1}C{x1} {y1 + turn} {lane} {y1} {lane} {y1 + turn * 1.5}V{y2 - turn * 1.5}"
+            f"C{lane} {y2} {x2} {y2 - turn} {x2} {y2}"
+        )
+    else:
+        way = f"M{x1} {y1}C{x1} {(y1 + y2) / 2} {x2} {(y1 + y2) / 2} {x2} {y2}"
     return tag("path", d=way, class_="edge after" if is_order else "edge")
 
 

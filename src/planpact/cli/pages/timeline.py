@@ -30,7 +30,7 @@ def shown_threads(story: Story) -> list[Thread]:
 
 def timeline(story: Story, threads: Sequence[Thread]) -> Element:
     whole = story.ended_at - story.began_at
-    axis = tag("div", *(tag("span", duration(whole * n / 4)) for n in range(5)), class_="axis")
+    axis = tag("div", *(tag("span", duration(whole * n / 2)) for n in range(3)), class_="axis")
     headings = [tag("th", each) for each in ("step", "status", "attempts")]
     head = tag("thead", tag("tr", *headings, tag("th", axis, class_="lane")))
     return tag("table", head, tag("tbody", *(_row(it, story) for it in threads)), class_="timeline")
