@@ -1,6 +1,7 @@
 """The executor that an orchestrator embeds."""
 
 import asyncio
+import json
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -11,21 +12,20 @@ from planpact.actions.registry import Actions, registered
 from planpact.contracts.runtime import ABSENT
 from planpact.documents.problems import Problem
 from planpact.driver.blocking import run_blocking
-from planpact.driver.clock import Clock
 from planpact.driver.desk import Desk
 from planpact.driver.family import Host
 from planpact.driver.gate import Gate
 from planpact.driver.handle import ExecutionHandle
 from planpact.driver.listeners import Channel, Event, Listeners
 from planpact.driver.pool import Pool
-from planpact.driver.root import Root
+from planpact.driver.submitting import execute, submitted
 from planpact.driver.taking_over import resumed, successor
 from planpact.exceptions import UsageError
 from planpact.generated import models
 from planpact.journal.signing import Key, Signer
-from planpact.plans.admission import admit
 from planpact.plans.checks import PlanCheck
 from planpact.plans.context import ExecutionContext, field_of
+from planpact.plans.copies import Application
 from planpact.plans.files import PlanFiles
 from planpact.plans.limits import Limits, as_limits
 from planpact.plans.result import PlanResult
@@ -81,6 +81,7 @@ class PlanExecutor:
             Listeners(listeners or (), on_error),
             bounds,
             None if sign_key is None else Signer(sign_key),
+            weakref.WeakKeyDictionary(),
         )
         # Weakly: a listener may well refer to this executor.
         channels = [weakref.ref(each) for each in (*host.listeners.events, *host.listeners.errors)]
@@ -92,11 +93,7 @@ class PlanExecutor:
         Raises DuplicateExecution or StoreError. If the awaiting task is cancelled, the run is
         stopped and recorded as a failure before the cancellation goes on.
         """
-        return await self._submitted(plan, ctx).attend()
-
-    def _submitted(self, plan: AnyPlan, ctx: AnyContext) -> Root:
-        host, clock = self._open_host(), Clock()
-        return Root.of(admit(plan, ctx, host.actions, host.limits, clock.now()), host, clock)
+        return await execute(self._open_host(), Application.of(plan, ctx))
 
     def _open_host(self) -> Host:
         if not self._release.alive:
@@ -130,17 +127,18 @@ class PlanExecutor:
             plan, environment=environment, inputs=inputs, secrets=secrets, user_id=user_id
         )
 
-        async def attend() -> PlanResult:
-            return await self._submitted(plan, context).attend(waits_for_people=False)
-
-        return run_blocking(attend(), self._host.listeners.are_busy)
+        host, application = self._open_host(), Application.of(plan, context)
+        return run_blocking(
+            execute(host, application, waits_for_people=False), host.listeners.are_busy
+        )
 
     async def start(self, plan: AnyPlan, ctx: AnyContext) -> ExecutionHandle:
         """Returns once the run's first record is stored.
 
         If the event loop ends or the executor is closed first, the run is left for `resume`.
         """
-        return await ExecutionHandle._of(self._submitted(plan, ctx), self)
+        root = await submitted(self._open_host(), Application.of(plan, ctx))
+        return await ExecutionHandle._of(root, self)
 
     async def resume(
         self,
@@ -236,7 +234,7 @@ class PlanExecutor:
 
     async def journal(self, execution_id: str) -> list[dict[str, Any]]:
         """An execution's records so far, as `planpact.audit` takes them. Empty if not held."""
-        return [record.to_dict() for record in await self._host.store.read(execution_id)]
+        return [json.loads(line) for line in await self._host.store.read(execution_id)]
 
     @property
     def dropped_events(self) -> int:

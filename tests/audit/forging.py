@@ -110,7 +110,7 @@ class Journal(list):
 
 
 RETRY = {"max_attempts": 2, "backoff_ms": 100}
-CHILD = flow(pay("inner"), outputs={"got": "${{ steps.inner.output }}"})
+CHILD = flow(pay("inner", cost=5, ms=20), outputs={"got": "${{ steps.inner.output }}"})
 
 
 async def _chain(stage):
@@ -192,6 +192,10 @@ async def _parent(stage):
     await stage.finish(flow(node("a", "execute_plan", {"plan": CHILD})))
 
 
+async def _late_parent(stage):
+    await stage.finish(flow(node("a", "execute_plan", {"plan": CHILD}, timeout_ms=10)))
+
+
 async def _redrive(stage):
     await stage.finish(flow(pay("a"), pay("b", fails=True, ms=9)))
     stage.mended = True
@@ -202,7 +206,7 @@ STORIES = {
     each.__name__[1:]: each
     for each in (
         *(_chain, _partial, _failure, _version_1, _refused, _late, _approval, _doubt, _closed),
-        *(_rollback, _parent, _redrive),
+        *(_rollback, _parent, _late_parent, _redrive),
     )
 }
 

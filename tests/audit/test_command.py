@@ -2,13 +2,15 @@ import gc
 import json
 import os
 import pty
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from xml.etree import ElementTree
 
 import pytest
 
+from planpact import PlanExecutor
 from planpact.audit import audit_journals
 from tests.audit.forging import compact, real, rehashed, write
 from tests.building import flow, node, uid
@@ -54,7 +56,8 @@ def test_users_text_stays_text_in_every_format(cli, tmp_path):
     first = json.loads(document.stdout)["journals"][0]
     assert (first["source"], first["findings"][0]["clause"]) == (name, "OUT-4")
     suites = ElementTree.fromstring(junit.stdout)
-    assert (suites.get("tests"), suites.get("failures")) == ("8", "2")
+    assert (suites.get("tests"), suites.get("failures")) == ("10", "2")
+    assert "no key was given" in suites.find(".//testcase[@name='the rest']/skipped").text
     assert [each.get("name") for each in suites.iterfind(".//testcase[failure]")] == [
         "conformance",
         "completeness",
@@ -75,6 +78,7 @@ def test_users_text_stays_text_in_every_format(cli, tmp_path):
         ["a.jsonl", "--rules", "a.jsonl"],
         ["a.jsonl", "--contract", "empty"],
         ["a.jsonl", "--output", "a.jsonl"],
+        [".", "--output", "a.jsonl"],
     ],
 )
 def test_a_request_that_cannot_be_carried_out_exits_2_and_harms_nothing(cli, tmp_path, arguments):
@@ -83,6 +87,27 @@ def test_a_request_that_cannot_be_carried_out_exits_2_and_harms_nothing(cli, tmp
     done = cli("audit", *arguments, "--json")
     assert (done.returncode, list(json.loads(done.stdout))) == (2, ["error", "problems"])
     assert (tmp_path / "a.jsonl").read_bytes() == before
+
+
+def test_damage_to_one_run_of_a_store_hides_no_other_and_nothing_is_overwritten(
+    cli, actions, tmp_path
+):
+    with PlanExecutor(actions=actions, store=tmp_path / "s.db") as executor:
+        names = [executor.run(flow(node("a", "echo"))).execution_id for _ in range(3)]
+    with closing(sqlite3.connect(tmp_path / "s.db")) as database, database:
+        database.execute("UPDATE commits SET lines = CAST(x'ff' AS TEXT) WHERE place = 1 << 32")
+        database.execute("UPDATE executions SET status = x'ff' WHERE key = 2")
+    reports = json.loads(cli("audit", "--store", "s.db", "--json").stdout)["journals"]
+    assert [each["status"] for each in reports] == ["invalid", "invalid", "valid"]
+    cli("keygen", "key")
+    for status, *arguments in (
+        (0, "index"),
+        (0, "export", "--into", "out"),
+        (2, "export", "--into", "out", "--withhold"),
+        (2, "report", names[2], "--output", "key"),
+    ):
+        assert cli("runs", *arguments, "--store", "s.db").returncode == status
+    assert '"body"' in (tmp_path / "out" / f"{names[2]}.jsonl").read_text()
 
 
 def test_a_terminal_shows_progress_and_a_closed_pipe_keeps_the_exit_status(tmp_path):

@@ -40,6 +40,12 @@ def repeats_a_lost_payment(it):
     return it.drop("block", "allow_retry a", "unblock")
 
 
+def undoes(it, undone, *with_no_undo):
+    left = [{"step": name, "reason": "no_undo", "error": None} for name in with_no_undo]
+    it.change("fail_once_undone", body={"undone": undone, "not_undone": left})
+    return it.result("undone", undone).result("not_undone", left)
+
+
 ALL = {"succeeded": "all", "rollback": False}
 CALL = {"kind": "call", "step": ONE, "body": NEVER_CALLED}
 CANCEL = {"transition": "cancel", "event": "run_ended", "to": "cancelled"}
@@ -151,9 +157,18 @@ FORGERIES = [
     (
         "UND-4",
         "rollback",
-        lambda it: it.result("undone", []).set("fail_once_undone", "body.undone", []),
+        lambda it: undoes(it, []),
         False,
     ),
+    ("UND-3", "rollback", lambda it: it.set("undo_once_drained", "child", ...), True),
+    ("UND-4", "rollback", lambda it: undoes(it, ["b", "a", "c"]), False),
+    ("UND-4", "rollback", lambda it: undoes(it, [], "a", "b"), False),
+    ("UND-4", "rollback", lambda it: it.set("fail_once_undone", "child_seal", ...), False),
+    ("SUB-2", "parent", lambda it: it.set("succeed a", "child_seal", ...), True),
+    ("JRN-3", "chain", lambda it: it.set("opened", "body", ...), True),
+    ("JRN-3", "chain", lambda it: it.set("result", "body", ...), True),
+    ("JRN-4", "refused", lambda it: it.set("opened", "body.context", None), False),
+    ("JRN-5", "approval", lambda it: it.set("approve a", "body.by", ""), False),
     ("UND-5", "chain", lambda it: it.change("undo a", attempt=2), True),
     ("BUD-1", "chain", lambda it: it.result("cost", 0), False),
     ("BUD-2", "chain", lambda it: it.plan("budget", 0.5), False),
@@ -213,9 +228,7 @@ def test_a_forgery_is_found_by_its_clause(clause, story, edit, in_envelopes):
             "UND-4",
             "rollback",
             0,
-            lambda it: it.result("undone", ["z", "a", "b"]).set(
-                "fail_once_undone", "body.undone", ["z", "a", "b"]
-            ),
+            lambda it: undoes(it, ["a", "b"]),
         ),
         (
             "RED-2",
@@ -223,6 +236,9 @@ def test_a_forgery_is_found_by_its_clause(clause, story, edit, in_envelopes):
             1,
             lambda it: it.set("reuse a", "body.output", 1).result("result_payload.a", 1),
         ),
+        ("SUB-2", "parent", 0, lambda it: it.plan("steps.0.payload.inputs", {"to": "another"})),
+        ("SUB-2", "parent", 0, lambda it: it.change("succeed a", child_seal="0" * 64)),
+        ("RED-1", "redrive", 1, lambda it: it.plan("name", "another")),
         ("RED-2", "redrive", 1, lambda it: it.set("call a", "source.hash", "0" * 64)),
     ],
 )
@@ -240,6 +256,24 @@ def test_a_reuse_with_no_source_and_a_second_successor_are_found():
     twin = rehashed([it | {"execution_id": uid(3)} for it in second])
     assert "RED-1" in [it.clause for it in list(audit_journals([first, second, twin]))[2].findings]
     assert audited(rehashed(second.set("call a", "source", ...))).findings[0].clause == "RED-3"
+
+
+def test_only_a_successor_or_a_child_cites_an_earlier_call():
+    alone = family("redrive")[1].set("opened", "redrives", ...)
+    assert audited(rehashed(alone)).findings[0].clause == "RED-3"
+
+
+def test_a_parent_cannot_leave_out_its_childs_cost():
+    parent, child = family("parent")
+    first, _ = audit_journals([rehashed(parent.result("cost", 1)), child])
+    assert [each.clause for each in first.findings] == ["BUD-1"]
+
+
+def test_a_child_that_was_stopped_cannot_be_said_never_to_have_begun():
+    parent, child = family("late_parent")
+    assert "SUB-2" in audited(parent).not_checked[1]
+    forged = rehashed(parent.set("halt a", "child_seal", ...))
+    assert next(audit_journals([forged, child])).findings[0].clause == "SUB-2"
 
 
 def test_the_table_lists_what_findings_cite_and_a_test_provokes_each():

@@ -99,9 +99,13 @@ def test_a_thousand_steps_stay_readable_and_the_one_that_failed_stands_alone(sho
     [
         (plan(step(1, "echo")), None, "1. echo"),
         ({"name": [], "steps": 7}, None, "INVALID_PAYLOAD"),
-        (flow(node("a", "echo")), "DELETE FROM records WHERE seq > 2", "unfinished"),
-        (flow(node("a", "echo")), "UPDATE records SET body = '[]' WHERE seq = 3", "JRN-11"),
-        (flow(node("a", "echo")), "UPDATE records SET envelope = x'ff'", "JRN-1"),
+        (flow(node("a", "echo")), "DELETE FROM commits WHERE place % 1024 > 0", "unfinished"),
+        (
+            flow(node("a", "echo")),
+            "UPDATE commits SET lines = replace(lines, '{}', '[]')",
+            "JRN-11",
+        ),
+        (flow(node("a", "echo")), "UPDATE commits SET lines = x'ff'", "JRN-1"),
     ],
 )
 def test_any_run_has_a_page(shown, document, damage, told):

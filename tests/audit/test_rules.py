@@ -86,8 +86,9 @@ def test_a_rule_sees_who_resolved_a_doubt_and_the_other_calls(rules):
     assert (report.findings, report.rules_applied) == ([], {"r0": 1})
 
 
-def test_a_call_cannot_hide_in_a_child_whose_journal_is_kept_back(rules):
-    path, journals = rules({"each": "call", "require": "call.action != 'pay'"}), family("parent")
+@pytest.mark.parametrize("story", ["parent", "late_parent"])
+def test_a_call_cannot_hide_in_a_child_whose_journal_is_kept_back(rules, story):
+    path, journals = rules({"each": "call", "require": "call.action != 'pay'"}), family(story)
     assert "was not given" in audited(journals[0], rules=path).findings[0].message
     assert [len(each.findings) for each in audit_journals(journals, rules=path)] == [0, 1]
 
@@ -102,7 +103,7 @@ def test_a_refusal_and_a_version_1_run_have_what_rules_read(rules):
     with PlanExecutor(actions=Actions()) as executor:
         executor.run({"no": "plan"})
         (kept,) = executor._host.store._kept.values()
-    for records in real("version_1"), [each.line() for each in kept.records]:
+    for records in real("version_1"), "\n".join(kept.texts).splitlines():
         assert audited(records, rules=path).findings == []
 
 

@@ -229,8 +229,8 @@ def test_the_undo_plan_of_a_finished_run_is_an_ordinary_plan(shop, cli):
 @pytest.mark.parametrize(
     ("damage", "said"),
     [
-        ("UPDATE records SET body = replace(body, 'x', 'y')", "damaged at record 0"),
-        ("DELETE FROM records WHERE seq = 1", "damaged at record 1"),
+        ("UPDATE commits SET lines = replace(lines, 'steps', 'stops')", "damaged at record 0"),
+        ("UPDATE commits SET lines = replace(lines, 'admitted', 'refused')", "damaged at record 1"),
         ("PRAGMA user_version = 2", "upgrade planpact"),
         ("DROP TABLE decisions", "no such table"),
     ],
@@ -240,10 +240,10 @@ def test_a_store_that_is_damaged_or_newer_is_named_so_and_nothing_runs(shop, cli
     with closing(sqlite3.connect(shop.folder / ".planpact/runs.db")) as database:
         database.execute(damage)
         database.commit()
-        before = database.execute("SELECT * FROM records").fetchall()
+        before = database.execute("SELECT * FROM commits").fetchall()
         done = cli("resume", ID, *OPTIONS)
         assert (done.returncode, said in done.stderr, shop.ledger()) == (2, True, ["x"])
-        assert database.execute("SELECT * FROM records").fetchall() == before
+        assert database.execute("SELECT * FROM commits").fetchall() == before
 
 
 def test_a_read_only_store_can_be_read_and_refuses_a_decision(shop, cli):

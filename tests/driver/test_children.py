@@ -244,7 +244,7 @@ def test_a_store_that_fails_under_a_child_fails_its_parent_loudly(actions, calls
     @actions.register("break_store")
     def break_store(payload):
         database = sqlite3.connect(tmp_path / "runs.db")
-        database.execute("DROP TABLE records")
+        database.execute("DROP TABLE commits")
         database.close()
 
     inner = flow(node("a", "break_store"), node("b", "echo", depends_on=["a"]))

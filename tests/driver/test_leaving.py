@@ -120,7 +120,7 @@ def charge(payload: Charge, step) -> Receipt:
     step.report_cost(0.25)
     step.save_undo({"was": step.environment["word"]})
     with closing(sqlite3.connect(step.environment["store"])) as database:
-        query = 'SELECT count(*) FROM records WHERE envelope LIKE \'%"kind":"undo"%\''
+        query = 'SELECT count(*) FROM commits WHERE lines LIKE \'%"kind":"undo"%\''
         return Receipt(database.execute(query).fetchone()[0])
 
 
@@ -150,7 +150,7 @@ def test_an_effect_does_not_follow_undo_data_that_could_not_be_stored(actions, l
     @actions.register("break_and_save")
     def break_and_save(payload, step):
         with closing(sqlite3.connect(tmp_path / "runs.db")) as database:
-            database.execute("DROP TABLE records")
+            database.execute("DROP TABLE commits")
         try:
             step.save_undo(1)
             happened.append(True)

@@ -1,6 +1,7 @@
 """When limits count from, and what a cancel changes at each moment. All in virtual time."""
 
 import asyncio
+import json
 import time
 from types import SimpleNamespace
 
@@ -76,8 +77,9 @@ async def test_a_step_that_is_told_to_stop_has_200_ms(stage, needs_ms, tidied, t
 async def test_a_cancel_that_comes_as_the_result_is_stored_leaves_the_outcome(stage, by_host):
     storing = asyncio.Event()
 
-    def watch(records):
-        if any(each.to_dict()["kind"] == "result" for each in records):
+    def watch(stretch):
+        records = [json.loads(each) for each in stretch.text.splitlines()]
+        if any(each["kind"] == "result" for each in records):
             storing.set()
 
     owner = Owner(stage.store, stage.actions, watch, latency_s=lambda: 0.5)
@@ -159,8 +161,9 @@ async def test_a_listener_is_waited_for_25_ms_and_not_again_until_it_has_caught_
 async def test_a_childs_journal_is_sealed_before_its_attempt_ends(stage, timeout_ms):
     order = []
 
-    def watch(records):
-        for each in (record.to_dict() for record in records):
+    def watch(stretch):
+        records = [json.loads(each) for each in stretch.text.splitlines()]
+        for each in (record for record in records):
             if each["kind"] == "seal" or (each.get("step"), each.get("to")) in ended:
                 order.append((each["kind"], each["execution_id"] == ID, now_ms()))
 

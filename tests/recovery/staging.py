@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import json
 
 from attrs import evolve
 
@@ -76,8 +77,9 @@ class Stage:
     def owner(self, dies_before=None, **options):
         """It dies just before it would commit a record that has all of these fields."""
 
-        def fault(records):
-            found = (dies_before.items() <= each.to_dict().items() for each in records)
+        def fault(stretch):
+            records = map(json.loads, stretch.text.splitlines())
+            found = (dies_before.items() <= each.items() for each in records)
             return "before" if dies_before and any(found) else None
 
         return Owner(self.store, options.pop("actions", self.actions), fault, **options)

@@ -11,6 +11,7 @@ from planpact import Actions, Limits
 from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.actions.registry import registered
 from planpact.plans.admission import admit
+from planpact.plans.copies import Application
 from planpact.plans.errors import make_error
 from planpact.scheduler import messages
 from planpact.scheduler.run import Scheduler
@@ -61,7 +62,7 @@ class Virtual:
         held = evolve(context(document), started_at=1, deadline_ms=START + deadline_ms)
         held, limits = evolve(held, execution_id=execution_id or uid(7)), Limits(**limits or {})
         self.scheduler = Scheduler(
-            admit(document, held, registered(ACTIONS), limits, START), limits
+            admit(Application.of(document, held), registered(ACTIONS), limits, START), limits
         )
         self._by_address = document["version"] == 2
         self.commands, self.entries, self.starts = [], [], []

@@ -150,8 +150,8 @@ def one_run(folder, kills_left, chance, counts):
     for order in ORDERS:
         assert (lines[f"refund {order}"], lines[f"take-back {order}"]) == (1, fails), order
     with closing(Database(store)) as database:
-        journals = [database.records(each.execution_id) for each in database.heads()]
-        reports = audit_journals((it.line() for it in records) for records in journals)
+        journals = [database.lines(each.execution_id) for each in database.heads()]
+        reports = audit_journals(journals)
         assert {each.status for each in reports} == {"valid"}
     counts.update(
         {

@@ -15,7 +15,6 @@ from attrs import evolve
 
 from planpact import Actions, ExecutionContext, ExecutionOwned, StepError, UsageError
 from planpact.driver.execution import Execution
-from planpact.scheduler import messages
 from tests.simulation import invariants
 from tests.simulation.plans import random_plan
 from tests.simulation.world import Owner, in_virtual_time, shared_store
@@ -82,7 +81,7 @@ class Simulation:
         self._fault_rate = random.choice([0.05, 0.15, 0.3])
         self._limits = random.choice([{}, {}, {"max_parallel": 2}, {"max_running": 1}])
 
-    def _fault(self, records):
+    def _fault(self, stretch):
         if self._faults_left and self.random.random() < self._fault_rate:
             self._faults_left -= 1
             fault = self.random.choice(["before", "after", "after", "stall"])
@@ -117,9 +116,7 @@ class Simulation:
             self.counts["redrives"] += 1
         await asyncio.sleep(1)  # A stalled owner wakes, and tries to go on.
         names = [each.summary.execution_id for each in self.store._kept.values()]
-        return {
-            name: [json.loads(it.line()) for it in await self.store.read(name)] for name in names
-        }
+        return {name: [json.loads(it) for it in await self.store.read(name)] for name in names}
 
     def _start(self, owner, name, items):
         context = ExecutionContext.new(
@@ -203,16 +200,15 @@ class Simulation:
 
 def _with_echoes(random):
     """Now and then the end of an attempt is reported again, later."""
-    feed = Execution.feed
+    forget = Execution._forget
 
     def noisy(execution, message):
-        feed(execution, message)
-        if isinstance(message, messages.AttemptEnded) and random.random() < 0.2:
-            asyncio.get_running_loop().call_later(
-                random.choice([0, 0.03]), feed, execution, message
-            )
+        forget(execution, message)
+        if random.random() < 0.2:
+            delay_s = random.choice([0, 0.03])
+            asyncio.get_running_loop().call_later(delay_s, execution.feed, message)
 
-    return mock.patch.object(Execution, "feed", noisy)
+    return mock.patch.object(Execution, "_forget", noisy)
 
 
 def simulate(seed):

@@ -42,10 +42,10 @@ def takes_every_lost_attempt_for_idempotent():
 def does_not_fence():
     append = MemoryStore.append
 
-    def wrongly(store, summary, records, claim):
-        if records[0].seq:
-            claim = store._claims.setdefault(claim.root, claim)
-        append(store, summary, records, claim)
+    def wrongly(store, batch):
+        if batch.stretch.seq:
+            batch = batch._replace(claim=store._claims.setdefault(batch.claim.root, batch.claim))
+        append(store, batch)
 
     return mock.patch.object(MemoryStore, "append", wrongly)
 
@@ -110,5 +110,7 @@ def undoes_nothing():
     ids=lambda each: getattr(each, "__name__", ""),
 )
 def test_a_planted_bug_is_found(plant, found):
-    with plant(), pytest.raises(Exception, match=found):
+    """By the invariants alone. The auditor would find some of them first."""
+    no_audit = mock.patch("tests.simulation.invariants.audit_journals", lambda journals: ())
+    with plant(), no_audit, pytest.raises(Exception, match=found):
         list(map(simulate, range(600)))

@@ -66,7 +66,7 @@ class Owner:
     `fault()` is asked at each commit, and may answer "before" or "after" for a crash, or "stall".
     """
 
-    def __init__(self, shared, actions, fault=lambda records: None, latency_s=lambda: 0, **options):
+    def __init__(self, shared, actions, fault=lambda stretch: None, latency_s=lambda: 0, **options):
         self.dead = self.stalled = False
         self.troubled = asyncio.Event()
         self._shared, self._fault, self._latency_s = shared, fault, latency_s
@@ -83,23 +83,23 @@ class Owner:
         await self._shared.claim(claim)
         self._claims.append(claim)
 
-    def append(self, summary, records, claim):
-        loop = asyncio.get_running_loop()
+    def append(self, batch):
+        loop, (summary, stretch, claim, _) = asyncio.get_running_loop(), batch
         if claim not in self._claims:
             self._claims.append(claim)
-        stored, fault = loop.create_future(), self._fault(records)
+        stored, fault = loop.create_future(), self._fault(stretch)
         self._free_at = max(self._free_at, loop.time()) + self._latency_s() + 1e-6
-        if fault == "stall" and not self.stalled and (records[0].seq or summary.root):
+        if fault == "stall" and not self.stalled and (stretch.seq or summary.root):
             self._free_at += 0.5
             self.stalled = True
             self._lose_leases()
-        loop.call_at(self._free_at, self._write, (summary, records, claim), stored, fault)
+        loop.call_at(self._free_at, self._write, batch, stored, fault)
         return stored
 
     def _write(self, batch, stored, fault):
         if not (self.dead or fault == "before"):
             try:
-                self._shared.append(*batch)
+                self._shared.append(batch)
             except Exception as error:
                 stored.set_exception(error)
                 return

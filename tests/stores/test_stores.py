@@ -1,4 +1,5 @@
 import asyncio
+import json
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from planpact import PlanExecutor, StoreError
 from planpact.journal.chain import Chain, Entry
 from planpact.stores.database import Database
 from planpact.stores.memory import MemoryStore
-from planpact.stores.protocol import Claim, Summary
+from planpact.stores.protocol import Batch, Claim, Summary
 from tests.building import ROOT, execute, plan, run, step, transitions_in, uid
 from tests.verifying import check_sealed, first_break
 
@@ -24,7 +25,7 @@ def sql(path, statement):
 def journals(path):
     with closing(Database(path)) as database:
         names = [each.summary.execution_id for each in database.listing()]
-        return [[each.to_dict() for each in database.records(name)] for name in names]
+        return [[json.loads(each) for each in database.lines(name)] for name in names]
 
 
 def python(script, *arguments, **options):
@@ -68,7 +69,7 @@ def test_the_index_follows_each_outcome(actions, path):
 
 def break_store(path, when):
     refuse = "SELECT raise(ABORT, 'no room')"
-    sql(path, f"CREATE TRIGGER broken BEFORE INSERT ON records WHEN {when} BEGIN {refuse}; END")
+    sql(path, f"CREATE TRIGGER broken BEFORE INSERT ON commits WHEN {when} BEGIN {refuse}; END")
 
 
 @pytest.mark.clauses("RUN-9", "EVT-2")
@@ -95,7 +96,7 @@ def test_when_the_store_fails_no_further_step_starts_and_the_error_says_what_is_
 @pytest.mark.clauses("RUN-9", "JRN-7", "JRN-8")
 @pytest.mark.parametrize(("kind", "status"), [("result", None), ("seal", "success")])
 def test_a_result_is_never_returned_without_its_seal(actions, path, kind, status):
-    when = f"""new.envelope LIKE '%"kind":"{kind}"%'"""
+    when = f"""new.lines LIKE '%"kind":"{kind}"%'"""
     actions.register("break")(lambda payload: break_store(path, when))
     with PlanExecutor(actions=actions, store=path) as executor, pytest.raises(StoreError) as caught:
         run(executor, plan(step(1, "break")))
@@ -200,9 +201,9 @@ def test_eight_processes_share_one_new_file_while_another_reads(path):
 def test_the_memory_store_forgets_the_oldest_finished_runs_but_no_unfinished_one(bounds):
     store = MemoryStore(**bounds)
     for number in range(5):
-        record = Chain(uid(number)).link(Entry(1, "opened", {}, {"a": "x" * 1000}))
+        stretch = Chain(uid(number)).link([Entry(1, "opened", {"format": 1}, {"a": "x" * 1000})])
         summary = Summary(uid(number), None, None, 1, 1, sealed=number > 0)
-        store.append(summary, [record], Claim(uid(number), print))
+        store.append(Batch(summary, stretch, Claim(uid(number), print)))
     assert [n for n in range(5) if asyncio.run(store.read(uid(n)))] == [0, 3, 4]
 
 

@@ -20,6 +20,9 @@ class Action(Declaration):
     handler: Handler
     runs_in: Literal["task", "thread", "process"]
 
+    def surely_takes(self, payload: Mapping[str, Any]) -> bool:
+        return self.handler.payload_type is None and self.payload_schema.accepts(payload)
+
     def payload_problems(
         self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
     ) -> list[Problem]:
@@ -37,7 +40,7 @@ class Action(Declaration):
         """With secrets masked. An output that breaks the output schema is a failure."""
         if isinstance(outcome, Failure):
             return secrets.mask_failure(outcome)
-        masked = secrets.mask_output(outcome, self.output_keys)
+        masked = secrets.mask_output(outcome, self.output_keys) if secrets.values else outcome
         if self.output_schema.accepts(outcome.value):
             return masked
         # A message quotes only the start of a value, so it is worded from the masked one.
@@ -49,6 +52,9 @@ class Action(Declaration):
 @frozen(eq=False)
 class UndoAction(Action):
     original: Action
+
+    def surely_takes(self, payload: Mapping[str, Any]) -> bool:
+        return False
 
     def payload_problems(
         self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()

@@ -50,6 +50,10 @@ class Declaration:
         subschemas = walk(self.output_schema.source)
         return frozenset(key for _, each in subschemas for key in each.get("properties", ()))
 
+    def surely_takes(self, payload: Mapping[str, Any]) -> bool:
+        """A quick way to know that it has no problems. False says nothing."""
+        return self.payload_schema.accepts(payload)
+
     def payload_problems(
         self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
     ) -> list[Problem]:

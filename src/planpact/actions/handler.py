@@ -38,9 +38,10 @@ class Handler:
         """A fresh copy of the payload, as the type that the function takes."""
         return self._structure(thaw(payload)) if self._structure else thaw(payload)
 
-    def bind(self, payload: Mapping[str, Any], step: StepContext) -> Callable[[], Any]:
-        steps = (step,) if self.takes_step else ()
-        return partial(self.function, self.argument(payload), *steps)
+    def call(self, payload: Mapping[str, Any], step: StepContext | None) -> Any:
+        if self.takes_step:
+            return self.function(self.argument(payload), step)
+        return self.function(self.argument(payload))
 
     def output(self, returned: object, max_bytes: int) -> Output | Failure:
         try:

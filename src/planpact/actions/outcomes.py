@@ -23,6 +23,8 @@ class Traces(NamedTuple):
     unanswered: bool = False
     still_running: bool = False
     rolled_back: bool = False
+    seal: str | None = None
+    """The hash of a child plan's."""
 
 
 class Output(NamedTuple):

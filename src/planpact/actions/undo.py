@@ -2,14 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from attrs import evolve
 
 from planpact.actions import conversion
 from planpact.actions.annotations import Derivation
-from planpact.actions.context import StepContext
 from planpact.actions.handler import Handler, Signature, resolve_annotation
 from planpact.actions.outcomes import Failure, Output
 from planpact.documents.schemas import Schema
@@ -41,12 +39,10 @@ class UndoHandler(Handler):
     def __reduce__(self) -> tuple[Any, ...]:
         return UndoHandler, (self.function, self._types)
 
-    def bind(self, payload: Mapping[str, Any], step: StepContext) -> Callable[[], Any]:
+    def call(self, payload: Mapping[str, Any], step: Any) -> Any:
         given = zip(self._builders, (payload["payload"], payload["output"]), strict=True)
         arguments = [build(thaw(value)) if build else thaw(value) for build, value in given]
-        return partial(
-            self.function, *arguments, evolve(step, undo_data=thaw(payload.get("saved")))
-        )
+        return self.function(*arguments, evolve(step, undo_data=thaw(payload.get("saved"))))
 
     def output(self, returned: object, max_bytes: int) -> Output | Failure:
         return Output(None, 0)

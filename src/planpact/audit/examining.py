@@ -103,6 +103,9 @@ class Examination:
             raise Lost
         self.opened = record
         if is_run:
+            if not isinstance(record.get("body", {}).get("context", {}), dict):
+                tally.find("JRN-4", "its context is not an object")
+                raise Lost
             self._audit = RunAudit(record, standard, tally)
         else:
             self._audit = InstanceAudit(record, standard, standards, tally)

@@ -16,6 +16,7 @@ from planpact.audit.values import (
     reported_error,
 )
 from planpact.contracts.model import Contract
+from planpact.documents.problems import quote
 from planpact.documents.values import same_value
 
 _MARKS = ("abandoned", "unanswered")
@@ -151,9 +152,22 @@ def _check_rollback(ending: Ending, tally: Tally) -> None:
     told: Record = ending.transition["body"] if is_undone else {"undone": None, "not_undone": None}
     _compare(result, told, "UND-4", tally)
     named = {*told["undone"], *(it["step"] for it in told["not_undone"])} if is_undone else set()
-    for track in course.tracks() if is_undone else ():
+    reasons = {it["step"]: it["reason"] for it in told["not_undone"] or ()}
+    tracks = {each.address: each for each in course.tracks()} if is_undone else {}
+    for name in told["undone"] or ():
+        track = tracks.get(name.partition("/")[0])
+        if track is None or not ("/" in name or track.state in HAS_OUTPUT):
+            tally.find("UND-4", f"{quote(name)} is said to be undone, but did not succeed")
+    for track in tracks.values():
         action = track.step.action if track.step else CHILD
         has_effect = action != CHILD and course.opened["actions"][action].get("undo") != "needless"
         acted = track.items is None and (track.state == "succeeded" or track.unanswered)
         if has_effect and acted and track.address not in named:
             tally.find("UND-4", f"the rollback says nothing of step {track.address}")
+        elif reasons.get(track.address) == "no_undo" and _has_undo(track, course):
+            tally.find("UND-4", f"step {track.address} is said to have no undo, and has one")
+
+
+def _has_undo(track: Track, course: Course) -> bool:
+    step = track.step
+    return bool(step and ("undo" in step.fields or "undo" in course.opened["actions"][step.action]))

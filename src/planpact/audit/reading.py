@@ -30,6 +30,10 @@ class Reading:
         self._last: Record = {}
         """The execution's latest transition."""
 
+    @property
+    def spent(self) -> float:
+        return float(self._attempts.spent) if self._plan else 0
+
     def _admit(self) -> Plan:
         course, tally = self._course, self._tally
         position, tally.position = tally.position, 0

@@ -26,7 +26,7 @@ class RunAudit:
         self._machine = standard.contract.machines["execution"]
         self.course = Course(opened, self._machine.initial)
         self._stepping = Stepping(self.course, standard, tally)
-        self.relations = Relations(opened)
+        self.relations = Relations(opened, tally)
         self.reading = Reading(self.course, standard, tally) if "body" in opened else None
         self._before = opened
         self._agenda: deque[str] = deque()
@@ -142,6 +142,8 @@ class RunAudit:
             return
         if record["status"] != outcome:
             find("OUT-9", f"the run ended in {outcome}, but its {kind} says {record['status']}")
+        if kind == "seal":
+            self.relations.shown[""]["seal"] = record["hash"]
         if kind == "seal" and due:
             find(_PATHS[outcome], f"it is sealed before {due}")
         elif kind == "result":
@@ -150,4 +152,6 @@ class RunAudit:
                 find("JRN-7", "the result does not come just before persist_result")
             if self.reading:
                 self.reading.take_result(record)
-            self.relations.take_result(record, self.course if self.reading else None)
+                self.relations.take_result(record, self.course, self.reading.spent)
+            else:
+                self.relations.take_result(record, None, 0)

@@ -70,7 +70,12 @@ def audit(
             reports = batch.reports(journals, is_whole_store=not paths, on_journal=advance)
             first = list(itertools.islice(reports, 1))
         sheet = _AuditSheet(itertools.chain(first, reports))
-        publish(sheet, form, output, keep=[*paths, store, key, index, rules])
+        publish(
+            sheet,
+            form,
+            output,
+            keep=itertools.chain(_files(paths, index), [store, key, index, rules]),
+        )
     sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid"} else 0)
 
 
@@ -89,13 +94,12 @@ def _files(paths: Sequence[str], index: str | None) -> Iterator[str]:
 def stored_journal(database: Database, execution_id: str, status: str | None) -> Source:
     def lines() -> Iterator[str]:
         try:
-            for record in database.records(execution_id):
-                yield record._replace(envelope=str(record.envelope)).line() + "\n"
+            yield from (f"{each}\n" for each in database.lines(execution_id))
         except StoreError as error:
             raise Unreadable(str(error)) from None
 
     listed = {"execution_id": execution_id, "status": status} if status else None
-    return Source(str(execution_id), lines(), listed)
+    return Source(execution_id, lines(), listed)
 
 
 class _AuditSheet(Sheet):
@@ -119,7 +123,15 @@ class _AuditSheet(Sheet):
             said = f"outcome {report.outcome}, " if report.outcome else ""
             notes = [f"not checked: {each}" for each in report.not_checked if each not in general]
             about = f"{said}{report.records} record(s)"
-            yield Row(report.source, report.status, about, cases, notes, report.to_dict())
+            yield Row(
+                report.source,
+                report.status,
+                about,
+                cases,
+                notes,
+                report.to_dict(),
+                report.not_checked,
+            )
 
     def remarks(self) -> list[str]:
         return [

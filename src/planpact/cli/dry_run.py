@@ -11,6 +11,7 @@ from planpact.documents.reading import Document
 from planpact.plans.admission import admit
 from planpact.plans.checks import Registered
 from planpact.plans.context import ExecutionContext
+from planpact.plans.copies import Application
 from planpact.plans.limits import Limits
 from planpact.plans.preview import preview
 
@@ -21,7 +22,7 @@ def show_dry_run(
     source: Document, context: ExecutionContext, actions: Registered, limits: Limits, as_json: bool
 ) -> int:
     """Returns the exit status: 1 if the plan would be refused, or a step is sure to fail."""
-    submission = admit(source.value, context, actions, limits, context.started_at)
+    submission = admit(Application.of(source.value, context), actions, limits, context.started_at)
     steps = preview(submission.program, submission.inputs, limits)
     if as_json:
         problems = source.locate(submission.problems)

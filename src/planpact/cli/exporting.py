@@ -11,6 +11,7 @@ from planpact.cli.settings import setting, sign_key_option, signing_key, store_o
 from planpact.cli.sheets import written
 from planpact.cli.stored import database_of, find_run
 from planpact.exceptions import StoreError, UsageError
+from planpact.journal.chain import withheld
 from planpact.journal.index import Head, index_lines
 from planpact.journal.signing import Signer
 from planpact.stores.database import Database
@@ -33,15 +34,19 @@ def export(execution_id: str | None, withhold: bool, into: str | None, store: st
     with database_of(store) as database:
 
         def write(name: str, output: str | None) -> None:
+            if withhold and output and _holds_data(output):
+                raise UsageError(
+                    f"{output} has its data, which this would lose; use another folder"
+                )
             with written(output) as stream:
-                for record in database.records(name):
-                    stream.write(f"{(record.withheld() if withhold else record).line()}\n")
+                lines = database.lines(name)
+                stream.writelines(f"{withheld(it) if withhold else it}\n" for it in lines)
 
         family = database.family(summary.execution_id) if summary else []
         if into:
             count = 0
             for name in family or (each.execution_id for each in database.heads()):
-                if not _ID_CHARACTERS.issuperset(str(name)):
+                if not _ID_CHARACTERS.issuperset(name):
                     raise StoreError(f"the store lists a run under {name!r}, which is not an id")
                 write(name, os.path.join(into, f"{name}.jsonl"))
                 count += 1
@@ -54,6 +59,13 @@ def export(execution_id: str | None, withhold: bool, into: str | None, store: st
             raise UsageError("name a run, or export them all with --into DIR")
     if summary and not summary.sealed:
         warn("planpact: this journal is not sealed: the run has not ended")
+
+
+def _holds_data(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return b',"body":' in file.readline()
 
 
 @click.command("index")
@@ -72,10 +84,8 @@ def index(sign_key: str | None, output: str | None, store: str | None) -> None:
 
 def _heads(database: Database) -> Iterator[Head]:
     for each in database.heads():
-        if not (isinstance(each.execution_id, str) and isinstance(each.head, str)):
-            raise StoreError(
-                f"the journal of {each.execution_id} is damaged, or gone from the store"
-            )
+        if each.head is None:
+            raise StoreError(f"the journal of {each.execution_id} is gone from the store")
         yield each
 
 
@@ -93,7 +103,8 @@ def report(execution_id: str, output: str | None, key: str | None, store: str | 
     summary = find_run(store, execution_id)
     with database_of(store) as database:
         own = stored_journal(database, summary.execution_id, summary.status)
-        lines = list(own.lines)  # Once, as a run that is under way goes on.
+        # Read once, as a run that is under way goes on.
+        lines = [f"{each}\n" for each in database.lines(own.name)]
         others = (stored_journal(database, it, None) for it in database.family(own.name)[1:])
         verdict = next(Batch(key, None, None, ()).reports([own._replace(lines=lines), *others]))
     with written(output, [setting("store", store), key]) as stream:

@@ -20,6 +20,8 @@ from planpact.exceptions import UsageError
 
 CaseVerdict = Literal["passed", "failed", "not_checked"]
 
+_PRECIOUS = b"-----BEGIN ", b"SQLite format 3"
+
 
 class Case(NamedTuple):
     name: str
@@ -34,6 +36,7 @@ class Row(NamedTuple):
     cases: Sequence[Case]
     notes: Sequence[str]
     document: Mapping[str, Any]
+    not_checked: Sequence[str] = ()
 
     @property
     def lines(self) -> list[str]:
@@ -98,9 +101,10 @@ def _junit(sheet: Sheet, stream: IO[str]) -> None:
     totals: Counter[str] = Counter()
     with _spool() as spool:
         for row in sheet:
-            totals += (verdicts := Counter[str](case.verdict for case in row.cases))
+            rest = [Case("the rest", "not_checked", row.not_checked)] if row.not_checked else []
+            totals += (verdicts := Counter[str](case.verdict for case in (*row.cases, *rest)))
             suite = tag("testsuite", name=row.name, **counted(verdicts))
-            for case in row.cases:
+            for case in *row.cases, *rest:
                 suite.append(element := tag("testcase", name=case.name, classname=row.name))
                 if case.verdict != "passed":
                     kind = "failure" if case.verdict == "failed" else "skipped"
@@ -176,6 +180,10 @@ def written(output: str | None, keep: Iterable[str | None] = ()) -> Iterator[IO[
     for each in filter(None, keep) if os.path.exists(path) else ():
         if os.path.exists(each) and os.path.samefile(each, path):
             raise UsageError(f"{path} is read by this command, so it is not overwritten")
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            if file.read(16).startswith(_PRECIOUS):
+                raise UsageError(f"{path} is a key or a database, so it is not overwritten")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "w", encoding="utf-8", newline="\n") as stream:
         yield stream

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from enum import Enum
+from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
 from planpact.documents.problems import pointer
@@ -12,9 +13,22 @@ MAX_DEPTH = 64
 MAX_DOCUMENT_BYTES = 16 * 2**20
 # What signed and unsigned 64-bit readers hold exactly.
 MIN_INTEGER, MAX_INTEGER = -(2**63), 2**64 - 1
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+_SHORT = 1000
+"""Text that is not worth naming as the place where a limit on size is passed."""
 
-compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
-"""The one text form that is stored and hashed: no spaces, ASCII only, members in given order."""
+_write: Any = c_make_encoder(
+    None, json.JSONEncoder().default, encode_basestring_ascii, None, ":", ",", False, False, False
+)
+
+
+def compact(value: Any) -> str:
+    """The one text form that is stored and hashed: no spaces, ASCII only, members in given order.
+
+    It is what `json.dumps` would give, which spends longer making this writer than using it.
+    """
+    return "".join(_write(value, 0))
+
 
 Lower = Callable[[object], object]
 """Turns an object that is not JSON into one that is closer, or returns NotImplemented."""
@@ -113,22 +127,31 @@ class Snapshot:
         return value
 
     def _copy_members(self, members: Mapping[Any, Any], depth_left: int) -> FrozenDict:
-        _check_depth(depth_left)
-        self._left -= 2 + 2 * len(members)
-        copy = {}
+        if depth_left <= 0:
+            raise _too_deep()
+        size, copy = 2 + 2 * len(members), {}
         for key, member in members.items():
-            if not isinstance(key, str):
+            if type(key) is str and key.isascii():
+                size += 2 + len(key)
+            elif isinstance(key, str):
+                key = self._copy(key, depth_left)
+            else:
                 raise NotJson(f"a key must be a string, not {type(key).__name__}")
-            key = self._copy(key, depth_left)
+            if type(member) is str and member.isascii() and len(member) < _SHORT:
+                size += 2 + len(member)
+                copy[key] = member
+                continue
             try:
                 copy[key] = self._copy(member, depth_left - 1)
             except NotJson as error:
                 error.inner_first.append(key)
                 raise
+        self._left -= size
         return FrozenDict(copy)
 
     def _copy_items(self, items: Any, depth_left: int) -> FrozenList:
-        _check_depth(depth_left)
+        if depth_left <= 0:
+            raise _too_deep()
         self._left -= 2 + len(items)
         copy: list[Any] = []
         try:
@@ -158,9 +181,8 @@ class Snapshot:
         return lowered
 
 
-def _check_depth(depth_left: int) -> None:
-    if depth_left <= 0:
-        raise NotJson(f"nested more than {MAX_DEPTH} levels deep")
+def _too_deep() -> NotJson:
+    return NotJson(f"nested more than {MAX_DEPTH} levels deep")
 
 
 def _utf8_length(text: str) -> int:
@@ -181,9 +203,13 @@ def freeze(value: Any) -> Any:
 def thaw(value: Any) -> Any:
     """A deep copy of a JSON value, in ordinary dicts, lists and strings."""
     if isinstance(value, dict):
-        return {key: thaw(member) for key, member in value.items()}
+        copy = dict(value)
+        for key, member in value.items():
+            if type(member) not in _SCALARS:
+                copy[key] = thaw(member)
+        return copy
     if isinstance(value, list):
-        return [thaw(item) for item in value]
+        return [item if type(item) in _SCALARS else thaw(item) for item in value]
     return value.value if isinstance(value, Enum) else value
 
 

@@ -37,28 +37,28 @@ class Surroundings(NamedTuple):
     max_output_bytes: int
     limit_at: Callable[[], float]
     """When the run's own limit comes, or an ancestor's."""
+    report: Callable[[messages.Input], None]
+    began: Callable[[float, int, int], None]
+    succeeded: Callable[[messages.AttemptEnded], None]
 
 
 class Attempt:
     """Once stopped, it reports AttemptEnded or AttemptAbandoned in bounded time."""
 
+    __slots__ = (
+        *("_action", "_around", "_began_at", "_command", "_ended", "_expiry", "_forced", "_grace"),
+        *("_line", "_payload", "_task", "launched"),
+    )
+
     def __init__(
-        self,
-        command: messages.StartAttempt,
-        action: Action,
-        around: Surroundings,
-        report: Callable[[messages.Input], None],
+        self, command: messages.StartAttempt, action: Action, around: Surroundings
     ) -> None:
         self._command = command
         self._around = around
-        self._report = report
         self._action = action
-        self._secrets = around.submission.secrets
-        self._payload = command.payload.filled(self._secrets.values)
+        self._payload = command.payload.value
         self._expiry = Expiry(0)
-        self._line = RunLine(
-            command, around.loop, around.clock, self._secrets, around.max_output_bytes, report
-        )
+        self._line: RunLine | None = None
         self.launched = self._forced = self._ended = False
         self._task: asyncio.Task[None] | None = None
         self._grace: asyncio.TimerHandle | None = None
@@ -67,17 +67,16 @@ class Attempt:
         if self._expiry.stopped:
             return
         self.launched = True
-        if self._command.payload.secrets and (failure := self._misfit_of_secrets()):
+        if self._command.payload.secrets and (failure := self._fill_in_secrets()):
             self._around.loop.call_soon(self._end, failure)
         elif self._action.runs_in == "thread":
             self._around.loop.call_soon(self._start_thread)
         else:
-            self._start_task(
-                self._in_worker if self._action.runs_in == "process" else self._in_task
-            )
+            self._start_task()
 
-    def _misfit_of_secrets(self) -> Failure | None:
-        """It says only where: any more could tell something of a secret."""
+    def _fill_in_secrets(self) -> Failure | None:
+        """A failure says only where: any more could tell something of a secret."""
+        self._payload = self._command.payload.filled(self._around.submission.secrets.values)
         for problem in self._action.payload_problems(self._payload):
             where = f"payload{problem.path}".replace("/", ".")
             message = f"once its secrets are filled in, {where} does not fit {self._action.name}"
@@ -88,7 +87,8 @@ class Attempt:
         if self._expiry.stopped or self._ended:
             return
         self._expiry.stopped = True
-        self._line.close()
+        if self._line:
+            self._line.close()
         loop = self._around.loop
         if not self.launched:
             loop.call_soon(self._end, _STOPPED)
@@ -99,7 +99,8 @@ class Attempt:
         self._grace = loop.call_later(GRACE_S, self._force)
 
     def acknowledge(self) -> None:
-        self._line.acknowledge()
+        if self._line:
+            self._line.acknowledge()
 
     def _interrupt(self) -> None:
         if self._task and self._task.cancel():
@@ -116,19 +117,28 @@ class Attempt:
 
     def _abandon(self) -> None:
         command = self._command
-        self._report(messages.AttemptAbandoned(self._around.clock.now(), *command[:2]))
+        self._around.report(messages.AttemptAbandoned(self._around.clock.now(), *command[:2]))
 
-    def _begin(self) -> StepContext | None:
-        """Starts the step's timeout. None if it is too late to call the handler."""
+    def _begin(self) -> bool:
+        """Starts the step's timeout. False if it is too late to call the handler."""
         command, around = self._command, self._around
-        now = around.clock.now()
-        self._expiry.at_s = around.clock.monotonic_s(
-            min(now + command.timeout_ms, around.limit_at())
+        self._began_at = now = around.clock.now()
+        around.began(now, command.step, command.attempt)
+        return not self._expiry.stopped
+
+    def _context(self) -> StepContext:
+        """Once it has begun, for a handler that takes one."""
+        command, around = self._command, self._around
+        submission, ends_at = around.submission, self._began_at + command.timeout_ms
+        self._expiry.at_s = around.clock.monotonic_s(min(ends_at, around.limit_at()))
+        self._line = RunLine(
+            command,
+            around.loop,
+            around.clock,
+            submission.secrets,
+            around.max_output_bytes,
+            around.report,
         )
-        self._report(messages.AttemptBegan(now, command.step, command.attempt))
-        if self._expiry.stopped:
-            return None
-        submission = around.submission
         return StepContext(
             submission.execution_id,
             command.address,
@@ -137,7 +147,7 @@ class Attempt:
             submission.environment,
             thaw(command.undo_data),
             self._expiry,
-            self._secrets,
+            submission.secrets,
             self._line,
         )
 
@@ -146,72 +156,85 @@ class Attempt:
             return
         self._ended = True
         self._task = None
-        self._line.close()
-        if isinstance(outcome, Output) and self._expiry.heard:
+        if self._line:
+            self._line.close()
+        if self._expiry.heard and isinstance(outcome, Output):
             outcome = _STOPPED
         if self._grace:
             self._grace.cancel()
-        now, command = self._around.clock.now(), self._command
-        self._report(
-            messages.AttemptEnded(now, command.step, command.attempt, outcome, ended_at or now)
-        )
+        command, around = self._command, self._around
+        now = around.clock.now()
+        ending = messages.AttemptEnded(now, command.step, command.attempt, outcome, ended_at or now)
+        around.succeeded(ending) if type(outcome) is Output else around.report(ending)
 
     def _judge(self, returned: object) -> tuple[Output | Failure, float]:
         """The time is taken first: checking an output does not count against its step."""
-        ended_at = self._around.clock.now()
-        output = self._action.handler.output(returned, self._around.max_output_bytes)
-        return self._action.judge(output, self._secrets), ended_at
+        action, around = self._action, self._around
+        ended_at = around.clock.now()
+        output = action.handler.output(returned, around.max_output_bytes)
+        return action.judge(output, around.submission.secrets), ended_at
 
     def _failure(self, error: BaseException) -> Failure:
-        return self._secrets.mask_failure(classify(error, self._secrets.mask))
+        secrets = self._around.submission.secrets
+        return secrets.mask_failure(classify(error, secrets.mask))
 
     # In a task.
 
-    def _start_task(self, work: Callable[[], Awaitable[tuple[Output | Failure, float]]]) -> None:
-        async def run() -> None:
-            try:
-                ending = await work()
-            except GeneratorExit:  # The loop was closed under it.
-                raise
-            except BaseException as error:
-                # Cancelled by someone else, it may have been in the middle of its effect.
-                unanswered = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
-                self._end(self._failure(error)._replace(traces=Traces(unanswered=unanswered)))
-                if isinstance(error, KeyboardInterrupt):
-                    raise
-            else:
-                self._end(*ending)
-
+    def _start_task(self, awaitable: Awaitable[Any] | None = None) -> None:
         # Each attempt sees the caller's context variables, and none that another step set.
         # The loop's task factory is passed by: an eager one would nest each step in the last.
-        variables = self._around.variables.copy()
-        self._task = asyncio.Task(run(), loop=self._around.loop, context=variables)
+        around = self._around
+        variables = around.variables.copy()
+        self._task = asyncio.Task(self._run(awaitable), loop=around.loop, context=variables)
 
-    async def _in_task(self) -> tuple[Output | Failure, float]:
-        if context := self._begin():
-            return await self._awaited(self._action.handler.bind(self._payload, context)())
-        return _STOPPED, 0
+    async def _run(self, awaitable: Awaitable[Any] | None) -> None:
+        """`awaitable` is what a plain handler returned."""
+        handler = self._action.handler
+        try:
+            if self._action.runs_in == "process":
+                outcome, ended_at = await self._in_worker()
+            elif awaitable is None and not self._begin():
+                outcome, ended_at = _STOPPED, 0
+            else:
+                if awaitable is None:
+                    step = self._context() if handler.takes_step else None
+                    awaitable = handler.call(self._payload, step)
+                outcome, ended_at = self._judge(await supervised(awaitable, self._is_forced))
+        except GeneratorExit:  # The loop was closed under it.
+            raise
+        except BaseException as error:
+            # Cancelled by someone else, it may have been in the middle of its effect.
+            unanswered = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
+            self._end(self._failure(error)._replace(traces=Traces(unanswered=unanswered)))
+            if isinstance(error, KeyboardInterrupt):
+                raise
+        else:
+            self._end(outcome, ended_at)
 
-    async def _awaited(self, awaitable: Awaitable[Any]) -> tuple[Output | Failure, float]:
-        return self._judge(await supervised(awaitable, lambda: self._forced))
+    def _is_forced(self) -> bool:
+        return self._forced
 
     # In a worker process.
 
     async def _in_worker(self) -> tuple[Output | Failure, float]:
-        around = self._around
+        around, secrets = self._around, self._around.submission.secrets
         outcome = await around.pool.call(
-            self._action, self._payload, self._secrets, around.max_output_bytes, self._begin
+            self._action,
+            self._payload,
+            secrets,
+            around.max_output_bytes,
+            lambda: self._context() if self._begin() else None,
         )
         ended_at = around.clock.now()
-        return self._action.judge(outcome or _STOPPED, self._secrets), ended_at
+        return self._action.judge(outcome or _STOPPED, secrets), ended_at
 
     # On a thread. It is a daemon, so one that hangs does not keep the interpreter from exiting.
 
     def _start_thread(self) -> None:
-        context = self._begin()
-        if context is None:
+        if not self._begin():
             self._end(_STOPPED)
             return
+        context = self._context() if self._action.handler.takes_step else None
         run = self._around.variables.copy().run
         name = f"planpact-step-{self._command.address}"
         try:
@@ -221,10 +244,10 @@ class Attempt:
         except RuntimeError as error:
             self._end(Failure(ErrorCode.RESOURCE_EXHAUSTED, f"no thread could be started: {error}"))
 
-    def _on_thread(self, context: StepContext) -> None:
+    def _on_thread(self, context: StepContext | None) -> None:
         answer: tuple[Any, ...]
         try:
-            returned = self._action.handler.bind(self._payload, context)()
+            returned = self._action.handler.call(self._payload, context)
             if inspect.isawaitable(returned):  # A plain wrapper around an async function.
                 answer = self._continue_in_task, returned
             else:
@@ -236,7 +259,7 @@ class Attempt:
 
     def _continue_in_task(self, awaitable: Awaitable[Any]) -> None:
         if not self._expiry.stopped:
-            self._start_task(lambda: self._awaited(awaitable))
+            self._start_task(awaitable)
             return
         if inspect.iscoroutine(awaitable):
             awaitable.close()

@@ -120,6 +120,7 @@ class ChildAttempt:
             any(each.unanswered for each in runs),
             any(each.in_flight or (each.is_child and each.abandoned) for each in runs),
             any(each.rolled_back for each in runs) or _tried_an_undo(ending),
+            child.head,
         )
         if ending.status is not Outcome.FAILURE or ending.error is None:
             self._end(self._output(ending)._replace(traces=traces))

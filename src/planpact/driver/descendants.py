@@ -9,6 +9,7 @@ from attrs import evolve
 from planpact.driver.family import Lineage
 from planpact.plans.admission import Submission, admit
 from planpact.plans.context import ExecutionContext
+from planpact.plans.copies import Application
 from planpact.plans.limits import Limits
 from planpact.recovery.history import Histories, History, descendants
 from planpact.recovery.reviving import revive
@@ -33,7 +34,9 @@ def admitted(
         **{name: of.recorded["context"].get(name) for name in _INHERITED},
     )
     depth = parent.lineage.depth + 1
-    return admit(plan, context, family.host.actions, limits, family.clock.now(), depth)
+    return admit(
+        Application.of(plan, context), family.host.actions, limits, family.clock.now(), depth
+    )
 
 
 def revived(parent: "Execution", history: History, limits: Limits | None = None) -> Submission:

@@ -28,6 +28,8 @@ from planpact.scheduler import messages
 from planpact.scheduler.replay import replay
 from planpact.scheduler.run import Scheduler
 
+_IDLE = frozenset((State.WAITING, State.ROLLING_BACK))
+
 
 class Execution:
     def __init__(self, submission: Submission, lineage: Lineage) -> None:
@@ -45,12 +47,17 @@ class Execution:
             host.pool,
             host.limits.max_output_bytes,
             self.limit_at,
+            self.feed,
+            self._began,
+            self._succeeded,
         )
         self._journal: Journalling | None = None
         self._commands: deque[messages.Command] = deque()
+        self._unsent: messages.Commit | None = None
         self._paused = self._rollback_blocked = False
         self._attempts: dict[int, Attempt | ChildAttempt] = {}
         """The latest of each step, until it has ended."""
+        self._successes: list[messages.AttemptEnded] = []
         self._timer: asyncio.TimerHandle | None = None
         self._committed: PlanResult | None = None
         self.is_blocked = False
@@ -63,6 +70,7 @@ class Execution:
         return min(self.scheduler.board.limit_at, self.lineage.limit_at())
 
     def begin(self, *, stored: bool = True, has_slot: bool = True) -> None:
+        self._note_audience()
         if stored:
             self._join(None)
         self.feed(messages.Submitted(self._clock.now(), has_slot))
@@ -73,6 +81,7 @@ class Execution:
         orders: Sequence[messages.HostCancelled | messages.ParentHalted] = (),
     ) -> None:
         remaining = replay(self.scheduler, history.records)
+        self._note_audience()
         journal = self._join(history)
         if remaining and isinstance(finish := remaining[-1], messages.Finish):
             journal.note_result(finish.result)
@@ -83,78 +92,124 @@ class Execution:
             theirs = [it for it in self._family.decisions.values() if it.execution_id == history.id]
             self.feed(messages.Recovered(self._clock.now(), theirs, orders))
 
+    @property
+    def head(self) -> str | None:
+        """The hash of its latest record."""
+        return self._journal.head if self._journal else None
+
+    def _note_audience(self) -> None:
+        self.scheduler.board.is_heard = bool(self._host.listeners.events or self._family.on_event)
+
     def _join(self, history: History | None) -> Journalling:
         self._family.members[self.submission.execution_id] = self
+        self._family.pace.runs += 1
         self._journal = Journalling(self.submission, self.lineage, history)
         return self._journal
 
-    def feed(self, message: messages.Input) -> None:
+    def feed(self, message: messages.Input | None = None) -> None:
+        """The successes that wait came first."""
         self._family.heed_cancel()
         if self.ending.done():
             return
-        runs = self.scheduler.runs
-        if (
-            isinstance(message, messages.AttemptEnded)
-            and runs[message.step].attempts == message.attempt
-        ):
-            self._attempts.pop(message.step, None)
+        if type(message) is messages.AttemptEnded:
+            self._forget(message)
         try:
-            for command in self.scheduler.handle(message):
-                self._accept(command)
+            if successes := self._successes:
+                self._successes = []
+                self._accept(self.scheduler.handle(*successes))
+            if message:
+                self._accept(self.scheduler.handle(message))
         except Exception as error:
             self.end(error)
-        self._tell_if_blocked()  # First: its ancestors' timeouts must count before a step starts.
+        if self.is_blocked:  # First: its ancestors' timeouts must count before a step starts.
+            self._tell_if_blocked()
         self._carry_out()
         self._family.share_slots()
+
+    def _began(self, at: float, step: int, attempt: int) -> None:
+        self._family.heed_cancel()
+        if not self.scheduler.notes_beginning(at, step, attempt):
+            self.feed(messages.AttemptBegan(at, step, attempt))
+
+    def _succeeded(self, message: messages.AttemptEnded) -> None:
+        """Attempts that succeed in one pass of the loop are one input, and share a commit."""
+        self._forget(message)
+        self._successes.append(message)
+        if len(self._successes) == 1:
+            pace = self._family.pace
+            self.feed() if not self._attempts and pace.has_time() else pace.soon(self._catch_up)
+
+    def _catch_up(self) -> None:
+        if self._successes:
+            self._successes[-1] = self._successes[-1]._replace(at=self._clock.now())
+            self.feed()
+
+    def _forget(self, message: messages.AttemptEnded) -> None:
+        if self.scheduler.runs[message.step].attempts == message.attempt:
+            self._attempts.pop(message.step, None)
 
     def rollback_blocked(self, is_blocked: bool) -> None:
         self._rollback_blocked = is_blocked
         self._tell_if_blocked()
 
     def _tell_if_blocked(self) -> None:
-        state = self.scheduler.course.state
-        waits = state is State.WAITING or (state is State.ROLLING_BACK and self._rollback_blocked)
-        is_blocked = waits and not (self._commands or self._paused)
+        is_blocked = False
+        if not (self._commands or self._paused) and (state := self.scheduler.course.state) in _IDLE:
+            is_blocked = state is State.WAITING or self._rollback_blocked
         if is_blocked != self.is_blocked and not self.ending.done():
             self.is_blocked = is_blocked
             self.lineage.on_blocked(is_blocked)
 
-    def _accept(self, command: messages.Command) -> None:
-        if isinstance(command, messages.StopAttempt):
-            if attempt := self._attempts.get(command.step):
-                attempt.stop()
-        elif isinstance(command, messages.HaltChild):
-            if isinstance(attempt := self._attempts.get(command.step), ChildAttempt):
-                attempt.halt()
-        elif isinstance(command, messages.SetTimer):
-            self._cancel_timer()
-            delay_s = (command.at - self._clock.now()) / 1000
-            self._timer = self._loop.call_later(delay_s, self._timer_fired)
-        else:
-            if isinstance(command, messages.StartAttempt):  # It may be stopped before it starts.
-                self._attempts[command.step] = self._attempt(command)
-            self._commands.append(command)
+    def _accept(self, commands: list[messages.Command]) -> None:
+        for command in commands:
+            if type(command) is messages.StartAttempt:  # It may be stopped before it starts.
+                self._attempts[command.step] = (
+                    Attempt(command, command.action, self._around)
+                    if isinstance(command.action, Action)
+                    else ChildAttempt(command, self)
+                )
+                self._commands.append(command)
+            elif type(command) is messages.Commit:
+                self._queue_commit(command)
+            elif type(command) is messages.StopAttempt:
+                if attempt := self._attempts.get(command.step):
+                    attempt.stop()
+            elif type(command) is messages.HaltChild:
+                if isinstance(attempt := self._attempts.get(command.step), ChildAttempt):
+                    attempt.halt()
+            elif type(command) is messages.SetTimer:
+                self._cancel_timer()
+                delay_s = (command.at - self._clock.now()) / 1000
+                self._timer = self._loop.call_later(delay_s, self._timer_fired)
+            else:
+                self._commands.append(command)
 
-    def _attempt(self, command: messages.StartAttempt) -> Attempt | ChildAttempt:
-        if isinstance(command.action, Action):
-            return Attempt(command, command.action, self._around, self.feed)
-        return ChildAttempt(command, self)
+    def _queue_commit(self, command: messages.Commit) -> None:
+        """Those that wait behind one that is under way become one. A result's stands alone."""
+        if command.result or self._unsent is None:
+            self._unsent = None if command.result else command
+            self._commands.append(command)
+        else:
+            self._unsent.entries.extend(command.entries)
 
     def _carry_out(self) -> None:
+        commands = self._commands
         try:
-            while self._commands and not self._paused:
-                self._perform(self._commands.popleft())
+            while commands and not self._paused:
+                command = commands.popleft()
+                if type(command) is messages.StartAttempt:
+                    if attempt := self._attempts.get(command.step):
+                        attempt.launch()
+                elif type(command) is messages.Commit:
+                    self._commit(command)
+                else:
+                    self._perform(command)
         except Exception as error:
             self.end(error)
         self._tell_if_blocked()
 
     def _perform(self, command: messages.Command) -> None:
         match command:
-            case messages.Commit():
-                self._commit(command)
-            case messages.StartAttempt():
-                if attempt := self._attempts.get(command.step):
-                    attempt.launch()
             case messages.Emit():
                 self._emit(command)
             case messages.Acknowledge():
@@ -173,6 +228,8 @@ class Execution:
                 self.end(command.result)
 
     def _commit(self, command: messages.Commit) -> None:
+        if command is self._unsent:
+            self._unsent = None
         pending = self._journal.commit(command) if self._journal else None
         if pending is not None:
             self._paused = True
@@ -181,12 +238,16 @@ class Execution:
             self._stored(command.result)
 
     def _after_commit(self, result: PlanResult | None, pending: asyncio.Future[None]) -> None:
-        self._paused = False
         if isinstance(error := pending.exception(), Exception):
             self.end(error)
         else:
             self._stored(result)
-            self._carry_out()
+            pace = self._family.pace
+            self._go_on() if pace.has_time() else pace.soon(self._go_on)
+
+    def _go_on(self) -> None:
+        self._paused = False
+        self._carry_out()
 
     def _stored(self, result: PlanResult | None) -> None:
         self._committed = result or self._committed
@@ -225,6 +286,7 @@ class Execution:
         if isinstance(ending, StoreError) and self.lineage.is_root:
             self._add_what_is_known(ending)
         self._commands.clear()
+        self._successes.clear()
         self.ending.set_result(ending)
         for attempt in self._attempts.values():
             attempt.stop()
@@ -232,6 +294,7 @@ class Execution:
         self._release()
         if self._journal:
             del self._family.members[self.submission.execution_id]
+            self._family.pace.runs -= 1
             if isinstance(ending, Exception):
                 self._family.abandon(ending)
 

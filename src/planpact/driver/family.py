@@ -3,13 +3,14 @@
 import asyncio
 import contextvars
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planpact.driver.clock import Clock
 from planpact.driver.gate import Gate
 from planpact.driver.listeners import Event, Listeners
+from planpact.driver.pace import Pace
 from planpact.driver.pool import Pool
 from planpact.exceptions import PlanpactError
 from planpact.journal.signing import Signer
@@ -36,6 +37,12 @@ class Host(NamedTuple):
     listeners: Listeners
     limits: Limits
     signer: Signer | None
+    paces: MutableMapping[asyncio.AbstractEventLoop, Pace]
+
+    def pace(self) -> Pace:
+        """Of the running loop."""
+        loop = asyncio.get_running_loop()
+        return self.paces.get(loop) or self.paces.setdefault(loop, Pace())
 
 
 class Family:
@@ -45,6 +52,7 @@ class Family:
         self.host = host
         self.clock = clock
         self.loop = asyncio.get_running_loop()
+        self.pace = host.pace()
         self.variables = contextvars.copy_context()
         self.allowance = Allowance(host.limits)
         self.claim = Claim(root_id, self._tell)

@@ -8,7 +8,7 @@ from planpact.plans.admission import Submission
 from planpact.plans.result import PlanResult
 from planpact.recovery.history import History
 from planpact.scheduler import messages
-from planpact.stores.protocol import Summary
+from planpact.stores.protocol import Batch, Summary
 
 
 class Journalling:
@@ -41,13 +41,21 @@ class Journalling:
             error_code=result.error.error_code if result.error else None,
         )
 
+    @property
+    def head(self) -> str | None:
+        return self._chain.head
+
     def commit(self, command: messages.Commit) -> asyncio.Future[None] | None:
+        entries, summary = command.entries, self.summary
         if command.result:
             self.note_result(command.result)
-        for entry in command.entries:
-            if entry.fields.get("machine") == "execution":
-                self.summary = self.summary._replace(state=str(entry.fields["to"]))
-        if command.entries[-1].kind == "seal":
-            self.summary = self.summary._replace(sealed=True)
-        records = [self._chain.link(entry) for entry in command.entries]
-        return self._family.host.store.append(self.summary, records, self._family.claim)
+        for _, kind, fields, _ in entries:
+            if "step" in fields:
+                continue
+            if kind == "transition":
+                self.summary = self.summary._replace(state=str(fields["to"]))
+            elif kind == "seal":
+                self.summary = self.summary._replace(sealed=True)
+        changed = self.summary is not summary
+        batch = Batch(self.summary, self._chain.link(entries), self._family.claim, changed)
+        return self._family.host.store.append(batch)

@@ -56,16 +56,18 @@ class Rollback:
             histories = await read_family(host.store.read, undone_id)
             plan = undo_plan(histories, is_available=host.actions.__contains__)
             if parent.ending.done() or not plan["steps"]:
-                self._ended(plan, None)
+                self._ended(plan, None, None)
                 return
             submission = admitted(parent, freeze(plan), None, self._id, self._limits)
         setting = Setting(undoes=undone_id)
         child = descendant(parent, submission, setting, parent.rollback_blocked, lambda: math.inf)
-        child.ending.add_done_callback(lambda ending: self._ended(plan, ending.result()))
+        child.ending.add_done_callback(
+            lambda ending: self._ended(plan, ending.result(), child.head)
+        )
         child.recover(history) if history else child.begin()
 
-    def _ended(self, plan: Any, ending: PlanResult | Exception | None) -> None:
+    def _ended(self, plan: Any, ending: PlanResult | Exception | None, seal: str | None) -> None:
         if isinstance(ending, Exception) or self._parent.ending.done():
             return
         undone, left = outcome_of(plan, ending.steps if ending else {}, ending and ending.error)
-        self._parent.feed(messages.RollbackEnded(self._family.clock.now(), undone, left))
+        self._parent.feed(messages.RollbackEnded(self._family.clock.now(), undone, left, seal))

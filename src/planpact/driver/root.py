@@ -79,12 +79,15 @@ class Root:
         if has_slot:
             self._granted()
 
-    async def attend(self, *, waits_for_people: bool = True) -> PlanResult:
-        """Runs it for the calling task, whose cancellation is then the run's."""
-        cancellation = None
+    async def attend(
+        self, *, waits_for_people: bool, cancellation: asyncio.CancelledError | None
+    ) -> PlanResult:
+        """Runs it for the calling task, whose cancellation is then the run's, as is an earlier."""
         self.family.watch(asyncio.current_task(), self.interrupt)
         try:
             await self.begin()
+            if cancellation:
+                self.interrupt()
             while not self.execution.ending.done():
                 try:
                     if waits_for_people and not cancellation:

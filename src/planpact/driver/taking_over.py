@@ -16,6 +16,7 @@ from planpact.driver.root import Root
 from planpact.exceptions import InvalidPlan, UsageError
 from planpact.plans.admission import admit
 from planpact.plans.context import ExecutionContext
+from planpact.plans.copies import Application
 from planpact.recovery import reviving
 from planpact.recovery.history import descendants, read_family
 from planpact.recovery.precedents import inherited
@@ -118,7 +119,7 @@ async def successor(
         execution_id=given["execution_id"] or context.execution_id,
         **kept,
     )
-    submission = admit(plan, context, host.actions, host.limits, clock.now())
+    submission = admit(Application.of(plan, context), host.actions, host.limits, clock.now())
     if submission.problems:
         raise InvalidPlan(submission.problems)
     return Root.of(

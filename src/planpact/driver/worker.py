@@ -121,7 +121,7 @@ def _call(request: wire.Call, handler: Handler, line: Line) -> Output | Failure:
     )
     try:
         os.chdir(request.folder)
-        returned = handler.bind(request.payload, context)()
+        returned = handler.call(request.payload, context)
         if inspect.isawaitable(returned):
             import asyncio
 

@@ -34,6 +34,7 @@ _TOKEN = re.compile(
     re.S,
 )
 _NUMBER = re.compile(r"[0-9_]*\.?[0-9_]*(?:[eE][-+]?[0-9]+)?")
+_PLAIN_PATH = re.compile(r" *[a-z]\w*(?:\.\w+){0,20} *", re.ASCII)
 _ESCAPE = re.compile(r"\\(.)", re.S)
 
 
@@ -52,6 +53,14 @@ def spelling(node: ast.expr) -> str:
     words = {"True": "true", "False": "false", "None": "null"}
     literal = rf"{mends.STRING_LITERAL}|\b(?:True|False|None)\b"
     return re.sub(literal, lambda found: words.get(found[0], found[0]), ast.unparse(node))
+
+
+def plain_path(text: str) -> tuple[str, ...] | None:
+    """The name and the keys of an expression such as `a.b.c`, which needs no parser."""
+    if len(text) > MAX_LENGTH or not _PLAIN_PATH.fullmatch(text):
+        return None
+    path = tuple(text.strip().split("."))
+    return None if path[0] in _LITERALS or keyword.iskeyword(path[0]) else path
 
 
 @lru_cache(maxsize=1024)

@@ -3,9 +3,10 @@
 Templates are found once, in what the author wrote. What they give is data, and is never scanned.
 """
 
+import ast
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from planpact.documents.problems import quote
@@ -15,27 +16,51 @@ from planpact.expressions.evaluation import Metered, Scope, metered
 from planpact.expressions.functions import as_text
 from planpact.expressions.mends import STRING_LITERAL
 from planpact.expressions.operations import Meter
-from planpact.expressions.parsing import MAX_LENGTH, parse
+from planpact.expressions.parsing import MAX_LENGTH, parse, plain_path
 from planpact.expressions.references import Reference, references
 
 OPENING = "${{"
 Place = tuple[str | int, ...]
 
+_NONE: frozenset[Any] = frozenset()
+_SOLE_PATH = re.compile(r"\$\{\{( ?[\w.]+ ?)\}\}")
 _OPENING = re.compile(r"\$?\$\{\{")
 _INSIDE = re.compile(rf"{STRING_LITERAL}|[{{}}]", re.S)
 
 
 class Formula:
-    """An expression that is ready to be evaluated."""
+    """An expression that is ready to be evaluated.
+
+    Most are plain paths, which are not parsed unless something asks for the tree.
+    """
+
+    __slots__ = ("_evaluate", "_tree", "path", "references", "text")
 
     def __init__(self, text: str) -> None:
-        expression = parse(text)
-        self.text, self.tree = expression.text, expression.tree
-        self.references: Sequence[Reference] = references(self.tree)
+        self.text = text.strip()
+        self.path = plain_path(text)
+        self._tree = None if self.path else parse(text).tree
+        self._evaluate: Metered | None = None
+        self.references: Sequence[Reference] = (
+            references(self._tree) if self._tree else (Reference(self.path or (), False, _NONE),)
+        )
 
-    @cached_property
-    def value_in(self) -> Metered:
-        return metered(self.tree)
+    @property
+    def tree(self) -> ast.expr:
+        return self._tree or parse(self.text).tree
+
+    def value_in(self, scope: Scope, meter: Meter) -> Any:
+        if self.path:
+            try:
+                value: Any = scope
+                for key in self.path:
+                    value = value[key]
+            except (KeyError, TypeError):
+                pass  # The tree says what is wrong.
+            else:
+                return value
+        self._evaluate = self._evaluate or metered(self.tree)
+        return self._evaluate(scope, meter)
 
 
 formula = lru_cache(maxsize=1024)(Formula)
@@ -128,7 +153,8 @@ def blanks_in(value: Any, on_error: Callable[[Place, ExpressionError], object]) 
             continue
         parts: list[Part] = []
         try:
-            for piece in scan(text):
+            sole = _SOLE_PATH.fullmatch(text)
+            for piece in [(sole[1],)] if sole else scan(text):
                 try:
                     parts.append(piece if isinstance(piece, str) else formula(piece[0]))
                 except ExpressionError as error:

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="548aee2cfddc2de3c5b720d977f4602c26c03fc87804a76e8f5efd9bdbabee3a",
+    digest="469c347e52fc047cd78cb03f62ef032a52b86d0be8fdef5a93de3cd7a2f77b0f",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -930,6 +930,10 @@ CONTRACT = ContractInfo(
                                 "description": "The execution that the attempt or the rollback is.",
                                 "$ref": "#/$defs/values/$defs/id",
                             },
+                            "child_seal": {
+                                "description": "The hash of the seal of the child or the rollback that has ended, if it was begun.",
+                                "$ref": "#/$defs/record/$defs/digest",
+                            },
                             "rolled_back": {
                                 "description": "Its child plan began to undo its steps.",
                                 "const": True,
@@ -995,6 +999,13 @@ CONTRACT = ContractInfo(
                             "status": {"enum": ["success", "partial", "failure"]},
                         },
                     },
+                },
+                {
+                    "if": {
+                        "properties": {"kind": {"enum": ["opened", "result"]}},
+                        "not": {"required": ["machine"]},
+                    },
+                    "then": {"required": ["body_digest"]},
                 },
                 {
                     "if": {"properties": {"kind": {"const": "seal"}}},
@@ -1098,14 +1109,17 @@ CONTRACT = ContractInfo(
             "type": "object",
             "required": ["by"],
             "additionalProperties": False,
-            "properties": {"by": {"type": "string"}, "reason": {"type": "string"}},
+            "properties": {
+                "by": {"type": "string", "minLength": 1},
+                "reason": {"type": "string"},
+            },
         },
         "step:rejected": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
             "properties": {
-                "by": {"type": "string"},
+                "by": {"type": "string", "minLength": 1},
                 "reason": {"type": "string"},
                 "error": {"$ref": "#/$defs/error"},
             },
@@ -1137,7 +1151,7 @@ CONTRACT = ContractInfo(
             "required": ["by", "output"],
             "additionalProperties": False,
             "properties": {
-                "by": {"type": "string"},
+                "by": {"type": "string", "minLength": 1},
                 "reason": {"type": "string"},
                 "output": True,
             },
@@ -1146,14 +1160,17 @@ CONTRACT = ContractInfo(
             "type": "object",
             "required": ["by"],
             "additionalProperties": False,
-            "properties": {"by": {"type": "string"}, "reason": {"type": "string"}},
+            "properties": {
+                "by": {"type": "string", "minLength": 1},
+                "reason": {"type": "string"},
+            },
         },
         "step:resolved_as_failed": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
             "properties": {
-                "by": {"type": "string"},
+                "by": {"type": "string", "minLength": 1},
                 "reason": {"type": "string"},
                 "error": {"$ref": "#/$defs/error"},
             },

@@ -20,11 +20,13 @@ from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import RULES, ErrorCode
 from planpact.generated.models import ExecutionError
 from planpact.plans.checks import PlanCheck, Registered
-from planpact.plans.context import field_of
 from planpact.plans.context_check import ContextCheck
+from planpact.plans.copies import Application
 from planpact.plans.errors import make_error
 from planpact.plans.limits import Limits
 from planpact.plans.program import Program, compile_plan
+
+_NO_SECRETS = Secrets({})
 
 
 @frozen
@@ -71,19 +73,14 @@ class Submission:
 
 
 def admit(
-    plan: object,
-    context: object,
-    actions: Registered,
-    limits: Limits,
-    now_ms: float,
-    depth: int = 0,
+    application: Application, actions: Registered, limits: Limits, now_ms: float, depth: int = 0
 ) -> Submission:
-    check = PlanCheck(plan, limits.max_steps)
-    held = ContextCheck(context, check)
+    check = PlanCheck(application.plan, limits.max_steps)
+    held = ContextCheck(application.context, check)
     problems = (
         *check.shape(),
         *held.shape(),
-        *held.other_plan(plan),
+        *held.other_plan(),
         *check.dependencies(),
         *held.too_little_time(now_ms),
         *islice(held.missing(), MAX_PROBLEMS),
@@ -92,12 +89,8 @@ def admit(
         *check.data_flow(actions),
         *check.host_limits(limits, depth),
     )
-    used, steps, plan_id = (
-        check.actions_used(actions),
-        field_of(plan, "steps"),
-        field_of(plan, "id"),
-    )
-    version = 2 if field_of(plan, "version") == 2 else check.version
+    used, plan_id = check.actions_used(actions), application.plan_id
+    version = 2 if application.version == 2 else check.version
     plan_id = str(uuid.uuid4()) if plan_id is None and version == 2 else _echo(plan_id)
     admitted = None if problems else check.plan
     recorded = {"plan": check.document, "plan_id": plan_id, "context": held.recorded()}
@@ -106,8 +99,8 @@ def admit(
         recorded["salt"] = os.urandom(16).hex()
     return Submission(
         plan_id=plan_id,
-        execution_id=_echo(field_of(context, "execution_id")),
-        steps_total=len(steps) if isinstance(steps, list | tuple) else 0,
+        execution_id=_echo(application.execution_id),
+        steps_total=application.steps_total,
         problems=problems,
         program=compile_plan(admitted, check.flow, used, limits)
         if admitted
@@ -115,7 +108,7 @@ def admit(
         deadline_ms=held.document.get("deadline_ms", math.inf) if admitted else 0,
         inputs=held.inputs,
         environment=MappingProxyType(held.environment or {}),
-        secrets=Secrets(held.secrets or {} if admitted else {}),
+        secrets=Secrets(held.secrets) if admitted and held.secrets else _NO_SECRETS,
         actions=used,
         recorded=recorded,
     )

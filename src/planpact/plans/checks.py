@@ -1,14 +1,13 @@
 """Everything that can be said of a plan before it runs. Each check stands a malformed plan."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import wraps
+from functools import cached_property, wraps
 from itertools import islice
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 from attrs import evolve
 
 from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
-from planpact.contracts.runtime import members
 from planpact.documents.problems import (
     MAX_SUGGESTIONS,
     Problem,
@@ -19,10 +18,11 @@ from planpact.documents.problems import (
     shorten,
 )
 from planpact.documents.schemas import MAX_PROBLEMS
-from planpact.documents.values import FrozenDict, NotJson, Snapshot, TooLarge
+from planpact.documents.values import FrozenDict, TooLarge
 from planpact.generated.errors import ErrorCode
 from planpact.plans import graph, structure, traps
 from planpact.plans.context import DEFAULT_TIMEOUT_MS
+from planpact.plans.copies import PlanCopy
 from planpact.plans.data_check import DataCheck
 from planpact.plans.flow import Flow
 from planpact.plans.inputs import Inputs
@@ -30,6 +30,7 @@ from planpact.plans.limits import Limits
 
 # Far past version 1's limit on steps, that limit is the one problem worth the time to find.
 _MAX_STEPS_CHECKED = 2048
+_NO_PAYLOAD = FrozenDict()
 
 P = ParamSpec("P")
 Registered = Mapping[str, Declaration]
@@ -39,10 +40,13 @@ class _Call(NamedTuple):
     """A step's own call of an action, or that of its undo."""
 
     step: int
-    at: str
     field: str
     action: str
     payload: Any
+
+    @property
+    def at(self) -> str:
+        return f"/steps/{self.step}" if self.field == "payload" else f"/steps/{self.step}/undo"
 
 
 def _with_children(
@@ -52,6 +56,8 @@ def _with_children(
 
     @wraps(check)
     def applied(self: "PlanCheck", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Problem]:
+        if not self.children:
+            return islice(check(self, *args, **kwargs), MAX_PROBLEMS)
         found = (
             evolve(each, path=at + each.path) if at else each
             for at, plan, _ in self.family()
@@ -70,14 +76,7 @@ class PlanCheck:
     """
 
     def __init__(self, given: object, max_steps: int | None = None) -> None:
-        self.document: Any = None
-        self._unreadable: NotJson | None = None
-        try:
-            # What was read from a file is such a copy already.
-            is_copy = type(given) is FrozenDict
-            self.document = given if is_copy else Snapshot(given, lower=members).value
-        except NotJson as error:
-            self._unreadable = error.with_traceback(None)
+        self.document, self._unreadable = given if type(given) is PlanCopy else PlanCopy.of(given)
         self.version = structure.version_of(self.document)
         steps = self.field("steps")
         self.step_count = len(steps) if isinstance(steps, list) else 0
@@ -89,6 +88,7 @@ class PlanCheck:
         self.steps = {index: step for index, step in listed if isinstance(step, dict)}
         flows = self.version == 2 and self._is_whole
         self.flow = Flow(self.steps, self.field("outputs")) if flows else Flow({}, None)
+        self.positions = self.flow.positions if flows else graph.positions_of(self.steps)
         self.inputs = Inputs(self.field("inputs") if self.version == 2 else None)
         self.children = {
             index: PlanCheck(step["payload"]["plan"], max_steps)
@@ -116,7 +116,7 @@ class PlanCheck:
         if self._unreadable is None:
             if not self._fits:
                 yield from structure.schema_problems(self.document)
-            yield from graph.repeated_ids(self.steps)
+            yield from graph.repeated_ids(self.steps, self.positions)
             yield from self.inputs.problems
         elif not isinstance(self._unreadable, TooLarge):
             yield Problem(ErrorCode.INVALID_PAYLOAD, self._unreadable.path, self._unreadable.reason)
@@ -124,21 +124,22 @@ class PlanCheck:
     @_with_children
     def dependencies(self) -> Iterator[Problem]:
         yield from (it for it in self.flow.problems if it.code == ErrorCode.DEPENDENCY_UNRESOLVED)
-        reads = {index: step.reads for index, step in self.flow.steps.items()}
-        yield from graph.unresolved_dependencies(self.steps, reads)
+        reads = {index: step.reads for index, step in self.flow.steps.items() if step.reads}
+        yield from graph.unresolved_dependencies(self.steps, self.positions, reads)
 
+    @cached_property
     def action_names(self) -> list[str]:
         """With those of its undos, and of the plans written inside it."""
-        names = (call.action for _, plan, _ in self.family() for call in plan._calls())
-        return list(dict.fromkeys(names))
+        return list({call.action: None for _, plan, _ in self.family() for call in plan._calls})
 
     def actions_used(self, actions: Registered) -> dict[str, Declaration]:
-        return {name: actions[name] for name in self.action_names() if name in actions}
+        return {name: found for name in self.action_names if (found := actions.get(name))}
 
     @_with_children
     def unknown_actions(self, actions: Registered) -> Iterator[Problem]:
         known = self.actions_used(actions)
-        for count, call in enumerate(it for it in self._calls() if it.action not in known):
+        calls = self._calls if len(known) < len(self.action_names) else ()
+        for count, call in enumerate(it for it in calls if it.action not in known):
             names = sorted(name for name in actions if not name.endswith(UNDO_SUFFIX))
             near = did_you_mean(call.action, names) if count < MAX_SUGGESTIONS else None
             yield Problem(
@@ -151,11 +152,14 @@ class PlanCheck:
     @_with_children
     def payloads(self, actions: Registered) -> Iterator[Problem]:
         known = self.actions_used(actions)
-        for call in self._calls():
-            if call.action not in known or not isinstance(call.payload, dict):
+        for call in self._calls:
+            action = known.get(call.action)
+            if action is None or not isinstance(call.payload, dict):
+                continue
+            if call.step not in self.children and action.surely_takes(call.payload):
                 continue
             at, unknown = f"{call.at}/payload", self._unknown_in(call)
-            problems = known[call.action].payload_problems(call.payload, at, unknown)
+            problems = action.payload_problems(call.payload, at, unknown)
             child = self.children.get(call.step) if call.field == "payload" else None
             if child and isinstance(given := call.payload.get("inputs", {}), dict):
                 within = [it.removeprefix("/inputs") for it in unknown]
@@ -208,7 +212,7 @@ class PlanCheck:
         for path, value, limit in asked:
             if value and value > limit:
                 yield _passed(path, f"{path.rpartition('/')[2]} is {value}", limit)
-        for call in self._calls() if limits.allowed_actions is not None else ():
+        for call in self._calls if limits.allowed_actions is not None else ():
             if not limits.allows(call.action):
                 allowed = shorten(", ".join(limits.allowed_actions or ()), 300) or "none"
                 yield _passed(f"{call.at}/action", f"the action is {quote(call.action)}", allowed)
@@ -221,20 +225,24 @@ class PlanCheck:
             yield from traps.of_version_2(self.plan, self.flow, actions)
         yield from traps.lookalikes(self.flow)
 
-    def _calls(self) -> Iterator[_Call]:
-        absent: Any = {} if self.version == 2 else None
+    @cached_property
+    def _calls(self) -> list[_Call]:
+        absent: Any = _NO_PAYLOAD if self.version == 2 else None
+        calls = []
         for index, step in self.steps.items():
             if isinstance(name := step.get("action"), str):
-                yield _Call(index, f"/steps/{index}", "payload", name, step.get("payload", absent))
-            if isinstance(undo := step.get("undo"), dict) and isinstance(
-                name := undo.get("action"), str
-            ):
-                at = f"/steps/{index}/undo"
-                yield _Call(index, at, "undo.payload", name, undo.get("payload", absent))
+                calls.append(_Call(index, "payload", name, step.get("payload", absent)))
+            if isinstance(undo := step.get("undo"), dict) and isinstance(undo.get("action"), str):
+                calls.append(
+                    _Call(index, "undo.payload", undo["action"], undo.get("payload", absent))
+                )
+        return calls
 
     def _unknown_in(self, call: _Call) -> list[str]:
         field = self.flow.steps[call.step].fields.get(call.field) if self.flow.steps else None
-        places = {*field.unreadable, *(it.place for it in field.templated.blanks)} if field else ()
+        if field is None:
+            return []
+        places = {*field.unreadable, *(it.place for it in field.templated.blanks)}
         return [pointer(place) for place in places]
 
     def _with_template_mend(self, problem: Problem) -> Problem:

@@ -1,71 +1,49 @@
 """What is wrong with a context, on its own and for its plan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from attrs import fields_dict
-
-from planpact.contracts.runtime import Model, members, to_document
-from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, pointer, quote
-from planpact.documents.values import NotJson, Snapshot, same_value, valid_text
+from planpact.contracts.runtime import to_document
+from planpact.documents.problems import MAX_SUGGESTIONS, Problem, did_you_mean, quote
+from planpact.documents.values import same_value
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import ExecutionContext
 from planpact.plans.checks import PlanCheck
-from planpact.plans.context import DEFAULT_TIMEOUT_MS, field_of
+from planpact.plans.context import DEFAULT_TIMEOUT_MS
+from planpact.plans.copies import ContextCopy
 
 CONTEXT = "/context"
 """Where a problem's path starts when it lies in the context. A plan has no such field."""
+_ID = "00000000-0000-4000-8000-000000000000"
+_LEAST = {"name": "-", "steps": [{"id": _ID, "action": "-", "payload": {}}]}
+_LEAST_PLANS = {
+    1: {"version": 1, "id": _ID, "created_at": 1, "context_requirements": ["-"], **_LEAST},
+    2: {"version": 2, **_LEAST},
+}
 
 
 class ContextCheck:
-    """A read-only copy of a context, less its plan and its environment's and secrets' values."""
-
-    def __init__(self, given: object, plan: PlanCheck) -> None:
-        self.document: Mapping[str, Any] = {}
-        self.environment: dict[str, Any] | None = None
-        self.secrets: dict[str, str] | None = None
+    def __init__(self, copy: ContextCopy, plan: PlanCheck) -> None:
+        self.document, self.environment, self.secrets = (
+            copy.document,
+            copy.environment,
+            copy.secrets,
+        )
         self._problems: list[Problem] = []
         self._check = plan
-        self._plan = field_of(given, "plan")
-        if not isinstance(given, Model | Mapping):
-            self._refuse("", f"expected a context, found {type(given).__name__}")
-            return
-        source = members(given) if isinstance(given, Model) else dict(given)
-        # The value of a field that is unknown is not kept: it may be the environment, misspelt.
-        known = fields_dict(ExecutionContext).keys()
-        source = {key: value if key in known else None for key, value in source.items()}
-        if "plan" in source:
-            source["plan"] = {"version": plan.version}
-        if "environment" in source or plan.version == 2:
-            self.environment = self._withhold(source, "environment")
-        self.secrets = self._withhold(source, "secrets")
-        for name, value in (self.secrets or {}).items():
-            if not isinstance(value, str) or valid_text(value) != value:
-                self._refuse(pointer(["secrets", name]), "a secret is a string of valid Unicode")
-        try:
-            self.document = Snapshot(source).value
-        except NotJson as error:
-            self._refuse(error.path, error.reason)
-            return
-        schema = CONTRACT.schema("context")
-        for each in schema.problems(self.document, ErrorCode.INVALID_PAYLOAD, CONTEXT):
+        self._other = copy.other_plan
+        for path, message in copy.faults:
+            self._refuse(path, message)
+        schema, whole = CONTRACT.schema("context"), dict(copy.document)
+        if "plan" in whole:  # The plan is judged apart, but its version decides what is required.
+            whole["plan"] = _LEAST_PLANS[plan.version]
+        for each in (
+            schema.problems(whole, ErrorCode.INVALID_PAYLOAD, CONTEXT) if copy.is_readable else ()
+        ):
             if each.path == f"{CONTEXT}/inputs" and plan.version == 1:
                 self._refuse("/inputs", "a version 1 plan takes no inputs")
-            elif not f"{each.path}/".startswith(f"{CONTEXT}/plan/"):
+            else:
                 self._problems.append(each)
-
-    def _withhold(self, source: dict[str, Any], name: str) -> dict[str, Any] | None:
-        """Takes a mapping's values out of `source`. Of anything else, only the type is named."""
-        if name not in source:
-            return {}
-        given, source[name] = source[name], {}
-        if not isinstance(given, Mapping):
-            self._refuse(f"/{name}", f"expected a mapping, found {type(given).__name__}")
-            return None
-        taken = dict(given)
-        source[name] = dict.fromkeys(taken, "")
-        return taken
 
     def _refuse(self, path: str, message: str) -> None:
         self._problems.append(Problem(ErrorCode.INVALID_PAYLOAD, CONTEXT + path, message))
@@ -88,10 +66,12 @@ class ContextCheck:
         if self.document and isinstance(given := self.document.get("inputs", {}), dict):
             yield from self._check.inputs.mismatches(given, f"{CONTEXT}/inputs")
 
-    def other_plan(self, given: object) -> Iterator[Problem]:
-        if self._plan is given or "plan" not in self.document:
+    def other_plan(self) -> Iterator[Problem]:
+        if self._other is None or "plan" not in self.document:
             return
-        check, other = self._check, PlanCheck(self._plan)
+        if same_value(self._other.document, self._check.document):
+            return
+        check, other = self._check, PlanCheck(self._other)
         # Compared with their defaults applied, where both are whole enough to have them.
         both = (check.plan, other.plan) if check.plan and other.plan else None
         if not same_value(*map(to_document, both or (check.document, other.document))):

@@ -1,6 +1,6 @@
 """Following each reference from the schema that it comes from into the one that it goes to."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
@@ -20,6 +20,7 @@ from planpact.plans.flow import Field, Flow, StepFlow
 from planpact.plans.resolving import secret_in
 
 _NULL, _TEXT = shapes.of_values(None), shapes.of_kinds(kinds.STRING)
+_INDEX = shapes.of_kinds(kinds.INTEGER)
 _STATUS = shapes.of_values(*map(str, MACHINE.outcomes))
 _ERROR = either(
     [_NULL, object_of(dict.fromkeys(CONTRACT.definitions["error"]["properties"], ANYTHING))]
@@ -40,10 +41,12 @@ class DataCheck:
         self._steps, self._flow, self._actions = steps, flow, actions
         self._inputs = inputs
         self._child_inputs = child_inputs
+        self._sound: set[Hashable] = set()
 
     def problems(self) -> Iterator[Problem]:
         for index, flow in self._flow.steps.items():
-            yield from self._step(index, flow)
+            if flow.fields:
+                yield from self._step(index, flow)
         for field in self._flow.outputs.fields.values():
             yield from self._field(self._flow.outputs, field, {}, ANYTHING, "")
 
@@ -60,7 +63,7 @@ class DataCheck:
                 blanks = {blank.place for blank in field.templated.blanks}
                 item = _of_literal(field.templated.value, (), blanks).item() or ANYTHING
         step = self._steps[index]
-        loop: dict[Path, Shape] = {("item",): item, ("index",): shapes.of_kinds(kinds.INTEGER)}
+        loop: dict[Path, Shape] = {("item",): item, ("index",): _INDEX}
         names = loop if "for_each" in step else {}
         if (field := fields.get("payload")) and field.templated.blanks:
             action = self._action(step)
@@ -89,6 +92,10 @@ class DataCheck:
         for blank in field.templated.blanks:
             if blank.place in field.unreadable:
                 continue
+            if (
+                kind := None if found is not None else self._kind_of(blank, field, whole)
+            ) in self._sound:
+                continue
             # Where there is no such place, the payload's own check says so.
             needed = _at(whole, blank.place) or ANYTHING
             role = f"to {taker}" + (f" as {'.'.join(map(str, blank.place))}" if blank.place else "")
@@ -107,9 +114,18 @@ class DataCheck:
                 problems += inference.problems
                 if found is not None:
                     found.append(shape)
+            if kind and not problems:
+                self._sound.add(kind)
             path = field.at + pointer(blank.place)
             for each in problems:
                 yield evolve(each, path=path, message=f"{flow.subject} {each.message}")
+
+    def _kind_of(self, blank: Blank, field: Field, whole: Shape) -> Hashable:
+        """What a plain read of an output comes down to. In a long plan, most are alike."""
+        path = blank.sole.path if blank.sole and not field.reported else None
+        if path is None or path[0] != "steps":
+            return None
+        return self._of_step(*path[1:3]), path[3:], whole, blank.place
 
     def _action(self, call: Mapping[str, Any]) -> Declaration | None:
         name = call.get("action")

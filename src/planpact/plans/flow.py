@@ -26,7 +26,9 @@ UNGUARDED_READ = "UNGUARDED_READ"
 MISPLACED_SECRET = "MISPLACED_SECRET"
 STEP_FIELDS = ("output", "status", "error", "items")
 
+_OWN = ("when", str | bool), ("for_each", str | list), ("payload", dict)
 _NESTED = ("approval", "when", str | bool), ("approval", "message", str), ("undo", "payload", dict)
+_EXPRESSIVE = frozenset(("payload", "when", "for_each", "approval", "undo", "after"))
 
 
 @define
@@ -37,23 +39,34 @@ class Field:
     templated: Templated
     own: Any
     """Its value, less an inline child plan, whose templates are the child's."""
-    unreadable: set[Place] = Factory(set)
+    unreadable: frozenset[Place] = frozenset()
     """Strings with a template whose problem is reported, and whose value cannot be judged."""
-    reported: set[Path] = Factory(set)
+    reported: frozenset[Path] = frozenset()
     """Likewise, references."""
 
 
 @define
 class StepFlow:
-    subject: str
-    """What a message calls it."""
+    source: Mapping[str, Any] | None
+    """None for the plan's outputs."""
     fields: dict[str, Field] = Factory(dict)
     reads: dict[int, None] = Factory(dict)
     """The positions of the steps that its expressions read."""
     after: frozenset[str] = frozenset()
     """The steps that it only waits for."""
-    tested: set[str] = Factory(set)
+    tested: frozenset[str] = frozenset()
     """The steps that its `when` and `for_each` read, and so may have guarded."""
+
+    @property
+    def subject(self) -> str:
+        """What a message calls it."""
+        if self.source is None:
+            return "the plan"
+        return f"step {quote(self.source['id'])}" if "id" in self.source else "the step"
+
+
+LITERAL = StepFlow({})
+"""That of any step with no field that could hold an expression."""
 
 
 class _Use(NamedTuple):
@@ -73,18 +86,20 @@ class Flow:
         self._steps = steps
         self._suggestions = 0
         self.steps = {index: self._read_step(index, step) for index, step in steps.items()}
-        self.outputs = StepFlow("the plan")
+        self.outputs = StepFlow(None)
         if isinstance(outputs, dict):
             self._read(self.outputs, "outputs", "/outputs", outputs)
 
     def _read_step(self, index: int, step: Mapping[str, Any]) -> StepFlow:
-        flow = StepFlow(f"step {quote(step['id'])}" if "id" in step else "the step")
+        if _EXPRESSIVE.isdisjoint(step):
+            return LITERAL
+        flow = StepFlow(step)
         if "after" in step:
             after, needed = (
                 {n for _, n in graph.named_in(step, it)} for it in ("after", "depends_on")
             )
             flow.after = frozenset(after - needed)
-        for name, kinds in ("when", str | bool), ("for_each", str | list), ("payload", dict):
+        for name, kinds in _OWN:
             if isinstance(step.get(name), kinds):
                 is_child = name == "payload" and step.get("action") == EXECUTE_PLAN.name
                 self._read(flow, name, f"/steps/{index}/{name}", step[name], is_child)
@@ -102,7 +117,7 @@ class Flow:
         field = step.fields[name] = Field(at, Templated(value), own)
 
         def unreadable(place: Place, error: ExpressionError) -> None:
-            field.unreadable.add(place)
+            field.unreadable |= {place}
             path, message = at + pointer(place), f"{step.subject}: {error.reason}"
             self.problems.append(
                 Problem(INVALID_EXPRESSION, path, message, "error", error.suggestion)
@@ -155,12 +170,14 @@ class Flow:
             yield UNKNOWN_NAME, f"reads {root} in {use.name}, before there is any item", advice
 
     def _source(self, use: _Use) -> Mapping[str, Any]:
-        return {} if use.name == "outputs" else self._steps[int(use.field.at.split("/")[2])]
+        return use.step.source or {}
 
     def _step_faults(
         self, use: _Use, reference: Reference
     ) -> Iterator[tuple[str, str, str | None]]:
         path = reference.path
+        if self._reads_an_output(use, path):
+            return
         reading = f"reads {written(path[:3])}"
         if len(path) == 1:
             yield INVALID_EXPRESSION, "reads steps as a whole", "Name one: steps.ID.output."
@@ -192,6 +209,18 @@ class Flow:
             )
             yield UNGUARDED_READ, f"{reading}, which a step in after may not have", advice
 
+    def _reads_an_output(self, use: _Use, path: Path) -> bool:
+        """That of another step, which it depends on: nothing can be wrong with that."""
+        position = self.positions.get(path[1]) if path[2:3] == ("output",) else None
+        if (
+            position is None
+            or path[1] in use.step.after
+            or self._steps[position] is use.step.source
+        ):
+            return False
+        use.step.reads[position] = None
+        return True
+
     def _no_such_step(self, use: _Use, reading: str, name: str) -> tuple[str, str | None]:
         self._suggestions += 1
         advice = self._hyphen(use, name)
@@ -202,7 +231,7 @@ class Flow:
     def _hyphen(self, use: _Use, name: str) -> str | None:
         found = re.search(rf"steps\.{re.escape(name)}(?:-\w+)+", use.formula.text)
         if found:  # The rest of the expression is misread too.
-            use.field.unreadable.add(use.place)
+            use.field.unreadable |= {use.place}
         return mends.for_hyphen(found[0]) if found else None
 
 

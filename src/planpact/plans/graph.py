@@ -12,17 +12,21 @@ Steps = Mapping[int, Mapping[str, Any]]
 _MAX_CYCLE_SHOWN = 20
 
 
-def repeated_ids(steps: Steps) -> Iterator[Problem]:
-    positions = positions_of(steps)
+def repeated_ids(steps: Steps, positions: Mapping[str, int]) -> Iterator[Problem]:
+    if len(positions) == len(steps):
+        return
     for index, step in steps.items():
         if isinstance(step.get("id"), str) and (first := positions[step["id"]]) != index:
             message = f"the id {quote(step['id'])} is already that of /steps/{first}"
             yield Problem(ErrorCode.INVALID_PAYLOAD, f"/steps/{index}/id", message)
 
 
-def unresolved_dependencies(steps: Steps, reads: Mapping[int, Iterable[int]]) -> Iterator[Problem]:
+def unresolved_dependencies(
+    steps: Steps, positions: Mapping[str, int], reads: Mapping[int, Iterable[int]]
+) -> Iterator[Problem]:
     """`reads` holds the other steps that each step's expressions read."""
-    positions = positions_of(steps)
+    if _only_look_back(steps, positions, reads):
+        return
     needs: dict[int, list[int]] = {}
     unknown = 0
     for index, step in steps.items():
@@ -49,6 +53,20 @@ def unresolved_dependencies(steps: Steps, reads: Mapping[int, Iterable[int]]) ->
         yield Problem(ErrorCode.DEPENDENCY_UNRESOLVED, path, message)
 
 
+def _only_look_back(
+    steps: Steps, positions: Mapping[str, int], reads: Mapping[int, Iterable[int]]
+) -> bool:
+    """Most plans are written in order, and so can have no cycle."""
+    try:
+        for index, step in steps.items():
+            for name in *step.get("depends_on", ()), *step.get("after", ()):
+                if positions[name] >= index:
+                    return False
+    except (KeyError, TypeError):
+        return False
+    return all(max(others, default=-1) < index for index, others in reads.items())
+
+
 def named_in(step: Mapping[str, Any], field: str) -> list[tuple[int, str]]:
     listed = step.get(field)
     names = enumerate(listed if isinstance(listed, list) else ())
@@ -56,8 +74,8 @@ def named_in(step: Mapping[str, Any], field: str) -> list[tuple[int, str]]:
 
 
 def positions_of(steps: Steps) -> dict[str, int]:
-    named = ((step.get("id"), index) for index, step in reversed(list(steps.items())))
-    return {name: index for name, index in named if isinstance(name, str)}
+    backwards = reversed(list(steps.items()))
+    return {name: index for index, it in backwards if isinstance(name := it.get("id"), str)}
 
 
 def _cycles(needs: Mapping[int, list[int]]) -> Iterator[list[int]]:

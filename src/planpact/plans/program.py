@@ -1,16 +1,18 @@
 """An admitted plan, as the scheduler runs it. The versions differ here, and hardly at all after."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from planpact.actions.declaration import Declaration
+from planpact.documents.values import FrozenDict
 from planpact.generated.models import Approval, Plan, PlanStep, Retry, RetryPolicy
-from planpact.plans.flow import Flow, StepFlow
+from planpact.plans.flow import LITERAL, Flow, StepFlow
 from planpact.plans.limits import Limits
 from planpact.plans.resolving import Templated
 
 DEFAULT_MAX_PARALLEL = 16
 _ONCE = Retry()
+_EMPTY = Templated(FrozenDict())
 
 
 class Gatekeeping(NamedTuple):
@@ -27,15 +29,15 @@ class Instruction(NamedTuple):
     id: str
     action: Declaration
     payload: Templated
-    when: Templated | None
-    for_each: Templated | None
-    needs: list[int]
-    after: list[int]
     on_failure: Literal["halt", "skip", "retry"]
     timeout_ms: int
     retry: Retry
-    approval: Gatekeeping | None
-    undo: tuple[Declaration, Templated] | None
+    needs: Sequence[int]
+    after: Sequence[int] = ()
+    when: Templated | None = None
+    for_each: Templated | None = None
+    approval: Gatekeeping | None = None
+    undo: tuple[Declaration, Templated] | None = None
 
 
 class Program(NamedTuple):
@@ -76,6 +78,13 @@ def compile_plan(
     )
 
     def instruction(step: PlanStep, own: StepFlow) -> Instruction:
+        retry = under_policy if step.on_failure == "retry" else step.retry or plan.retry or _ONCE
+        action, bounds = actions[step.action], (step.timeout_ms or timeout_ms, retry)
+        if own is LITERAL:
+            waits = [positions[name] for name in step.depends_on]
+            waits = list(dict.fromkeys(waits)) if len(waits) > 1 else waits
+            payload = Templated(step.payload) if step.payload else _EMPTY
+            return Instruction(step.id, action, payload, step.on_failure, *bounds, waits)
         after = sorted(positions[name] for name in own.after)
         needs = dict.fromkeys([*(positions[name] for name in step.depends_on), *own.reads])
         for each in after:
@@ -85,24 +94,21 @@ def compile_plan(
         approval = Gatekeeping(
             fields.get("approval.when"), fields.get("approval.message"), expiry_ms
         )
-        undo_payload = fields.get("undo.payload") or Templated({})
         return Instruction(
             step.id,
-            actions[step.action],
-            fields.get("payload") or Templated(step.payload),
-            fields.get("when"),
-            fields.get("for_each"),
+            action,
+            fields.get("payload", _EMPTY),
+            step.on_failure,
+            *bounds,
             list(needs),
             after,
-            step.on_failure,
-            step.timeout_ms or timeout_ms,
-            under_policy if step.on_failure == "retry" else step.retry or plan.retry or _ONCE,
+            fields.get("when"),
+            fields.get("for_each"),
             approval if step.approval else None,
-            (actions[step.undo.action], undo_payload) if step.undo else None,
+            (actions[step.undo.action], fields.get("undo.payload", _EMPTY)) if step.undo else None,
         )
 
-    literal = StepFlow("")
-    steps = [instruction(it, flow.steps.get(index, literal)) for index, it in enumerate(plan.steps)]
+    steps = [instruction(it, flow.steps.get(index, LITERAL)) for index, it in enumerate(plan.steps)]
     if plan.version == 1:
         return Program(
             1, steps, positions, None, timeout_ms, 1, plan.priority, policy.retryable_error_codes

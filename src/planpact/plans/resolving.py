@@ -54,6 +54,8 @@ class Resolved(NamedTuple):
         return [pointer(place) for place in self.secrets]
 
     def to_record(self) -> dict[str, Any]:
+        if not self.secrets:
+            return {"payload": self.value}
         secrets = [
             {
                 "place": list(place),
@@ -61,7 +63,7 @@ class Resolved(NamedTuple):
             }
             for place, parts in self.secrets.items()
         ]
-        return {"payload": self.value, **({"secrets": secrets} if secrets else {})}
+        return {"payload": self.value, "secrets": secrets}
 
     @classmethod
     def from_record(cls, body: Mapping[str, Any]) -> "Resolved":
@@ -99,7 +101,7 @@ def secret_in(part: Part) -> Secret | None:
     """If the part is a bare `secrets.NAME`."""
     if isinstance(part, str) or not part.references or part.references[0].path[0] != "secrets":
         return None
-    path = path_of(part.tree)
+    path = part.path or path_of(part.tree)
     return Secret(path[1]) if path and len(path) == 2 else None
 
 
@@ -138,6 +140,8 @@ class Templated(NamedTuple):
 
 def fill_in(blank: Blank, scope: Scope, meter: Meter) -> tuple[Any, list[str | Secret]]:
     """Its value; and its parts, if a secret is one of them."""
+    if len(blank.parts) == 1 and type(only := blank.parts[0]) is Formula and not secret_in(only):
+        return only.value_in(scope, meter), []
     if not any(map(secret_in, blank.parts)):
         return blank.value_in(scope, meter), []
     parts = [secret_in(part) or text_of(part, scope, meter) for part in blank.parts]

@@ -62,7 +62,11 @@ def result_document(result: PlanResult) -> dict[str, Any]:
 def _step_document(step: StepResult | Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(step, StepResult):  # The result was built from its document.
         return step
-    document = {"status": step.status, "attempts": step.attempts, "error": to_document(step.error)}
+    document = {
+        "status": step.status,
+        "attempts": step.attempts,
+        "error": step.error and to_document(step.error),
+    }
     if isinstance(step, ItemResult):
         document = {"item": step.item, **document, "output": step.output}
     if step.abandoned:

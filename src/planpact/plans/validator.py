@@ -16,6 +16,7 @@ from planpact.generated.errors import ErrorCode
 from planpact.plans.checks import PlanCheck
 from planpact.plans.context import field_of
 from planpact.plans.context_check import CONTEXT, ContextCheck
+from planpact.plans.copies import ContextCopy
 from planpact.plans.result import PlanResult, result_document
 
 
@@ -29,7 +30,7 @@ class PlanValidator:
     def validate_execution_context(self, context: object) -> None:
         """Includes its plan, the keys that it requires, and whether its timeout fits."""
         check = PlanCheck(field_of(context, "plan"))
-        held = ContextCheck(context, check)
+        held = ContextCheck(ContextCopy(context, field_of(context, "plan"), check.version), check)
         in_context = [*held.shape(), *held.too_little_time(now_ms=0)]
         in_plan = [*check.own_problems(), *held.missing()]
         if in_context or in_plan:

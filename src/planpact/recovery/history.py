@@ -8,12 +8,14 @@ from typing import Any
 from attrs import Factory, define
 
 from planpact.exceptions import StoreError, UsageError
-from planpact.journal.chain import FORMAT, Record, first_break
+from planpact.journal.chain import FORMAT, first_break
 from planpact.plans.resolving import Resolved
 
 Document = Mapping[str, Any]
 
 WAITS = {"awaiting_approval": "approval", "in_doubt": "in_doubt"}
+_LINES_AT_ONCE = 1000
+_OF_THE_CHAIN = ("execution_id", "prev", "body_digest", "salt")
 _CUT_SHORT = ("stopping", "cancelling")
 
 
@@ -72,13 +74,22 @@ class Trail:
             self.rejection = body
 
 
+def _parsed(lines: Sequence[str]) -> Iterator[Document]:
+    """Many at a time, so that they share their keys; and without what only links them."""
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        for record in json.loads(f"[{','.join(lines[start : start + _LINES_AT_ONCE])}]"):
+            for key in _OF_THE_CHAIN if record["seq"] else ():
+                record.pop(key, None)
+            yield record
+
+
 class History:
     """Raises StoreError if the journal is damaged, or is of a later format."""
 
-    def __init__(self, execution_id: str, stored: Sequence[Record]) -> None:
+    def __init__(self, execution_id: str, stored: Sequence[str]) -> None:
         if (position := first_break(stored)) is not None:
             raise DamagedJournal(f"the journal of {execution_id} is damaged at record {position}")
-        self.records: list[Document] = [json.loads(each.line()) for each in stored]
+        self.records: list[Document] = list(_parsed(stored))
         self.opened = opened = self.records[0]
         if opened.get("format") != FORMAT:
             raise StoreError(f"the journal of {execution_id} has a later format; upgrade planpact")
@@ -144,7 +155,7 @@ class History:
 
 
 Histories = dict[str, History]
-Reader = Callable[[str], Awaitable[Sequence[Record]]]
+Reader = Callable[[str], Awaitable[Sequence[str]]]
 
 
 async def read_family(read: Reader, execution_id: str, *, predecessors: bool = False) -> Histories:

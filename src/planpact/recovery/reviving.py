@@ -102,5 +102,5 @@ def _still_needed(history: History) -> list[str]:
     ended = {it.address for it in history.trails.values() if it.state in step.MACHINE.outcomes}
     left = [each for each in history.plan["steps"] if each["id"] not in ended]
     if any(each["action"] == EXECUTE_PLAN.name for each in left):
-        return PlanCheck(freeze({**history.plan, "steps": left})).action_names()
+        return PlanCheck(freeze({**history.plan, "steps": left})).action_names
     return list(dict.fromkeys(each["action"] for each in left))

@@ -64,6 +64,8 @@ class Board:
         self.absence_ms = 0.0
         """From the last record to the recovery."""
         self.out_of_time = False
+        self.is_heard = True
+        """Whether anything listens to its steps' events."""
         self.data_bytes = 0
         self.unfinished = len(program.steps)
         self.run_error: ExecutionError | None = None

@@ -6,7 +6,16 @@ from decimal import Decimal
 class Ledger:
     """An attempt in flight holds its estimate, less what it has reported, in reserve."""
 
-    __slots__ = ("_bounded", "_chain", "budget", "execution_id", "reserved", "spent", "stranded")
+    __slots__ = (
+        "_bounded",
+        "_chain",
+        "budget",
+        "execution_id",
+        "is_bounded",
+        "reserved",
+        "spent",
+        "stranded",
+    )
 
     def __init__(
         self,
@@ -26,6 +35,7 @@ class Ledger:
         self._chain: list[Ledger] = [self, *(parent._chain if parent else ())]
         self._bounded: list[Ledger] = [*(parent._bounded if parent and not exempt else ())]
         self._bounded += [] if budget is None else [self]
+        self.is_bounded = bool(self._bounded)
 
     def charge(self, amount: Decimal) -> None:
         for each in self._chain:

@@ -17,7 +17,7 @@ from planpact.scheduler.lifecycle import ExecutorFault, Lifecycle
 from planpact.scheduler.resolver import NoValue, Resolver
 from planpact.scheduler.step_run import StepRun
 
-LIVE = (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING)
+LIVE = frozenset((State.QUEUED, State.RUNNING, State.WAITING, State.HALTING))
 """The states in which its steps and timers matter."""
 
 
@@ -93,7 +93,7 @@ class Course:
         step_id = next((each.address for each in self._board.unended() if each.attempts), None)
         return make_error(code, message, step_id=step_id, severity="fatal", context=context)
 
-    def fire(self, event: machine.Event) -> None:
+    def fire(self, event: machine.Event, child_seal: str | None = None) -> None:
         """Takes a transition, unless an effect fails before the result is persisted."""
         self._resolver.record_undos()
         taken = MACHINE.step(self.state, self._counters, event)
@@ -104,6 +104,8 @@ class Course:
         fields, body = MACHINE.describe(self.state, event, transition)
         if transition.target is State.ROLLING_BACK:
             fields["child"] = self._board.child_id("rollback")
+        if child_seal:
+            fields["child_seal"] = child_seal
         self._outbox.record("transition", fields, body)
         self.state, self._cause = transition.target, event
         self._agenda = deque(transition.effects)
@@ -119,7 +121,8 @@ class Course:
 
     def perform(self) -> None:
         """Goes on with the transition's effects, as far as steps that are being stopped allow."""
-        self._resolver.record_undos()
+        if self._board.just_succeeded:
+            self._resolver.record_undos()
         effects, outcome = self._effects, MACHINE.outcomes.get(self.state)
         if effects is None or self.sealed:
             return

@@ -108,6 +108,8 @@ class RollbackEnded(NamedTuple):
     at: float
     undone: list[str]
     not_undone: list[Any]
+    seal: str | None = None
+    """The hash of its journal's, unless it had nothing to try."""
 
 
 class Recovered(NamedTuple):

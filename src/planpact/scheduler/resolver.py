@@ -19,6 +19,12 @@ from planpact.scheduler.board import Board
 from planpact.scheduler.scope import Steps
 from planpact.scheduler.step_run import StepRun
 
+_PENDING = State.PENDING
+_GO_AHEAD = {
+    policy: machine.TurnCame(dependencies_succeeded=True, policy=policy)
+    for policy in ("halt", "skip", "retry")
+}
+
 
 class NoValue(Exception):
     def __init__(self, code: str, message: str, **context: Any) -> None:
@@ -37,10 +43,9 @@ class Resolver:
         self._scope: Scope = {"inputs": inputs, "steps": Steps(board)}
 
     def take_turn(self, run: StepRun) -> None:
-        run.queued, precedent = False, None
+        run.queued = False
         try:
-            event = self._first_turn(run) if run.state is State.PENDING else self._cleared(run)
-            precedent = run.precedent if isinstance(event, machine.Reused) else None
+            event = self._first_turn(run) if run.state is _PENDING else self._cleared(run)
         except NoValue as problem:
             error = problem.error(run.address)
             is_fatal = error.severity is ErrorSeverity.FATAL
@@ -48,7 +53,8 @@ class Resolver:
                 error=error, severity="fatal" if is_fatal else "error", policy=run.step.on_failure
             )
         # A rollback finds a reused child's steps in the journal that they were run under.
-        children = precedent.trail.children if precedent else None
+        is_reused = run.precedent and isinstance(event, machine.Reused)
+        children = run.precedent.trail.children if run.precedent and is_reused else None
         run.fire(event, {"child": children[-1]} if children else None)
 
     def outputs(self) -> Any:
@@ -75,21 +81,24 @@ class Resolver:
         )
 
     def _first_turn(self, run: StepRun) -> machine.Event:
-        step, board, at = run.step, self._board, f"/steps/{run.place[0]}"
+        step, runs = run.step, self._board.runs
         if not run.owner:
-            if any(board.runs[each].state is State.OMITTED for each in step.needs):
-                return machine.RuledOut(by="dependency")
             if run.blame_a_dependency():
+                if any(runs[each].state is State.OMITTED for each in step.needs):
+                    return machine.RuledOut(by="dependency")
                 return machine.TurnCame(dependencies_succeeded=False, policy=step.on_failure)
-            if step.when and not self._condition(step.when, f"{at}/when", self._scope):
+            if step.when and not self._condition(step.when, _at(run, "when"), self._scope):
                 return machine.RuledOut(by="condition")
             if step.for_each:
-                return self._items(step.for_each, f"{at}/for_each")
-        payload = self._payload(step.action, step.payload, f"{at}/payload", self._scope_of(run))
-        run.set_call(payload)
+                return self._items(step.for_each, _at(run, "for_each"))
+        if step.payload.blanks:
+            scope = self._scope_of(run)
+            run.set_call(self._payload(step.action, step.payload, _at(run, "payload"), scope))
+        else:
+            run.set_call(Resolved(step.payload.value))
         if step.payload.blanks or step.approval or run.precedent:
             self._record_call(run)
-        return self._inherited(run) or self._cleared(run)
+        return (run.precedent and self._inherited(run)) or self._cleared(run)
 
     def _items(self, templated: Templated, at: str) -> machine.Event:
         items = self._of_type(templated, at, self._scope, list, "a list")
@@ -106,7 +115,7 @@ class Resolver:
         self, action: Declaration, templated: Templated, at: str, scope: Scope
     ) -> Resolved:
         payload = self._value(templated, at, scope)
-        if templated.blanks and (
+        if not action.surely_takes(payload.value) and (
             problems := action.payload_problems(payload.value, "", payload.secret_pointers)
         ):
             raise _misfit(problems, at)
@@ -135,24 +144,22 @@ class Resolver:
 
     def _cleared(self, run: StepRun) -> machine.Event:
         """What starts an attempt, unless an approval or a budget stands in its way."""
-        approval, at = run.step.approval, f"/steps/{run.place[0]}/approval"
+        approval, ledger = run.step.approval, self._board.ledger
         if approval and not (run.is_approved or run.attempts):
-            scope = self._scope_of(run)
+            scope, at = self._scope_of(run), _at(run, "approval")
             if not approval.when or self._condition(approval.when, f"{at}/when", scope):
                 said = approval.message and self._value(approval.message, f"{at}/message", scope)
                 return machine.ApprovalNeeded(
                     message=as_text(UNMETERED, said.value) if said else None
                 )
         estimate = run.step.action.estimate
-        if not run.in_flight and (passed := self._board.ledger.passed_by(estimate)):
+        if ledger.is_bounded and not run.in_flight and (passed := ledger.passed_by(estimate)):
             message = (
                 f"with {passed.spent + passed.stranded} spent and {estimate} estimated "
                 f"for this step, the budget of {passed.budget} would be passed"
             )
             raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message, budget_of=passed.execution_id)
-        if run.state is State.PENDING:
-            return machine.TurnCame(dependencies_succeeded=True, policy=run.step.on_failure)
-        return run.end_of_wait()
+        return _GO_AHEAD[run.step.on_failure] if run.state is _PENDING else run.end_of_wait()
 
     def _condition(self, templated: Templated, at: str, scope: Scope) -> bool:
         return bool(self._of_type(templated, at, scope, bool, "true or false"))
@@ -183,6 +190,10 @@ class Resolver:
             message = f"with {_named(at)}, the run's data passes the limit of {limit}"
             raise NoValue(ErrorCode.RESOURCE_EXHAUSTED, message, path=at)
         return resolved
+
+
+def _at(run: StepRun, field: str) -> str:
+    return f"/steps/{run.place[0]}/{field}"
 
 
 def _named(path: str) -> str:

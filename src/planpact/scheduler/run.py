@@ -33,6 +33,7 @@ from planpact.scheduler.step_run import StepRun
 # the host's event loop have its share.
 _WORK_PER_INPUT = 50_000
 _WORK_PER_TURN = 50
+_RUNNING = State.RUNNING
 
 
 class Scheduler:
@@ -49,23 +50,43 @@ class Scheduler:
         self.course = Course(submission, self.steps, board, self.resolver)
         self._timer_at = math.inf
 
-    def handle(self, message: Input) -> list[Command]:
-        """Raises only if a fault leaves no declared path, not even that of failure."""
-        course = self.course
-        if course.sealed:
-            return []
+    def handle(self, *inputs: Input) -> list[Command]:
+        """Several inputs are ends of attempts, and the run settles once after them all.
+
+        Raises only if a fault leaves no declared path, not even that of failure.
+        """
+        course, last = self.course, inputs[-1]
         self.resolver.work = 0
-        try:
-            self._apply(message)
-            self._move_clock(message.at)
-            self._settle()
-        except Exception as fault:
-            if course.state not in (State.RUNNING, State.WAITING, State.HALTING):
-                raise
-            reason = f"a fault of the executor: {describe(fault)}"
-            course.fire(machine.Faulted(error=make_error(ErrorCode.UNKNOWN_ERROR, reason)))
+        for message in inputs:
+            if course.sealed:
+                break
+            try:
+                if type(message) is messages.AttemptEnded:
+                    self._move_clock(message.ended_at)
+                    if step := self._awaiting(message.step, message.attempt):
+                        step.attempt_ended(message.outcome)
+                else:
+                    self._apply(message)
+                if message is last:
+                    self._move_clock(message.at)
+                    self._settle()
+            except Exception as fault:
+                if course.state not in (State.RUNNING, State.WAITING, State.HALTING):
+                    raise
+                reason = f"a fault of the executor: {describe(fault)}"
+                course.fire(machine.Faulted(error=make_error(ErrorCode.UNKNOWN_ERROR, reason)))
         self._arm_timer()
         return self._outbox.drain()
+
+    def notes_beginning(self, at: float, number: int, attempt: int) -> bool:
+        """Takes an AttemptBegan that would give no command, as most do. False for any other."""
+        step, outbox = self.runs[number], self._outbox
+        is_quiet = at < self._timer_at <= at + step.step.timeout_ms and at < self.board.limit_at
+        if is_quiet and step.in_flight and step.attempts == attempt:
+            if at > outbox.now:
+                outbox.now = at
+            step.attempt_began()
+        return is_quiet
 
     def _apply(self, message: Input) -> None:
         course = self.course
@@ -73,17 +94,12 @@ class Scheduler:
             self._recover(message)
         elif isinstance(message, messages.Decided):
             self._decide(message.at, message.decisions)
-        elif isinstance(message, messages.AttemptEnded):
-            self._move_clock(message.ended_at)
         else:
             self._move_clock(message.at)
         match message:
             case messages.AttemptBegan():
                 if step := self._awaiting(message.step, message.attempt):
                     step.attempt_began()
-            case messages.AttemptEnded():
-                if step := self._awaiting(message.step, message.attempt):
-                    step.attempt_ended(message.outcome)
             case messages.AttemptAbandoned():
                 if step := self._awaiting(message.step, message.attempt):
                     step.attempt_abandoned()
@@ -101,9 +117,8 @@ class Scheduler:
             case messages.HostCancelled() | messages.ParentHalted():
                 self._obey(message)
             case messages.RollbackEnded():
-                course.fire(
-                    machine.RolledBack(undone=message.undone, not_undone=message.not_undone)
-                )
+                event = machine.RolledBack(undone=message.undone, not_undone=message.not_undone)
+                course.fire(event, message.seal)
 
     def _awaiting(self, index: int, attempt: int) -> StepRun | None:
         """The step, unless the input is a duplicate or is of an older attempt."""
@@ -170,9 +185,10 @@ class Scheduler:
             self._obey(order)
 
     def _move_clock(self, at: float) -> None:
-        now = self._outbox.now = max(self._outbox.now, at)
-        board = self.board
-        if self.course.state not in LIVE:
+        board, outbox = self.board, self._outbox
+        now = outbox.now = at if at > outbox.now else outbox.now
+        is_quiet = now < board.limit_at and not (board.timers and now >= board.timers[0][0])
+        if is_quiet or self.course.state not in LIVE:
             return
         out_of_time = now >= board.limit_at
         # On a tie, the run's limit wins.
@@ -195,18 +211,22 @@ class Scheduler:
                 course.fire(event)
                 if (course.state, self.board.limit_at) == before:
                     raise ExecutorFault(f"{event.NAME} should have moved the run on")
-            elif course.state is not State.RUNNING or not self._next_turn():
+            elif course.state is not _RUNNING or not self._take_turns():
                 break
         course.perform()
 
-    def _next_turn(self) -> bool:
-        resolver = self.resolver
-        index = self.board.turns.take(self._must_wait) if resolver.work <= _WORK_PER_INPUT else None
-        if index is None:
-            return self.board.turns.is_blocked  # If so, there is an event after all.
-        resolver.work += _WORK_PER_TURN
-        resolver.take_turn(self.runs[index])
-        return True
+    def _take_turns(self) -> bool:
+        """As many as can be had. Returns whether that leaves the run an event."""
+        board, resolver, runs = self.board, self.resolver, self.runs
+        must_wait = self._must_wait if board.ledger.is_bounded else None
+        while (
+            resolver.work <= _WORK_PER_INPUT and (index := board.turns.take(must_wait)) is not None
+        ):
+            resolver.work += _WORK_PER_TURN
+            resolver.take_turn(runs[index])
+            if board.run_error or not board.unfinished:
+                return True
+        return board.turns.is_blocked
 
     def _must_wait(self, index: int) -> bool:
         return self.board.ledger.must_wait(self.runs[index].step.action.estimate)

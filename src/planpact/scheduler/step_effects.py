@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from planpact.actions.declaration import EXECUTE_PLAN
-from planpact.documents.values import FrozenList
+from planpact.documents.values import FrozenDict, FrozenList
 from planpact.generated import step as machine
 from planpact.generated.errors import ErrorCode
 from planpact.generated.step import MACHINE, State
@@ -15,10 +15,13 @@ from planpact.recovery.precedents import Precedent
 from planpact.scheduler.backoff import backoff_ms
 from planpact.scheduler.board import Board
 from planpact.scheduler.messages import Emit, HaltChild, StartAttempt, StopAttempt
-from planpact.scheduler.step_state import StepState
+from planpact.scheduler.step_state import SUCCEEDED, StepState
 from planpact.scheduler.turns import Use
 
-IN_FLIGHT = (State.RUNNING, State.STOPPING, State.CANCELLING)
+IN_FLIGHT = frozenset((State.RUNNING, State.STOPPING, State.CANCELLING))
+# Reading a member from its enum takes longer than the comparison that it is read for.
+RUNNING, _ITERATING, _IN_DOUBT = State.RUNNING, State.ITERATING, State.IN_DOUBT
+_WITH_OUTPUT = frozenset((State.SUCCEEDED, State.PARTIAL))
 
 _MAX_WAIT_MS = 2**53 - 1
 _ANNOUNCED = {
@@ -36,6 +39,7 @@ _USES: dict[State, Use] = {
 }
 _NO_PAYLOAD = Resolved(None)
 _NOTHING = Decimal(0)
+_NO_FIELDS = FrozenDict()
 
 
 class StepEffects(StepState):
@@ -43,7 +47,15 @@ class StepEffects(StepState):
         *("_board", "_counters", "_delay_ms", "_fields", "_items_left", "_left_ms", "_reserved"),
         *("_started_at", "_stranded", "_use"),
         *("began", "due_at", "failed_dependency", "in_flight", "is_approved", "payload"),
-        *("precedent", "queued", "retry_after_ms", "timed_out_at", "undo_data"),
+        *(
+            "child_seal",
+            "is_child",
+            "precedent",
+            "queued",
+            "retry_after_ms",
+            "timed_out_at",
+            "undo_data",
+        ),
     )
 
     def __init__(
@@ -59,6 +71,9 @@ class StepEffects(StepState):
         super().__init__(step, (position, index, len(board.runs)), owner, item)
         runs: list[Any] = board.runs
         runs.append(self)
+        self.is_child = step.action is EXECUTE_PLAN and self.items is None
+        self.child_seal: str | None = None
+        """Of its latest attempt, if that was a child plan and was begun."""
         self.in_flight = False
         """Whether anything of the latest attempt may still run."""
         self.began = self.queued = self.is_approved = False
@@ -72,15 +87,11 @@ class StepEffects(StepState):
         self.undo_data: Any = None
         self._board = board
         self._counters = MACHINE.initial_counters
-        self._fields: dict[str, Any] = {}
+        self._fields: dict[str, Any] = _NO_FIELDS
         self._use: Use = None
         self._items_left = self._started_at = self._delay_ms = 0
         self._left_ms = 0.0
         self._reserved = self._stranded = _NOTHING
-
-    @property
-    def is_child(self) -> bool:
-        return self.step.action is EXECUTE_PLAN and self.items is None
 
     @property
     def is_blocked(self) -> bool:
@@ -96,7 +107,7 @@ class StepEffects(StepState):
             self._board.turns.offer(self.place, self.is_child)
 
     def fire(self, event: machine.Event, extra: dict[str, Any] | None = None) -> None:
-        before = self.state
+        before, board = self.state, self._board
         taken = MACHINE.step(before, self._counters, event)
         if taken is None:
             return
@@ -107,8 +118,8 @@ class StepEffects(StepState):
             fields["error_code"] = body["error"]["error_code"]
         if self.step.approval and self.payload is not _NO_PAYLOAD:
             fields["payload_digest"] = self.payload_digest
-        if transition.target is not before:
-            if before is State.RUNNING and (delay_ms := self._delay_so_far()):
+        if has_moved := transition.target is not before:
+            if before is RUNNING and (delay_ms := self._delay_so_far()):
                 fields["delay_ms"] = delay_ms
             self._enter(transition.target)
         effects: machine.Effects = self
@@ -116,18 +127,20 @@ class StepEffects(StepState):
             getattr(effects, MACHINE.methods[effect])(event)
         if self.attempts:
             fields["attempt"] = self.attempts
-        outbox = self._board.outbox
-        outbox.record("transition", fields | extra if extra else fields, body)
-        if self.state is not before and (name := _ANNOUNCED.get(self.state)):
-            error = None if self.state is State.RUNNING else self.reported_error
+        self._fields = _NO_FIELDS
+        board.outbox.record("transition", fields | extra if extra else fields, body)
+        if board.is_heard and has_moved and (name := _ANNOUNCED.get(self.state)):
+            error = None if self.state is RUNNING else self.reported_error
             details = self.attempts or None, error, fields.get("wait_ms")
-            outbox.send_once_committed(Emit(name, int(outbox.now), self.place[2], *details))
+            board.outbox.send_once_committed(
+                Emit(name, int(board.outbox.now), self.place[2], *details)
+            )
         if self.ended and self.owner:
             self.owner._items_left -= 1
         elif self.ended:
-            self._board.unfinished -= 1
+            board.unfinished -= 1
         whole = self.owner or self
-        if whole.state is State.ITERATING and not whole._items_left:
+        if whole.state is _ITERATING and not whole._items_left:
             whole.fire(machine.ItemsEnded(ending=whole.ending_of_items()))
 
     def _delay_so_far(self) -> int:
@@ -136,8 +149,8 @@ class StepEffects(StepState):
 
     def _enter(self, state: State) -> None:
         use = _USES.get(state)
-        self._set_use("child" if use == "attempt" and self.is_child else use)
-        if self.state is State.IN_DOUBT and state is not State.CANCELLED:
+        self._set_use("child" if self.is_child and use == "attempt" else use)
+        if self.state is _IN_DOUBT and state is not State.CANCELLED:
             self.unanswered = False
         self.state, self.due_at, self.queued = state, None, False
         if self._reserved and state not in IN_FLIGHT:
@@ -146,7 +159,8 @@ class StepEffects(StepState):
             if self.in_flight:  # It was abandoned, and may yet spend that.
                 self._stranded += left
                 self._board.ledger.strand(left)
-        if self.ended:
+        if state in MACHINE.outcomes:
+            self.ended, self.has_output = True, state in _WITH_OUTPUT
             self.payload = _NO_PAYLOAD
 
     def _set_use(self, use: Use) -> None:
@@ -193,7 +207,7 @@ class StepEffects(StepState):
 
     def start_attempt(self, event: machine.Event, /) -> None:
         self.attempts += 1
-        self.in_flight, self.began = True, False
+        self.in_flight, self.began, self.child_seal = True, False, None
         self._started_at = int(self._board.outbox.now)
         if estimate := self.step.action.estimate:
             self._reserved = estimate
@@ -280,7 +294,7 @@ class StepEffects(StepState):
         self._wait((self.step.retry.max_attempts - self.attempts) * self.step.timeout_ms)
 
     def continue_run(self, event: machine.Event, /) -> None:
-        self.tolerated = not self.went_well
+        self.tolerated = self.state is not SUCCEEDED and not self.went_well
         if not self.owner:
             self._board.release_dependents(self.place[0])
 

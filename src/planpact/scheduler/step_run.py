@@ -15,7 +15,7 @@ from planpact.plans.resolving import Resolved
 from planpact.recovery.decisions import Decision
 from planpact.recovery.history import WAITS
 from planpact.scheduler.messages import HaltChild, StopAttempt
-from planpact.scheduler.step_effects import IN_FLIGHT, StepEffects
+from planpact.scheduler.step_effects import IN_FLIGHT, RUNNING, StepEffects
 
 
 class StepRun(StepEffects):
@@ -23,24 +23,28 @@ class StepRun(StepEffects):
 
     def blame_a_dependency(self) -> bool:
         """Whether one has no output."""
-        needed = (self._board.runs[each] for each in self.step.needs)
-        self.failed_dependency = next((it.address for it in needed if not it.has_output), None)
-        return self.failed_dependency is not None
+        runs = self._board.runs
+        for position in self.step.needs:
+            if not runs[position].has_output:
+                self.failed_dependency = runs[position].address
+                return True
+        return False
 
     def set_call(self, payload: Resolved) -> None:
         self.payload = payload
-        self.precedent = self._board.precedents.take(self.step.id, payload, self.item)
+        if self._board.setting.precedents:
+            self.precedent = self._board.precedents.take(self.step.id, payload, self.item)
         if self.precedent and self.precedent.key:
             self.undo_data = freeze(self.precedent.trail.saved)
 
     def attempt_began(self) -> None:
-        if self.state is State.RUNNING and not self.began:
+        if self.state is RUNNING and not self.began:
             self.set_timer(self._board.outbox.now + self.step.timeout_ms)
             self._delay_ms = self._delay_so_far()
         self.began = True
 
     def timer_fired(self) -> None:
-        if self.state is State.RUNNING:
+        if self.state is RUNNING:
             self.timed_out_at = self.attempts
             self.fire(machine.AttemptExpired())
         elif self.state is State.AWAITING_APPROVAL:
@@ -67,7 +71,7 @@ class StepRun(StepEffects):
         self.fire(machine.RunHalted(action="child" if self.is_child else kind))
 
     def child_blocked(self, is_blocked: bool) -> None:
-        if self.state is State.RUNNING and is_blocked != self.is_blocked:
+        if self.state is RUNNING and is_blocked != self.is_blocked:
             self.fire(machine.ChildBlocked() if is_blocked else machine.ChildUnblocked())
 
     # People.
@@ -117,12 +121,12 @@ class StepRun(StepEffects):
         outbox, is_halting = self._board.outbox, self._board.run_error is not None
         if self.is_child and self.state in IN_FLIGHT:  # Its own journal says how far it came.
             outbox.send_once_committed(self.attempt_command())
-            if self.state is not State.RUNNING or is_halting:
-                order = HaltChild if self.state is State.RUNNING else StopAttempt
+            if self.state is not RUNNING or is_halting:
+                order = HaltChild if self.state is RUNNING else StopAttempt
                 outbox.send_once_committed(order(self.place[2], self.attempts))
             return
         self.in_flight = False
-        if self.state is State.RUNNING:
+        if self.state is RUNNING:
             action = self.step.action
             schema = action.output_schema.source
             self.fire(machine.OwnerDied(idempotent=action.idempotent, output_schema=schema))
@@ -139,9 +143,11 @@ class StepRun(StepEffects):
         self.in_flight = False
         if self._stranded:
             self.release()
-        self.abandoned |= outcome.traces.still_running
-        self.rolled_back |= outcome.traces.rolled_back
-        if self.state is State.RUNNING or self._beat_the_stop(outcome):
+        if self.is_child:
+            self.abandoned |= outcome.traces.still_running
+            self.rolled_back |= outcome.traces.rolled_back
+            self.child_seal = outcome.traces.seal
+        if self.state is RUNNING or self._beat_the_stop(outcome):
             self._take(outcome)
         elif self.state in IN_FLIGHT:
             self._stopped()
@@ -170,7 +176,9 @@ class StepRun(StepEffects):
     def _take(self, outcome: Output | Failure) -> None:
         traces = outcome.traces
         self.had_effect |= traces.effect and not self.step.action.idempotent
-        extra = self._of_its_child() | (self._note_unanswered() if traces.unanswered else {})
+        extra = self._of_its_child() if self.is_child else {}
+        if traces.unanswered:
+            extra |= self._note_unanswered()
         if isinstance(outcome, Failure):
             self.fire(machine.AttemptStopped(), extra) if outcome.halted else self._fail(
                 outcome, extra
@@ -190,15 +198,13 @@ class StepRun(StepEffects):
                 self.fire(machine.AttemptPartial(output=outcome.value, error=error), extra)
 
     def _of_its_child(self) -> dict[str, Any]:
-        """What the record adds. Either rules out another attempt.
-
-        Nothing tells when a thread that a child abandoned ends; and a call that was undone would be
-        made again with its old key, and be taken for a repeat.
-        """
-        marks = (
-            {"abandoned": self.abandoned, "rolled_back": self.rolled_back} if self.is_child else {}
-        )
-        return {name: True for name, is_so in marks.items() if is_so}
+        """What the record adds."""
+        marks = {
+            "abandoned": self.abandoned,
+            "rolled_back": self.rolled_back,
+            "child_seal": self.child_seal,
+        }
+        return {name: value for name, value in marks.items() if value and self.is_child}
 
     def _note_unanswered(self) -> dict[str, Any]:
         """What the record adds. An idempotent action can simply be asked again."""
@@ -234,7 +240,10 @@ class StepRun(StepEffects):
         if failure.traces.effect and not self.is_child and board.program.version == 2:
             extra |= self._note_unanswered()  # Its handler returned, with an output that is lost.
         covered: Literal["named", "implied", "never"] = "never"
-        may_retry = (rule is None or rule.retryable) and not self._of_its_child()
+        # Nothing tells when a thread that a child abandoned ends; and a call that was undone would
+        # be made again with its old key, and be taken for a repeat.
+        is_spent = self.is_child and (self.abandoned or self.rolled_back)
+        may_retry = (rule is None or rule.retryable) and not is_spent
         if may_retry and (retry.codes is None or failure.code in retry.codes):
             covered = "implied" if retry.codes is None else "named"
         self.retry_after_ms = failure.retry_after_ms

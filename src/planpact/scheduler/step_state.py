@@ -12,6 +12,8 @@ from planpact.scheduler.turns import Place
 
 NO_OUTPUT = object()
 """A step's output until it has one. None is an output."""
+SUCCEEDED = State.SUCCEEDED
+_AT_ONCE = StepResult("succeeded", 1, None)
 
 
 class StepState:
@@ -19,8 +21,10 @@ class StepState:
         "abandoned",
         "address",
         "attempts",
+        "ended",
         "error",
         "had_effect",
+        "has_output",
         "item",
         "items",
         "output",
@@ -44,6 +48,7 @@ class StepState:
         self.address = f"{step.id}[{place[1]}]" if owner else step.id
         self.items: Sequence[Self] | None = [] if step.for_each and not owner else None
         self.state = MACHINE.initial
+        self.ended = self.has_output = False
         self.attempts = 0
         self.abandoned = self.unanswered = self.tolerated = False
         self.rolled_back = False
@@ -54,21 +59,13 @@ class StepState:
         self.error: ExecutionError | None = None
 
     @property
-    def ended(self) -> bool:
-        return self.state in MACHINE.outcomes
-
-    @property
     def succeeded(self) -> bool:
-        return self.state is State.SUCCEEDED
+        return self.state is SUCCEEDED
 
     @property
     def went_well(self) -> bool:
         """It succeeded, or was omitted."""
         return MACHINE.outcomes.get(self.state) == "success"
-
-    @property
-    def has_output(self) -> bool:
-        return self.state is State.SUCCEEDED or self.state is State.PARTIAL
 
     @property
     def output_or_null(self) -> Any:
@@ -93,6 +90,14 @@ class StepState:
         return [each.error for each in parts if each.tolerated and each.error]
 
     def result(self) -> StepResult:
+        if (
+            self.state is SUCCEEDED
+            and self.attempts == 1
+            and not (self.abandoned or self.unanswered)
+        ):
+            if self.owner:
+                return ItemResult("succeeded", 1, None, item=self.item, output=self.output)
+            return _AT_ONCE
         status = cast(StepStatus, self.state.value if self.ended else "running")
         if self.items is not None:
             items = FrozenList(each.result() for each in self.items)

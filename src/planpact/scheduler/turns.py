@@ -37,22 +37,22 @@ class Turns:
         self._one_at_a_time = program.version == 1
         self._max_parallel = program.max_parallel
         self._max_children = limits.max_running
+        self._shared = ("attempt", "backoff") if self._one_at_a_time else ("attempt",)
+        """The uses that hold one of the family's slots."""
         self._counts: dict[Use, int] = dict.fromkeys(
             ("attempt", "child", "blocked_child", "backoff", "person", None), 0
         )
-        self._ready: list[tuple[Place, bool]] = []
-        self._parked: list[tuple[Place, bool]] = []
+        self._ready: list[Place] = []
+        self._children: set[int] = set()
+        """The numbers of the steps and items that are child plans."""
+        self._parked: list[Place] = []
         """Child plans whose turn came when the run had as many children as it may."""
 
     @property
     def in_flight(self) -> int:
-        return self._counts["attempt"] + self._children
+        counts = self._counts
+        return counts["attempt"] + counts["child"] + counts["blocked_child"]
 
-    @property
-    def _children(self) -> int:
-        return self._counts["child"] + self._counts["blocked_child"]
-
-    @property
     def _has_room(self) -> bool:
         if self._one_at_a_time:
             return not (self.in_flight or self._counts["backoff"])
@@ -62,38 +62,46 @@ class Turns:
     def is_blocked(self) -> bool:
         """Whether only a person can move the run on."""
         counts = self._counts
+        if not (counts["person"] or counts["blocked_child"]):
+            return False
         busy = counts["attempt"] or counts["child"] or counts["backoff"]
-        waits = counts["person"] or counts["blocked_child"]
-        return bool(waits) and not busy and not (self._ready and self._has_room)
+        return not busy and not (self._ready and self._has_room())
 
     def offer(self, place: Place, is_child: bool) -> None:
-        heapq.heappush(self._ready, (place, is_child))
+        heapq.heappush(self._ready, place)
+        if is_child:
+            self._children.add(place[2])
 
     def keep_only(self, is_queued: Callable[[int], bool]) -> None:
         """After a replay, in which turns were had without being taken."""
-        self._ready = sorted({each for each in self._ready if is_queued(each[0][2])})
+        self._ready = sorted({each for each in self._ready if is_queued(each[2])})
 
-    def take(self, must_wait: Callable[[int], bool]) -> int | None:
+    def take(self, must_wait: Callable[[int], bool] | None) -> int | None:
         """The first in plan order, if there is room for it."""
-        while self._has_room:
-            may_bear = self._children < self._max_children
-            if may_bear and self._parked and (not self._ready or self._parked[0] < self._ready[0]):
-                return heapq.heappop(self._parked)[0][2]
-            if not self._ready:
+        ready, parked = self._ready, self._parked
+        while (ready or parked) and self._has_room():
+            if parked and self._may_bear() and (not ready or parked[0] < ready[0]):
+                return heapq.heappop(parked)[2]
+            if not ready:
                 break
-            (_, _, number), is_child = self._ready[0]
-            if self._allowance.slots <= 0 or must_wait(number):
+            number = ready[0][2]
+            if self._allowance.slots <= 0 or (must_wait and must_wait(number)):
                 self._allowance.starved[self._execution_id] = None
                 break
-            entry = heapq.heappop(self._ready)
-            if may_bear or not is_child:
+            place = heapq.heappop(ready)
+            if number not in self._children or self._may_bear():
                 return number
-            heapq.heappush(self._parked, entry)
+            heapq.heappush(parked, place)
         return None
+
+    def _may_bear(self) -> bool:
+        return self._counts["child"] + self._counts["blocked_child"] < self._max_children
 
     def change(self, before: Use, after: Use) -> None:
         self._counts[before] -= 1
         self._counts[after] += 1
-        shared = ("attempt", "backoff") if self._one_at_a_time else ("attempt",)
-        self._allowance.slots += (before in shared) - (after in shared)
-        self._allowance.freed |= before in shared
+        if before in self._shared:
+            self._allowance.slots += 1
+            self._allowance.freed = True
+        if after in self._shared:
+            self._allowance.slots -= 1

@@ -40,14 +40,13 @@ TABLES = (
     )""",
     "CREATE UNIQUE INDEX one_successor ON executions (redrives) WHERE redrives IS NOT NULL",
     "CREATE INDEX unsealed ON executions (key) WHERE NOT sealed",
-    """CREATE TABLE records (
-        execution INTEGER NOT NULL REFERENCES executions,
-        seq INTEGER NOT NULL,
-        envelope TEXT NOT NULL,
-        hash TEXT NOT NULL,
-        salt TEXT,
-        body TEXT,
-        PRIMARY KEY (execution, seq)
+    # A row holds the records of one commit. Its place is `key << 32 | seq`, so that it needs no
+    # index, and a commit writes one page fewer.
+    """CREATE TABLE commits (
+        place INTEGER PRIMARY KEY,
+        length INTEGER NOT NULL,
+        head TEXT NOT NULL,
+        lines TEXT NOT NULL
     )""",
     """CREATE TABLE decisions (
         key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -76,6 +75,7 @@ class Connection:
                 timeout=BUSY_TIMEOUT_S,
                 isolation_level=None,
             )
+            self._connection.text_factory = _as_text
             try:
                 self.has_tables = self._check_format()
                 if write:
@@ -149,3 +149,8 @@ class Connection:
         except (sqlite3.Error, OSError, OverflowError) as error:
             reason = "it is a folder" if self._path.is_dir() else error
             raise StoreError(f"{self._path}: the store cannot be {done}: {reason}") from error
+
+
+def _as_text(stored: bytes) -> str:
+    """Damage to one row is for its reader to name. It must not hide the other rows."""
+    return stored.decode(errors="replace")

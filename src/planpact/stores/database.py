@@ -4,27 +4,29 @@ import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from planpact.documents.values import compact
 from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactError
-from planpact.journal.chain import Record
 from planpact.journal.index import Head
 from planpact.recovery.decisions import Decision
 from planpact.stores import liveness
 from planpact.stores.connection import Connection
-from planpact.stores.protocol import Claim, Listed, Summary, already_redriven
-
-_ROWS_AT_ONCE = 150
+from planpact.stores.protocol import Batch, Claim, Listed, Summary, already_redriven
 
 _COLUMNS = ", ".join(Summary._fields)
 _PLACES = ", ".join("?" * len(Summary._fields))
+# Not those that are indexed, whose pages would be written again.
+_CHANGING = "status, completed_at, steps_executed, error_code, plan_state, state, sealed"
+_changing = attrgetter(*_CHANGING.split(", "))
 _LISTING = f"""SELECT {", ".join(f"it.{name}" for name in Summary._fields)},
     top.owner_process, top.lease_until FROM executions it
     LEFT JOIN executions top ON top.execution_id = coalesce(it.root, it.execution_id)"""
 _SET_OWNER = "UPDATE executions SET (owner, owner_process, lease_until) = (?, ?, ?)"
-
-Batch = tuple[Summary, Sequence[Record], Claim]
+_OF_IT = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
+_GO_ON = """INSERT INTO commits SELECT it.key << 32 | ?, ?, ?, ? FROM executions it, executions top
+    WHERE it.execution_id = ? AND top.execution_id = ? AND top.owner = ?"""
 
 
 class Database(Connection):
@@ -32,13 +34,17 @@ class Database(Connection):
 
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
-        with self._explained("written"), self._transaction():
-            return [self._append(*batch) for batch in batches]
+        first = batches[0]
+        with self._explained("written"):
+            if len(batches) == 1 and first.stretch.seq and not first.summary_changed:
+                return [self._go_on(first)]  # One statement is a transaction by itself.
+            with self._transaction():
+                return [self._append(batch) for batch in batches]
 
-    def records(self, execution_id: str) -> Iterator[Record]:
-        query = """SELECT seq, envelope, hash, salt, body FROM records
-            WHERE execution = (SELECT key FROM executions WHERE execution_id = ?) ORDER BY seq"""
-        return (Record(*row) for row in self._select(query, execution_id))
+    def lines(self, execution_id: str) -> Iterator[str]:
+        query = f"""SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON {_OF_IT}
+            WHERE execution_id = ? ORDER BY place"""
+        return (line for (text,) in self._select(query, execution_id) for line in text.split("\n"))
 
     def find(self, execution_id: str) -> Listed | None:
         return next(iter(self._listed("it.execution_id = ?", execution_id)), None)
@@ -53,9 +59,9 @@ class Database(Connection):
 
     def heads(self) -> Iterator[Head]:
         """Of every journal, children and rollbacks included, the oldest first."""
-        query = """SELECT execution_id, coalesce(seq + 1, 0), hash, status FROM executions
-            LEFT JOIN records ON execution = key
-                AND seq = (SELECT max(seq) FROM records WHERE execution = key)
+        query = f"""SELECT CAST(execution_id AS TEXT), (place & 0xFFFFFFFF) + CAST(length AS INT),
+            CAST(head AS TEXT), CAST(status AS TEXT) FROM executions
+            LEFT JOIN commits ON place = (SELECT max(place) FROM commits WHERE {_OF_IT})
             ORDER BY key"""
         return map(Head._make, self._select(query))
 
@@ -128,39 +134,49 @@ class Database(Connection):
         query = "SELECT key, root, decision FROM decisions WHERE key > ? ORDER BY key"
         return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
 
-    def _append(
-        self, summary: Summary, records: Sequence[Record], claim: Claim
-    ) -> PlanpactError | None:
-        execute = self._connection.execute
-        query = "SELECT key, owner, state FROM executions WHERE execution_id = ?"
-        row = execute(query, (summary.execution_id,)).fetchone()
-        top = execute(query, (summary.root,)).fetchone() if summary.root else row
-        if records[0].seq or summary.root:
-            if top is None or (records[0].seq and row is None):
-                raise sqlite3.IntegrityError(f"execution {summary.execution_id} is gone from it")
-            if top[1] != claim.token:
+    def _append(self, batch: Batch) -> PlanpactError | None:
+        summary, stretch, _, summary_changed = batch
+        if stretch.seq == 0:
+            return self._open(batch)
+        if (refusal := self._go_on(batch)) is None and summary_changed:
+            ends = ", owner = NULL, owner_process = NULL, lease_until = NULL" * summary.sealed
+            self._connection.execute(
+                f"UPDATE executions SET ({_CHANGING}) = (?, ?, ?, ?, ?, ?, ?){ends} "
+                "WHERE execution_id = ?",
+                (*_changing(summary), summary.execution_id),
+            )
+        return refusal
+
+    def _go_on(self, batch: Batch) -> PlanpactError | None:
+        summary, stretch, claim, _ = batch
+        fence = summary.execution_id, claim.root, claim.token
+        if self._connection.execute(_GO_ON, (*stretch, *fence)).rowcount:
+            return None
+        if not (self.find(summary.execution_id) and self.find(claim.root)):
+            raise sqlite3.IntegrityError(f"execution {summary.execution_id} is gone from it")
+        return claim.lost()
+
+    def _open(self, batch: Batch) -> PlanpactError | None:
+        summary, stretch, claim, _ = batch
+        execute, query = (
+            self._connection.execute,
+            "SELECT owner FROM executions WHERE execution_id = ?",
+        )
+        if summary.root:
+            if (top := execute(query, (summary.root,)).fetchone()) is None:
+                raise sqlite3.IntegrityError(f"execution {summary.root} is gone from it")
+            if top[0] != claim.token:
                 return claim.lost()
-        if records[0].seq == 0:
-            if refusal := self._refusal(summary, exists=bool(row)):
-                return refusal
-            lease = (None, None, None) if summary.root or summary.sealed else _lease(claim)
-            key = execute(
-                f"INSERT INTO executions ({_COLUMNS}, owner, owner_process, lease_until) "
-                f"VALUES ({_PLACES}, ?, ?, ?)",
-                (*summary, *lease),
-            ).lastrowid
-        else:
-            key = row[0]
-            if summary.status or summary.state != row[2]:
-                statement = f"UPDATE executions SET ({_COLUMNS}) = ({_PLACES}) WHERE key = ?"
-                execute(statement, (*summary, key))
-            if summary.sealed and not summary.root:
-                self._set_own(claim, (None, None, None))
-        # Not `executemany`: it gives up the GIL for each row, and a busy host is slow to return it.
-        for start in range(0, len(records), _ROWS_AT_ONCE):
-            rows = records[start : start + _ROWS_AT_ONCE]
-            places = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(rows))
-            execute(f"INSERT INTO records VALUES {places}", [v for r in rows for v in (key, *r)])
+        exists = execute(query, (summary.execution_id,)).fetchone() is not None
+        if refusal := self._refusal(summary, exists=exists):
+            return refusal
+        lease = (None, None, None) if summary.root or summary.sealed else _lease(claim)
+        key = execute(
+            f"INSERT INTO executions ({_COLUMNS}, owner, owner_process, lease_until) "
+            f"VALUES ({_PLACES}, ?, ?, ?)",
+            (*summary, *lease),
+        ).lastrowid
+        execute("INSERT INTO commits VALUES (? << 32, ?, ?, ?)", (key, *stretch[1:]))
         return None
 
     def _refusal(self, summary: Summary, *, exists: bool) -> PlanpactError | None:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from attrs import Factory, define
 
 from planpact.exceptions import DuplicateExecution, ExecutionOwned, StoreError
-from planpact.journal.chain import Record
 from planpact.recovery.decisions import Decision
-from planpact.stores.protocol import Claim, Listed, Summary, already_redriven
+from planpact.stores.protocol import Batch, Claim, Listed, Summary, already_redriven
 
 MAX_EXECUTIONS = 1000
 MAX_BYTES = 64 * 2**20
@@ -18,7 +17,7 @@ MAX_BYTES = 64 * 2**20
 @define
 class _Kept:
     summary: Summary
-    records: list[Record] = Factory(list)
+    texts: list[str] = Factory(list)
     descendants: list[str] = Factory(list)
     decisions: dict[object, Decision] = Factory(dict)
     successor: str | None = None
@@ -36,16 +35,17 @@ class MemoryStore:
         self._sealed: deque[tuple[str, int]] = deque()
         self._sealed_bytes = 0
 
-    def append(self, summary: Summary, records: Sequence[Record], claim: Claim) -> None:
+    def append(self, batch: Batch) -> None:
+        summary, stretch, claim, _ = batch
         key, root = summary.execution_id.lower(), claim.root.lower()
         with self._lock:
-            if (records[0].seq or summary.root) and self._claims.get(root) is not claim:
+            if (stretch.seq or summary.root) and self._claims.get(root) is not claim:
                 raise claim.lost()
-            if records[0].seq == 0:
+            if stretch.seq == 0:
                 self._open(key, summary, claim)
             kept = self._kept[key]
             kept.summary = summary
-            kept.records += records
+            kept.texts.append(stretch.text)
             if summary.sealed and not summary.root:
                 del self._claims[root]
                 self._retire(key)
@@ -64,8 +64,8 @@ class MemoryStore:
             self._claims[key] = claim
 
     def _retire(self, key: str) -> None:
-        family = (self._kept[each].records for each in (key, *self._kept[key].descendants))
-        size = sum(len(it.envelope) + len(it.body or "") for records in family for it in records)
+        family = (self._kept[each].texts for each in (key, *self._kept[key].descendants))
+        size = sum(sum(map(len, texts)) for texts in family)
         self._sealed.append((key, size))
         self._sealed_bytes += size
         while len(self._sealed) > 1 and (
@@ -86,10 +86,10 @@ class MemoryStore:
             if self._claims.get(claim.root.lower()) is claim:
                 del self._claims[claim.root.lower()]
 
-    async def read(self, execution_id: str) -> list[Record]:
+    async def read(self, execution_id: str) -> list[str]:
         with self._lock:
             kept = self._kept.get(execution_id.lower())
-            return list(kept.records) if kept else []
+            return [line for text in kept.texts for line in text.split("\n")] if kept else []
 
     async def find(self, execution_id: str) -> Listed | None:
         with self._lock:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from planpact.exceptions import ExecutionOwned, PlanpactError, UsageError
-from planpact.journal.chain import Record
+from planpact.journal.chain import Stretch
 from planpact.recovery.decisions import Decision
 
 
@@ -59,14 +59,19 @@ class Claim:
         )
 
 
+class Batch(NamedTuple):
+    summary: Summary
+    stretch: Stretch
+    claim: Claim
+    summary_changed: bool = True
+
+
 def already_redriven(execution_id: str, successor: str) -> UsageError:
     return UsageError(f"execution {execution_id} has already been redriven, as {successor}")
 
 
 class Store(Protocol):
-    def append(
-        self, summary: Summary, records: Sequence[Record], claim: Claim
-    ) -> asyncio.Future[None] | None:
+    def append(self, batch: Batch) -> asyncio.Future[None] | None:
         """Stores all of the records or none, and the summary with them, if the claim still holds.
 
         Returns None if that is already done, and otherwise a future. A root's record 0 takes the
@@ -81,8 +86,8 @@ class Store(Protocol):
     def release(self, claim: Claim) -> None:
         """Takes effect before whatever is asked of the store next. Safe to repeat."""
 
-    async def read(self, execution_id: str) -> list[Record]:
-        """The journal so far; empty if the store does not hold it."""
+    async def read(self, execution_id: str) -> list[str]:
+        """The journal's lines so far; empty if the store does not hold it."""
 
     async def find(self, execution_id: str) -> Listed | None: ...
 

@@ -11,11 +11,10 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from planpact.exceptions import StoreError
-from planpact.journal.chain import Record
 from planpact.recovery.decisions import Decision
 from planpact.stores.connection import Synchronous
 from planpact.stores.database import Database
-from planpact.stores.protocol import Claim, Listed, Summary
+from planpact.stores.protocol import Batch, Claim, Listed
 from planpact.stores.writer import Job, Writer
 
 T = TypeVar("T")
@@ -31,10 +30,8 @@ class SqliteStore:
         self._thread: threading.Thread | None = None
         _STORES.add(self)
 
-    def append(
-        self, summary: Summary, records: Sequence[Record], claim: Claim
-    ) -> asyncio.Future[None]:
-        return self._submit((summary, records, claim), writes=True)
+    def append(self, batch: Batch) -> asyncio.Future[None]:
+        return self._submit(batch, writes=True)
 
     async def claim(self, claim: Claim) -> None:
         await self._ask(partial(self._writer.claim, claim), writes=True)
@@ -45,8 +42,8 @@ class SqliteStore:
                 self._wake()
                 self._jobs.put(Job(None, partial(self._writer.release, [claim]), writes=True))
 
-    async def read(self, execution_id: str) -> list[Record]:
-        return await self._ask(lambda database: list(database.records(execution_id)))
+    async def read(self, execution_id: str) -> list[str]:
+        return await self._ask(lambda database: list(database.lines(execution_id)))
 
     async def find(self, execution_id: str) -> Listed | None:
         return await self._ask(lambda database: database.find(execution_id))

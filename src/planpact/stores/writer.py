@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from planpact.exceptions import PlanpactError, StoreError
 from planpact.recovery.decisions import Decision
 from planpact.stores.connection import Synchronous
-from planpact.stores.database import Batch, Database
-from planpact.stores.protocol import Claim
+from planpact.stores.database import Database
+from planpact.stores.protocol import Batch, Claim
 
 POLL_S = 0.1
 _RENEWALS_PER_LEASE = 5
@@ -91,9 +91,13 @@ class Writer:
                 answers += zip(together, self._outcomes(together), strict=True)
         if self.held:
             self._look_after_claims()  # First, so that a stored cancel comes before any start.
+        by_loop: dict[asyncio.AbstractEventLoop, list[tuple[asyncio.Future[Any], object]]] = {}
         for job, answer in answers:
             if job.future:
-                _answer(job.future, answer)
+                by_loop.setdefault(job.future.get_loop(), []).append((job.future, answer))
+        for loop, theirs in by_loop.items():
+            with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
+                loop.call_soon_threadsafe(_deliver, theirs)
 
     def _look_after_claims(self) -> None:
         try:
@@ -121,10 +125,10 @@ class Writer:
             if isinstance(error, PlanpactError) and not isinstance(error, StoreError):
                 return [error]
             return [self._as_store_error(error) for _ in jobs]
-        for (summary, records, claim), refusal in zip(batches, refusals, strict=True):
+        for (summary, stretch, claim, _), refusal in zip(batches, refusals, strict=True):
             if summary.sealed and not summary.root:
                 self._drop(claim)
-            elif not (refusal or summary.root or records[0].seq):
+            elif not (refusal or summary.root or stretch.seq):
                 self._hold(claim)
         return refusals
 
@@ -161,16 +165,11 @@ class Writer:
         return time.monotonic() + Database.LEASE_MS / 1000 / _RENEWALS_PER_LEASE
 
 
-def _answer(future: asyncio.Future[Any], answer: object) -> None:
-    """The first answer stands."""
-
-    def deliver() -> None:
+def _deliver(answers: list[tuple[asyncio.Future[Any], object]]) -> None:
+    for future, answer in answers:
         if future.done():
-            return
+            continue
         if isinstance(answer, Exception):
             future.set_exception(answer)
         else:
             future.set_result(answer)
-
-    with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
-        future.get_loop().call_soon_threadsafe(deliver)

@@ -65,7 +65,9 @@ def _simplified(boxes: list[_Box]) -> list[_Box]:
     if len(boxes) > 10 * MAX_BOXES:
         band = boxes[-1].layer // MAX_BOXES + 1
         for box in boxes:  # Within a band, edges between boxes could run both ways.
-            box.parents = {k: v for k, v in box.parents.items() if k.layer // band < box.layer // band}
+            box.parents = {
+                k: v for k, v in box.parents.items() if k.layer // band < box.layer // band
+            }
         boxes = _merged(boxes, lambda box: (box.layer // band, box.status))
     return boxes
 
@@ -125,7 +127,9 @@ def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, _Place], int, int]:
     return places, width, top - _LAYER_GAP + _GAP
 
 
-def _edge(start: _Place, end: _Place, is_order: bool, rows: dict[float, float], width: int) -> Element:
+def _edge(
+    start: _Place, end: _Place, is_order: bool, rows: dict[float, float], width: int
+) -> Element:
     """One that passes other rows goes round them, or it would seem to be their boxes'.
 
     `rows` has how far each reaches from the middle, by its top.

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from attrs import frozen
 
-from planpact.contracts.runtime.documents import MachineEvent, members, to_document
+from planpact.contracts.runtime.documents import ABSENT, MachineEvent, layout, members, to_document
 from planpact.documents.problems import Problem, did_you_mean, pointer, quote
 from planpact.documents.schemas import Schema
 from planpact.documents.values import NotJson, Snapshot, thaw
@@ -89,7 +89,7 @@ class EventInfo:
     """Whether the payload is one field, rather than a field for each property."""
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Definition(Generic[S, C, E]):
     contract: ContractInfo
     name: str
@@ -124,10 +124,28 @@ class Definition(Generic[S, C, E]):
             "event": event.NAME,
             "to": transition.target,
         }
-        info, given = self.events[event.NAME], members(event)
-        if info.facts:
-            fields["facts"] = {fact: given.pop(fact) for fact in info.facts}
-        return fields, to_document(given) if given else None
+        facts, payload = self._layouts[event.NAME]
+        if facts:
+            fields["facts"] = given = {}
+            for name, key in facts:
+                given[key] = getattr(event, name)
+        body = {}
+        for name, key, omit in payload:
+            if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
+                body[key] = to_document(value)
+        return fields, body or None
+
+    @cached_property
+    def _layouts(self) -> dict[str, tuple[list[tuple[str, str]], list[tuple[str, str, bool]]]]:
+        """For each event, the fields that are its facts, and those that are its payload."""
+        layouts = {}
+        for event, info in self.events.items():
+            kind: Any = info.type
+            parts = layout(kind)
+            names = {key: name for name, key, _ in parts}
+            payload = [each for each in parts if each[1] not in info.facts]
+            layouts[event] = [(names[key], key) for key in info.facts], payload
+        return layouts
 
     def event(self, name: str, fields: Mapping[str, Any] | None = None) -> E:
         """The event called `name`, from JSON data that holds its payload's fields and its facts."""

@@ -64,7 +64,7 @@ events:
       required: [by]
       additionalProperties: false
       properties: &person
-        by: {type: string}
+        by: {type: string, minLength: 1}
         reason: {type: string}
   rejected:
     description: >-

@@ -1,0 +1,75 @@
+"""Holding a journal against the others of its batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from planpact.audit.findings import Tally
+from planpact.audit.ledger import Ledger, Seen
+from planpact.audit.relations import Claim, differences
+from planpact.audit.rules import Rule, unchecked
+
+_KINDS = {"SUB-2": "child", "UND-4": "rollback", "RED-1": "predecessor", "RED-2": "source"}
+
+
+def check_rivals(seen: Seen, tally: Tally, ledger: Ledger) -> None:
+    for other in ledger.journals("execution_id", seen.execution_id) if seen.seal else ():
+        if other.seal not in (None, seen.seal):
+            tally.find("AUD-7", f"{other.source} is another journal of the same execution")
+            break
+    for other in ledger.journals("redrives", seen.redrives) if seen.redrives else ():
+        if other.execution_id != seen.execution_id:
+            tally.find("RED-1", f"{other.execution_id} also redrives {seen.redrives}", record=0)
+            break
+
+
+def check_claims(
+    number: int, tally: Tally, ledger: Ledger, rules: Sequence[Rule], is_whole_store: bool
+) -> None:
+    descendants = []
+    for claim in ledger.claims(number):
+        other = f"its {_KINDS[claim.clause]} {claim.execution_id}"
+        journals = list(ledger.journals("execution_id", claim.execution_id))
+        followed = [each for each in journals if each.is_followed]
+        if claim.facts is None:
+            if journals:
+                message = f"{other} is said never to have begun, but has a journal"
+                tally.find(claim.clause, message, record=claim.record)
+        elif followed:
+            shown = _compare(
+                claim, other, max(followed, key=lambda it: bool(it.seal)), tally, ledger
+            )
+            descendants += [shown] if "seal" in claim.facts else []
+        elif journals:
+            tally.skip(f"{claim.clause}: the journal of {other} cannot be followed")
+        elif is_whole_store:
+            message = f"the store does not hold {other}"
+            tally.find("AUD-7", message, "completeness", record=claim.record)
+        else:
+            _note_absence(claim, f"the journal of {other} was not given", tally, rules)
+    own = ledger.shown(number, "") if descendants else None
+    if own and "cost" in own:
+        least = own["spent"] + sum(each.get("cost", 0) for each in descendants)
+        if own["cost"] < least * (1 - 1e-9):
+            message = f"its cost is {own['cost']}, but it and its children spent {least}"
+            tally.find("BUD-1", message, record=tally.records - 1)
+
+
+def _note_absence(claim: Claim, reason: str, tally: Tally, rules: Sequence[Rule]) -> None:
+    """Calls were made there, which a rule about calls has not seen."""
+    tally.skip(f"{claim.clause}: {reason}")
+    for rule in rules if claim.clause != "RED-1" else ():
+        if rule.each == "call" and not any(it.rule == rule.id for it in tally.findings):
+            unchecked(rule.id, reason, claim.record, tally)
+
+
+def _compare(
+    claim: Claim, other: str, seen: Seen, tally: Tally, ledger: Ledger
+) -> Mapping[str, Any]:
+    """Returns what the other journal shows."""
+    shown = ledger.shown(seen.number, claim.part)
+    if shown is None and seen.seal:
+        tally.find(claim.clause, f"{other} has no such call that succeeded", record=claim.record)
+    elif differing := ", ".join(differences(claim.facts or {}, shown or {})):
+        message = f"the journal of {other} differs from it in: {differing}"
+        tally.find(claim.clause, message, record=claim.record)
+    return shown or {}
