@@ -1,13 +1,13 @@
-"""Times `planpact audit` on signed ten-step journals: scripts/bench_audit.py [COUNT...]"""
+"""Times `planpact audit` on signed ten-step journals: scripts/bench audit [COUNT...]"""
 
 import asyncio
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmark.memory import peak_mb
 from planpact import ExecutionContext, PlanExecutor
 from planpact.steps.core import core_actions
 
@@ -42,18 +42,13 @@ def main(counts: list[int]) -> None:
             audit = [*COMMAND, "audit", "files", "--key", "key.pub", "--index", "index"]
             began = time.perf_counter()
             process = subprocess.Popen([*audit, "--output", "report"], cwd=name)
-            peak_kb = 0
+            peak = 0
             while process.poll() is None:
-                peak_kb = max(peak_kb, _peak_kb(process.pid))
+                peak = max(peak, peak_mb(process.pid))
                 time.sleep(0.05)
             if process.returncode:
                 sys.exit("the audit has findings")
-            print(f"{count:,}: {time.perf_counter() - began:.1f} s, {peak_kb // 1024} MB")
-
-
-def _peak_kb(pid: int) -> int:
-    lines = Path(os.sep, "proc", str(pid), "status").read_text().splitlines()
-    return next((int(each.split()[1]) for each in lines if each.startswith("VmHWM")), 0)
+            print(f"{count:,}: {time.perf_counter() - began:.1f} s, {peak:.0f} MB")
 
 
 if __name__ == "__main__":

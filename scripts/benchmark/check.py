@@ -1,6 +1,6 @@
 """Times `planpact contract check` on machines of 100,000 configurations, and past its limit.
 
-Run it with the development environment's Python: `.venv/bin/python scripts/bench_check.py`.
+Run it with `scripts/bench check`.
 """
 
 import json

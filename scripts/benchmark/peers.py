@@ -1,7 +1,7 @@
 """Microseconds per no-op step, beside the peers: scripts/bench peers [ROUNDS [PATTERN]]
 
-Each contestant has a process, and they take turns, so all meet the same noise. The first round warms
-them up. A figure is the median of the rest; where a peer has a sync and an async form, the better.
+Each contestant has a process, and they take turns, so all meet the same noise. The first round
+warms them up. A figure is the median of the rest; of a peer's sync and async forms, the better.
 """
 
 import json
@@ -34,7 +34,11 @@ def measure(rounds, pattern):
         folder, cases = stack.enter_context(tempfile.TemporaryDirectory()), {}
         for name in CONTESTANTS:
             process = subprocess.Popen(
-                [sys.executable if name == "ours" else python, "-m", f"benchmark.contestants.{name}"],
+                [
+                    sys.executable if name == "ours" else python,
+                    "-m",
+                    f"benchmark.contestants.{name}",
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
@@ -62,7 +66,9 @@ def main(rounds="9", pattern=""):
     table = measure(int(rounds), pattern)
     print(f"| | {' | '.join(STEPS)} |\n|---|{'---:|' * len(STEPS)}")
     for row, cells in table.items():
-        print(f"| {row} | {' | '.join(f'{cells[it]:,.0f}' if it in cells else '' for it in STEPS)} |")
+        print(
+            f"| {row} | {' | '.join(f'{cells[it]:,.0f}' if it in cells else '' for it in STEPS)} |"
+        )
     print()
     for where, shape, peers, wanted in TARGETS:
         theirs = [(table[each][shape], each) for each in peers if shape in table.get(each, ())]

@@ -1,27 +1,31 @@
-"""Plans of `count` calls of one action."""
+"""Plans of `count` calls of one action. Their steps' ids start with `lead`."""
 
 
 def _plan(steps):
     return {"version": 2, "name": "bench", "steps": steps, "timeout_ms": 3_600_000}
 
 
-def chain(count, action):
-    steps = [{"id": f"s{n}", "action": action, "depends_on": [f"s{n - 1}"]} for n in range(count)]
-    return _plan([{"id": "s0", "action": action}, *steps[1:]])
+def _linked(count, action, lead, link):
+    rest = (
+        {"id": f"{lead}{n + 1}", "action": action, **link(f"{lead}{n}")} for n in range(count - 1)
+    )
+    return _plan([{"id": f"{lead}0", "action": action}, *rest])
 
 
-def reading_chain(count, action):
-    steps = [
-        {"id": f"s{n}", "action": action, "payload": {"n": f"${{{{ steps.s{n - 1}.output }}}}"}}
-        for n in range(count)
-    ]
-    return _plan([{"id": "s0", "action": action}, *steps[1:]])
+def chain(count, action, lead="s"):
+    return _linked(count, action, lead, lambda last: {"depends_on": [last]})
 
 
-def fan_out(count, action):
-    return _plan([{"id": f"s{n}", "action": action} for n in range(count)])
+def reading_chain(count, action, lead="s"):
+    return _linked(
+        count, action, lead, lambda last: {"payload": {"n": f"${{{{ steps.{last}.output }}}}"}}
+    )
 
 
-def for_each(count, action):
-    step = {"id": "each", "action": action, "for_each": f"range({count})"}
+def fan_out(count, action, lead="s"):
+    return _linked(count, action, lead, lambda last: {})
+
+
+def for_each(count, action, lead="each"):
+    step = {"id": lead, "action": action, "for_each": f"range({count})"}
     return _plan([{**step, "payload": {"n": "${{ item }}"}}])

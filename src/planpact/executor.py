@@ -20,6 +20,7 @@ from planpact.driver.listeners import Channel, Event, Listeners
 from planpact.driver.pool import Pool
 from planpact.driver.submitting import execute, submitted
 from planpact.driver.taking_over import resumed, successor
+from planpact.driver.threads import Threads
 from planpact.exceptions import UsageError
 from planpact.generated import models
 from planpact.journal.signing import Key, Signer
@@ -78,6 +79,7 @@ class PlanExecutor:
             _open_store(store, synchronous),
             Gate(bounds),
             Pool(),
+            Threads(),
             Listeners(listeners or (), on_error),
             bounds,
             None if sign_key is None else Signer(sign_key),

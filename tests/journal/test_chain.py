@@ -55,7 +55,7 @@ def test_the_opening_record_names_the_plan_and_each_actions_schemas(records):
 
 @pytest.mark.clauses("JRN-10", "JRN-11")
 def test_a_line_can_be_verified_from_its_bytes_alone():
-    line = Chain("id").link([Entry(1, "action", {"action": "é"}, {"n": 1e21, "s": "😀"})]).text
+    line = Chain("id").link([Entry.of(1, "action", {"action": "é"}, {"n": 1e21, "s": "😀"})]).text
     record = json.loads(line)
     envelope = line[: line.index(',"hash":"')] + "}"
     body = line[line.index(',"body":') + len(',"body":') : -1]

@@ -47,7 +47,7 @@ def test_an_export_is_one_ascii_record_a_line_each_with_its_envelope_first(cli):
 @pytest.mark.clauses("JRN-9")
 def test_compact_text_escapes_exactly_what_the_spec_lists():
     body = {"z": '"\\\b\f\n\r\t/ ~\x00\x1f\x7fé😀', "a": [1, None]}
-    line = Chain("id").link([Entry(1, "action", {"action": "a"}, body)]).text
+    line = Chain("id").link([Entry.of(1, "action", {"action": "a"}, body)]).text
     assert line.partition(',"body":')[2] == (
         r'{"z":"\"\\\b\f\n\r\t/ ~\u0000\u001f\u007f\u00e9\ud83d\ude00","a":[1,null]}}'
     )

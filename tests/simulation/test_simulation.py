@@ -111,6 +111,6 @@ def undoes_nothing():
 )
 def test_a_planted_bug_is_found(plant, found):
     """By the invariants alone. The auditor would find some of them first."""
-    no_audit = mock.patch("tests.simulation.invariants.audit_journals", lambda journals: ())
+    no_audit = mock.patch("tests.simulation.invariants.audit_journals", return_value=())
     with plant(), no_audit, pytest.raises(Exception, match=found):
         list(map(simulate, range(600)))

@@ -84,7 +84,7 @@ class Owner:
         self._claims.append(claim)
 
     def append(self, batch):
-        loop, (summary, stretch, claim, _) = asyncio.get_running_loop(), batch
+        loop, (summary, stretch, claim, *_) = asyncio.get_running_loop(), batch
         if claim not in self._claims:
             self._claims.append(claim)
         stored, fault = loop.create_future(), self._fault(stretch)

@@ -201,7 +201,7 @@ def test_eight_processes_share_one_new_file_while_another_reads(path):
 def test_the_memory_store_forgets_the_oldest_finished_runs_but_no_unfinished_one(bounds):
     store = MemoryStore(**bounds)
     for number in range(5):
-        stretch = Chain(uid(number)).link([Entry(1, "opened", {"format": 1}, {"a": "x" * 1000})])
+        stretch = Chain(uid(number)).link([Entry.of(1, "opened", {"format": 1}, {"a": "x" * 1000})])
         summary = Summary(uid(number), None, None, 1, 1, sealed=number > 0)
         store.append(Batch(summary, stretch, Claim(uid(number), print)))
     assert [n for n in range(5) if asyncio.run(store.read(uid(n)))] == [0, 3, 4]

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -184,6 +184,58 @@ TRANSITIONS: dict[str, Transition[State]] = {
 IGNORED: set[tuple[State, str]] = {(State.WITHDRAWN, "withdraw")}
 
 
+_Taken: TypeAlias = tuple[Transition[State], Counters] | None
+
+
+def _on_Submit(state: State, counters: Counters, event: Submit) -> _Taken:
+    if state == "draft":
+        return TRANSITIONS["submit"], counters
+    return None
+
+
+def _on_ManagerApproves(state: State, counters: Counters, event: ManagerApproves) -> _Taken:
+    if state == "with_manager" and event.size == "small":
+        return TRANSITIONS["pay_small"], counters
+    if state == "with_manager" and event.size == "large":
+        return TRANSITIONS["escalate"], counters
+    return None
+
+
+def _on_FinanceDecides(state: State, counters: Counters, event: FinanceDecides) -> _Taken:
+    if state == "with_finance" and event.verdict == "in_full":
+        return TRANSITIONS["pay_large"], counters
+    if state == "with_finance" and event.verdict == "capped":
+        return TRANSITIONS["pay_capped"], counters
+    if state == "with_finance" and event.verdict == "refused":
+        return TRANSITIONS["refuse"], counters
+    return None
+
+
+def _on_SendBack(state: State, counters: Counters, event: SendBack) -> _Taken:
+    if state in ("with_manager", "with_finance") and counters.returns < 2:
+        return TRANSITIONS["return_for_correction"], evolve(counters, returns=counters.returns + 1)
+    if state in ("with_manager", "with_finance") and counters.returns == 2:
+        return TRANSITIONS["lose_patience"], counters
+    return None
+
+
+def _on_Withdraw(state: State, counters: Counters, event: Withdraw) -> _Taken:
+    if state == "draft":
+        return TRANSITIONS["withdraw_draft"], counters
+    if state in ("with_manager", "with_finance"):
+        return TRANSITIONS["withdraw"], counters
+    return None
+
+
+_ON: dict[str, Callable[[State, Counters, Any], _Taken]] = {
+    "submit": _on_Submit,
+    "manager_approves": _on_ManagerApproves,
+    "finance_decides": _on_FinanceDecides,
+    "send_back": _on_SendBack,
+    "withdraw": _on_Withdraw,
+}
+
+
 def step(
     state: State, counters: Counters, event: Event
 ) -> tuple[Transition[State], Counters] | None:
@@ -191,34 +243,11 @@ def step(
 
     Raises IllegalEvent for any other event. Performs no effect.
     """
-    if isinstance(event, Submit):
-        if state is State.DRAFT:
-            return TRANSITIONS["submit"], counters
-    elif isinstance(event, ManagerApproves):
-        if state is State.WITH_MANAGER and event.size == "small":
-            return TRANSITIONS["pay_small"], counters
-        if state is State.WITH_MANAGER and event.size == "large":
-            return TRANSITIONS["escalate"], counters
-    elif isinstance(event, FinanceDecides):
-        if state is State.WITH_FINANCE and event.verdict == "in_full":
-            return TRANSITIONS["pay_large"], counters
-        if state is State.WITH_FINANCE and event.verdict == "capped":
-            return TRANSITIONS["pay_capped"], counters
-        if state is State.WITH_FINANCE and event.verdict == "refused":
-            return TRANSITIONS["refuse"], counters
-    elif isinstance(event, SendBack):
-        if state in (State.WITH_MANAGER, State.WITH_FINANCE) and counters.returns < 2:
-            return TRANSITIONS["return_for_correction"], evolve(counters, returns=counters.returns + 1)
-        if state in (State.WITH_MANAGER, State.WITH_FINANCE) and counters.returns == 2:
-            return TRANSITIONS["lose_patience"], counters
-    elif isinstance(event, Withdraw):
-        if state is State.DRAFT:
-            return TRANSITIONS["withdraw_draft"], counters
-        if state in (State.WITH_MANAGER, State.WITH_FINANCE):
-            return TRANSITIONS["withdraw"], counters
-    if (state, event.NAME) in IGNORED:
-        return None
-    raise MACHINE.refusal(state, event)
+    choose = _ON.get(event.NAME)
+    taken = choose(state, counters, event) if choose else None
+    if taken is None and (state, event.NAME) not in IGNORED:
+        raise MACHINE.refusal(state, event)
+    return taken
 
 
 MACHINE: Definition[State, Counters, Event] = Definition(

@@ -52,7 +52,9 @@ def chain(is_stored):
 
 
 def fan_out():
-    return runner(GraphBuilder().with_actions(all=Spread()).with_transitions().build(), "all", "all")
+    return runner(
+        GraphBuilder().with_actions(all=Spread()).with_transitions().build(), "all", "all"
+    )
 
 
 serve(

@@ -31,7 +31,9 @@ def built(name, text, wanted):
 
 def nodes(count, is_chain):
     given = (f"s{n - 1}: int" if n and is_chain else "" for n in range(count))
-    return "".join(f"def s{n}({it}) -> int: ran.append(None); return 1\n" for n, it in enumerate(given))
+    return "".join(
+        f"def s{n}({it}) -> int: ran.append(None); return 1\n" for n, it in enumerate(given)
+    )
 
 
 sys.path.append(".")

@@ -1,4 +1,4 @@
-"""A contestant's process: it is told a case's name, runs it once, and answers with the time."""
+"""A contestant's process: it is told a case's name, runs it, and answers with the time."""
 
 import asyncio
 import functools
@@ -12,6 +12,8 @@ from collections.abc import Callable, Mapping
 
 CHAIN, WIDTH = 100, 1000
 STEPS = {"chain": CHAIN, "fan-out": WIDTH, "static fan-out": WIDTH}
+LEAST_S = 0.3
+"""A case is repeated for this long: one short run would time only the waking of its process."""
 
 ran: list[None] = []
 """Each no-op step adds one."""
@@ -26,13 +28,15 @@ def serve(cases: Mapping[str, Callable[[], Callable[[], object]]]) -> None:
     print(json.dumps(list(cases)), file=answers)
     for name in map(str.strip, sys.stdin):
         run, steps = made(name), STEPS[name.split("|")[1]]
-        ran.clear()
         gc.collect()
-        began = time.perf_counter()
-        if inspect.iscoroutine(answer := run()):
-            loop.run_until_complete(answer)
-        took = time.perf_counter() - began
-        if len(ran) != steps:
-            sys.exit(f"{name}: {len(ran)} of {steps} steps ran")
-        print(took / steps * 1e6, file=answers)
+        took, count = 0.0, 0
+        while took < LEAST_S:
+            ran.clear()
+            began = time.perf_counter()
+            if inspect.iscoroutine(answer := run()):
+                loop.run_until_complete(answer)
+            took, count = took + time.perf_counter() - began, count + steps
+            if len(ran) != steps:
+                sys.exit(f"{name}: {len(ran)} of {steps} steps ran")
+        print(took / count * 1e6, file=answers)
     os._exit(0)  # Some peers leave threads behind.

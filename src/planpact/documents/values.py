@@ -104,14 +104,14 @@ class Snapshot:
 
     def _copy(self, value: Any, depth_left: int) -> Any:
         kind = type(value)
-        if kind is str:
+        if kind is dict or kind is FrozenDict:
+            value = self._copy_members(value, depth_left)
+        elif kind is str:
             self._left -= 2 + (len(value) if value.isascii() else _utf8_length(value))
         elif kind is int:
             if not MIN_INTEGER <= value <= MAX_INTEGER:
                 raise NotJson("the integer does not fit in 64 bits; write it as a string")
             self._left -= len(str(value))
-        elif kind is dict or kind is FrozenDict:
-            value = self._copy_members(value, depth_left)
         elif kind is list or kind is FrozenList or kind is tuple:
             value = self._copy_items(value, depth_left)
         elif value is None or kind is bool:

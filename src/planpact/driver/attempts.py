@@ -3,9 +3,9 @@
 import asyncio
 import contextvars
 import inspect
-import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from planpact.actions.action import Action
@@ -16,6 +16,7 @@ from planpact.driver.clock import Clock
 from planpact.driver.line import RunLine
 from planpact.driver.pool import Pool
 from planpact.driver.supervision import supervised
+from planpact.driver.threads import Threads
 from planpact.generated.errors import ErrorCode
 from planpact.plans.admission import Submission
 from planpact.scheduler import messages
@@ -34,6 +35,7 @@ class Surroundings(NamedTuple):
     clock: Clock
     variables: contextvars.Context
     pool: Pool
+    threads: Threads
     max_output_bytes: int
     limit_at: Callable[[], float]
     """When the run's own limit comes, or an ancestor's."""
@@ -228,7 +230,7 @@ class Attempt:
         ended_at = around.clock.now()
         return self._action.judge(outcome or _STOPPED, secrets), ended_at
 
-    # On a thread. It is a daemon, so one that hangs does not keep the interpreter from exiting.
+    # On a thread.
 
     def _start_thread(self) -> None:
         if not self._begin():
@@ -236,11 +238,8 @@ class Attempt:
             return
         context = self._context() if self._action.handler.takes_step else None
         run = self._around.variables.copy().run
-        name = f"planpact-step-{self._command.address}"
         try:
-            threading.Thread(
-                target=run, args=(self._on_thread, context), name=name, daemon=True
-            ).start()
+            self._around.threads.run(partial(run, self._on_thread, context))
         except RuntimeError as error:
             self._end(Failure(ErrorCode.RESOURCE_EXHAUSTED, f"no thread could be started: {error}"))
 

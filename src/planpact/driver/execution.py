@@ -45,6 +45,7 @@ class Execution:
             family.clock,
             family.variables,
             host.pool,
+            host.threads,
             host.limits.max_output_bytes,
             self.limit_at,
             self.feed,

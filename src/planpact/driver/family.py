@@ -12,6 +12,7 @@ from planpact.driver.gate import Gate
 from planpact.driver.listeners import Event, Listeners
 from planpact.driver.pace import Pace
 from planpact.driver.pool import Pool
+from planpact.driver.threads import Threads
 from planpact.exceptions import PlanpactError
 from planpact.journal.signing import Signer
 from planpact.plans.checks import Registered
@@ -34,6 +35,7 @@ class Host(NamedTuple):
     store: Store
     gate: Gate
     pool: Pool
+    threads: Threads
     listeners: Listeners
     limits: Limits
     signer: Signer | None
@@ -95,8 +97,10 @@ class Family:
 
     def _tell(self, news: Sequence[Decision] | PlanpactError) -> None:
         if asyncio._get_running_loop() is not self.loop:
+            self.claim.news_on_its_way.append(None)
             with suppress(RuntimeError):  # The loop has closed.
                 self.loop.call_soon_threadsafe(self._tell, news)
+                self.loop.call_soon_threadsafe(self.claim.news_on_its_way.pop)
         elif isinstance(news, PlanpactError):
             self.abandon(news)
         else:

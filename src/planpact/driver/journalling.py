@@ -49,13 +49,13 @@ class Journalling:
         entries, summary = command.entries, self.summary
         if command.result:
             self.note_result(command.result)
-        for _, kind, fields, _ in entries:
-            if "step" in fields:
-                continue
-            if kind == "transition":
-                self.summary = self.summary._replace(state=str(fields["to"]))
-            elif kind == "seal":
-                self.summary = self.summary._replace(sealed=True)
-        changed = self.summary is not summary
-        batch = Batch(self.summary, self._chain.link(entries), self._family.claim, changed)
-        return self._family.host.store.append(batch)
+        for entry in entries:
+            if entry.members.startswith('"machine":"execution"'):
+                self.summary = self.summary._replace(state=entry.fields["to"])
+        if entries[-1].kind == "seal":
+            self.summary = self.summary._replace(sealed=True)
+        family, changed = self._family, self.summary is not summary
+        stretch, is_alone = self._chain.link(entries), family.pace.runs == 1
+        return family.host.store.append(
+            Batch(self.summary, stretch, family.claim, changed, is_alone)
+        )

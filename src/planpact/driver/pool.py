@@ -22,7 +22,8 @@ from planpact.driver import wire
 from planpact.generated.errors import ErrorCode
 from planpact.process_group import ProcessGroup, describe_exit
 
-MAX_IDLE = 8
+MAX_IDLE = 16
+"""As many as a plan runs at once by default, or a fan-out would keep starting new ones."""
 _EXIT_WAIT_S = 0.05
 _BOOTSTRAP = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "

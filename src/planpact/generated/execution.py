@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -803,6 +803,144 @@ IGNORED: set[tuple[State, str]] = {
 }
 
 
+_Taken: TypeAlias = tuple[Transition[State], Counters] | None
+
+
+def _on_Refused(state: State, counters: Counters, event: Refused) -> _Taken:
+    if state == "created":
+        return TRANSITIONS["refuse"], counters
+    return None
+
+
+def _on_Queued(state: State, counters: Counters, event: Queued) -> _Taken:
+    if state == "created":
+        return TRANSITIONS["enqueue"], counters
+    return None
+
+
+def _on_Admitted(state: State, counters: Counters, event: Admitted) -> _Taken:
+    if state in ("created", "queued"):
+        return TRANSITIONS["admit"], counters
+    return None
+
+
+def _on_StepsEnded(state: State, counters: Counters, event: StepsEnded) -> _Taken:
+    if state == "running" and event.succeeded == "all":
+        return TRANSITIONS["succeed"], counters
+    if state == "running" and event.succeeded == "some":
+        return TRANSITIONS["succeed_in_part"], counters
+    if state == "running" and event.succeeded == "none" and (not event.rollback):
+        return TRANSITIONS["fail_without_progress"], counters
+    if state == "running" and event.succeeded == "none" and event.rollback:
+        return TRANSITIONS["undo_without_progress"], counters
+    return None
+
+
+def _on_StepFailed(state: State, counters: Counters, event: StepFailed) -> _Taken:
+    if state == "running" and not (event.others_in_flight or event.rollback):
+        return TRANSITIONS["fail_on_step"], counters
+    if state == "running" and (event.others_in_flight or event.rollback):
+        return TRANSITIONS["halt_on_step"], counters
+    return None
+
+
+def _on_Drained(state: State, counters: Counters, event: Drained) -> _Taken:
+    if state == "halting" and not event.rollback:
+        return TRANSITIONS["fail_once_drained"], counters
+    if state == "halting" and event.rollback:
+        return TRANSITIONS["undo_once_drained"], counters
+    return None
+
+
+def _on_OutputsFailed(state: State, counters: Counters, event: OutputsFailed) -> _Taken:
+    if state == "running" and not event.rollback:
+        return TRANSITIONS["fail_on_outputs"], counters
+    if state == "running" and event.rollback:
+        return TRANSITIONS["undo_on_outputs"], counters
+    return None
+
+
+def _on_LimitReached(state: State, counters: Counters, event: LimitReached) -> _Taken:
+    if state in ("queued", "running", "waiting", "halting") and not event.rollback:
+        return TRANSITIONS["fail_on_limit"], counters
+    if state in ("queued", "running", "waiting", "halting") and event.rollback:
+        return TRANSITIONS["stop_on_limit"], counters
+    return None
+
+
+def _on_ParentHalted(state: State, counters: Counters, event: ParentHalted) -> _Taken:
+    if state in ("running", "waiting"):
+        return TRANSITIONS["halt_with_parent"], counters
+    return None
+
+
+def _on_Cancelled(state: State, counters: Counters, event: Cancelled) -> _Taken:
+    if state in ("queued", "running", "waiting", "halting") and not event.rollback:
+        return TRANSITIONS["fail_on_cancel"], counters
+    if state in ("queued", "running", "waiting", "halting") and event.rollback:
+        return TRANSITIONS["stop_on_cancel"], counters
+    return None
+
+
+def _on_Blocked(state: State, counters: Counters, event: Blocked) -> _Taken:
+    if state == "running":
+        return TRANSITIONS["block"], counters
+    return None
+
+
+def _on_Unblocked(state: State, counters: Counters, event: Unblocked) -> _Taken:
+    if state == "waiting":
+        return TRANSITIONS["unblock"], counters
+    return None
+
+
+def _on_Recovered(state: State, counters: Counters, event: Recovered) -> _Taken:
+    if state == "queued" and event.resumable:
+        return TRANSITIONS["resume_queued"], counters
+    if state == "running" and event.resumable:
+        return TRANSITIONS["resume_running"], counters
+    if state == "halting" and event.resumable:
+        return TRANSITIONS["resume_halting"], counters
+    if state == "waiting":
+        return TRANSITIONS["resume_waiting"], counters
+    if state == "rolling_back":
+        return TRANSITIONS["resume_rollback"], counters
+    if state in ("queued", "running", "halting") and not event.resumable:
+        return TRANSITIONS["close_interrupted"], counters
+    return None
+
+
+def _on_RolledBack(state: State, counters: Counters, event: RolledBack) -> _Taken:
+    if state == "rolling_back":
+        return TRANSITIONS["fail_once_undone"], counters
+    return None
+
+
+def _on_Faulted(state: State, counters: Counters, event: Faulted) -> _Taken:
+    if state in ("running", "waiting", "halting"):
+        return TRANSITIONS["fail_on_fault"], counters
+    return None
+
+
+_ON: dict[str, Callable[[State, Counters, Any], _Taken]] = {
+    "refused": _on_Refused,
+    "queued": _on_Queued,
+    "admitted": _on_Admitted,
+    "steps_ended": _on_StepsEnded,
+    "step_failed": _on_StepFailed,
+    "drained": _on_Drained,
+    "outputs_failed": _on_OutputsFailed,
+    "limit_reached": _on_LimitReached,
+    "parent_halted": _on_ParentHalted,
+    "cancelled": _on_Cancelled,
+    "blocked": _on_Blocked,
+    "unblocked": _on_Unblocked,
+    "recovered": _on_Recovered,
+    "rolled_back": _on_RolledBack,
+    "faulted": _on_Faulted,
+}
+
+
 def step(
     state: State, counters: Counters, event: Event
 ) -> tuple[Transition[State], Counters] | None:
@@ -810,80 +948,11 @@ def step(
 
     Raises IllegalEvent for any other event. Performs no effect.
     """
-    if isinstance(event, Refused):
-        if state is State.CREATED:
-            return TRANSITIONS["refuse"], counters
-    elif isinstance(event, Queued):
-        if state is State.CREATED:
-            return TRANSITIONS["enqueue"], counters
-    elif isinstance(event, Admitted):
-        if state in (State.CREATED, State.QUEUED):
-            return TRANSITIONS["admit"], counters
-    elif isinstance(event, StepsEnded):
-        if state is State.RUNNING and event.succeeded == "all":
-            return TRANSITIONS["succeed"], counters
-        if state is State.RUNNING and event.succeeded == "some":
-            return TRANSITIONS["succeed_in_part"], counters
-        if state is State.RUNNING and event.succeeded == "none" and (not event.rollback):
-            return TRANSITIONS["fail_without_progress"], counters
-        if state is State.RUNNING and event.succeeded == "none" and event.rollback:
-            return TRANSITIONS["undo_without_progress"], counters
-    elif isinstance(event, StepFailed):
-        if state is State.RUNNING and not (event.others_in_flight or event.rollback):
-            return TRANSITIONS["fail_on_step"], counters
-        if state is State.RUNNING and (event.others_in_flight or event.rollback):
-            return TRANSITIONS["halt_on_step"], counters
-    elif isinstance(event, Drained):
-        if state is State.HALTING and not event.rollback:
-            return TRANSITIONS["fail_once_drained"], counters
-        if state is State.HALTING and event.rollback:
-            return TRANSITIONS["undo_once_drained"], counters
-    elif isinstance(event, OutputsFailed):
-        if state is State.RUNNING and not event.rollback:
-            return TRANSITIONS["fail_on_outputs"], counters
-        if state is State.RUNNING and event.rollback:
-            return TRANSITIONS["undo_on_outputs"], counters
-    elif isinstance(event, LimitReached):
-        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and not event.rollback:
-            return TRANSITIONS["fail_on_limit"], counters
-        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and event.rollback:
-            return TRANSITIONS["stop_on_limit"], counters
-    elif isinstance(event, ParentHalted):
-        if state in (State.RUNNING, State.WAITING):
-            return TRANSITIONS["halt_with_parent"], counters
-    elif isinstance(event, Cancelled):
-        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and not event.rollback:
-            return TRANSITIONS["fail_on_cancel"], counters
-        if state in (State.QUEUED, State.RUNNING, State.WAITING, State.HALTING) and event.rollback:
-            return TRANSITIONS["stop_on_cancel"], counters
-    elif isinstance(event, Blocked):
-        if state is State.RUNNING:
-            return TRANSITIONS["block"], counters
-    elif isinstance(event, Unblocked):
-        if state is State.WAITING:
-            return TRANSITIONS["unblock"], counters
-    elif isinstance(event, Recovered):
-        if state is State.QUEUED and event.resumable:
-            return TRANSITIONS["resume_queued"], counters
-        if state is State.RUNNING and event.resumable:
-            return TRANSITIONS["resume_running"], counters
-        if state is State.HALTING and event.resumable:
-            return TRANSITIONS["resume_halting"], counters
-        if state is State.WAITING:
-            return TRANSITIONS["resume_waiting"], counters
-        if state is State.ROLLING_BACK:
-            return TRANSITIONS["resume_rollback"], counters
-        if state in (State.QUEUED, State.RUNNING, State.HALTING) and not event.resumable:
-            return TRANSITIONS["close_interrupted"], counters
-    elif isinstance(event, RolledBack):
-        if state is State.ROLLING_BACK:
-            return TRANSITIONS["fail_once_undone"], counters
-    elif isinstance(event, Faulted):
-        if state in (State.RUNNING, State.WAITING, State.HALTING):
-            return TRANSITIONS["fail_on_fault"], counters
-    if (state, event.NAME) in IGNORED:
-        return None
-    raise MACHINE.refusal(state, event)
+    choose = _ON.get(event.NAME)
+    taken = choose(state, counters, event) if choose else None
+    if taken is None and (state, event.NAME) not in IGNORED:
+        raise MACHINE.refusal(state, event)
+    return taken
 
 
 MACHINE: Definition[State, Counters, Event] = Definition(

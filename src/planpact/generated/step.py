@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -794,6 +794,241 @@ IGNORED: set[tuple[State, str]] = {
 }
 
 
+_Taken: TypeAlias = tuple[Transition[State], Counters] | None
+
+
+def _on_TurnCame(state: State, counters: Counters, event: TurnCame) -> _Taken:
+    if state == "pending" and event.dependencies_succeeded:
+        return TRANSITIONS["start"], counters
+    if state == "pending" and not event.dependencies_succeeded and event.policy == "skip":
+        return TRANSITIONS["skip_on_dependency"], counters
+    if state == "pending" and not event.dependencies_succeeded and event.policy != "skip":
+        return TRANSITIONS["halt_on_dependency"], counters
+    return None
+
+
+def _on_RuledOut(state: State, counters: Counters, event: RuledOut) -> _Taken:
+    if state == "pending":
+        return TRANSITIONS["omit"], counters
+    return None
+
+
+def _on_ItemsFound(state: State, counters: Counters, event: ItemsFound) -> _Taken:
+    if state == "pending":
+        return TRANSITIONS["iterate"], counters
+    return None
+
+
+def _on_CannotStart(state: State, counters: Counters, event: CannotStart) -> _Taken:
+    if state in ("pending", "ready", "backoff", "draining") and event.severity == "error" and event.policy == "skip":
+        return TRANSITIONS["skip_unstarted"], counters
+    if state in ("pending", "ready", "backoff", "draining") and (event.severity == "fatal" or event.policy != "skip"):
+        return TRANSITIONS["halt_unstarted"], counters
+    return None
+
+
+def _on_ApprovalNeeded(state: State, counters: Counters, event: ApprovalNeeded) -> _Taken:
+    if state in ("pending", "ready"):
+        return TRANSITIONS["ask"], counters
+    return None
+
+
+def _on_Approved(state: State, counters: Counters, event: Approved) -> _Taken:
+    if state == "awaiting_approval":
+        return TRANSITIONS["approve"], counters
+    return None
+
+
+def _on_Rejected(state: State, counters: Counters, event: Rejected) -> _Taken:
+    if state in ("pending", "awaiting_approval") and event.policy == "skip":
+        return TRANSITIONS["skip_rejected"], counters
+    if state in ("pending", "awaiting_approval") and event.policy != "skip":
+        return TRANSITIONS["halt_rejected"], counters
+    return None
+
+
+def _on_Reused(state: State, counters: Counters, event: Reused) -> _Taken:
+    if state == "pending":
+        return TRANSITIONS["reuse"], counters
+    return None
+
+
+def _on_DoubtInherited(state: State, counters: Counters, event: DoubtInherited) -> _Taken:
+    if state == "pending":
+        return TRANSITIONS["inherit_doubt"], counters
+    return None
+
+
+def _on_OwnerDied(state: State, counters: Counters, event: OwnerDied) -> _Taken:
+    if state == "running" and event.idempotent:
+        return TRANSITIONS["ask_again"], counters
+    if state == "running" and not event.idempotent:
+        return TRANSITIONS["doubt"], counters
+    return None
+
+
+def _on_ResolvedAsDone(state: State, counters: Counters, event: ResolvedAsDone) -> _Taken:
+    if state == "in_doubt":
+        return TRANSITIONS["accept_as_done"], counters
+    return None
+
+
+def _on_ResolvedToRetry(state: State, counters: Counters, event: ResolvedToRetry) -> _Taken:
+    if state == "in_doubt":
+        return TRANSITIONS["allow_retry"], counters
+    return None
+
+
+def _on_ResolvedAsFailed(state: State, counters: Counters, event: ResolvedAsFailed) -> _Taken:
+    if state == "in_doubt" and event.policy == "skip":
+        return TRANSITIONS["skip_as_failed"], counters
+    if state == "in_doubt" and event.policy != "skip":
+        return TRANSITIONS["halt_as_failed"], counters
+    return None
+
+
+def _on_SlotCame(state: State, counters: Counters, event: SlotCame) -> _Taken:
+    if state == "ready":
+        return TRANSITIONS["start_when_ready"], counters
+    return None
+
+
+def _on_ChildBlocked(state: State, counters: Counters, event: ChildBlocked) -> _Taken:
+    if state == "running":
+        return TRANSITIONS["wait_with_child"], counters
+    return None
+
+
+def _on_ChildUnblocked(state: State, counters: Counters, event: ChildUnblocked) -> _Taken:
+    if state == "running":
+        return TRANSITIONS["go_on_with_child"], counters
+    return None
+
+
+def _on_ItemsEnded(state: State, counters: Counters, event: ItemsEnded) -> _Taken:
+    if state == "iterating" and event.ending == "all":
+        return TRANSITIONS["succeed_with_items"], counters
+    if state == "iterating" and event.ending == "some":
+        return TRANSITIONS["tolerate_some_items"], counters
+    if state == "iterating" and event.ending == "none":
+        return TRANSITIONS["tolerate_every_item"], counters
+    if state == "iterating" and event.ending == "halted":
+        return TRANSITIONS["halt_with_item"], counters
+    if state == "iterating" and event.ending == "cancelled":
+        return TRANSITIONS["cancel_with_items"], counters
+    return None
+
+
+def _on_AttemptSucceeded(state: State, counters: Counters, event: AttemptSucceeded) -> _Taken:
+    if state in ("running", "cancelling"):
+        return TRANSITIONS["succeed"], counters
+    return None
+
+
+def _on_AttemptPartial(state: State, counters: Counters, event: AttemptPartial) -> _Taken:
+    if state == "running":
+        return TRANSITIONS["succeed_in_part"], counters
+    return None
+
+
+def _on_AttemptFailed(state: State, counters: Counters, event: AttemptFailed) -> _Taken:
+    if state in ("running", "stopping") and event.severity == "fatal":
+        return TRANSITIONS["fail_fatally"], counters
+    if state in ("running", "stopping") and event.severity == "warn":
+        return TRANSITIONS["tolerate_warning"], counters
+    if state in ("running", "stopping") and event.severity == "error" and event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)):
+        return TRANSITIONS["back_off"], counters
+    if state in ("running", "stopping") and event.severity == "error" and event.policy == "halt" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
+        return TRANSITIONS["halt"], counters
+    if state in ("running", "stopping") and event.severity == "error" and event.policy == "skip" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
+        return TRANSITIONS["skip"], counters
+    if state in ("running", "stopping") and event.severity == "error" and event.policy == "retry" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
+        return TRANSITIONS["give_up"], counters
+    return None
+
+
+def _on_AttemptExpired(state: State, counters: Counters, event: AttemptExpired) -> _Taken:
+    if state == "running":
+        return TRANSITIONS["time_out"], counters
+    return None
+
+
+def _on_AttemptStopped(state: State, counters: Counters, event: AttemptStopped) -> _Taken:
+    if state in ("running", "cancelling"):
+        return TRANSITIONS["finish_cancelling"], counters
+    return None
+
+
+def _on_WaitElapsed(state: State, counters: Counters, event: WaitElapsed) -> _Taken:
+    if state in ("backoff", "draining") and not event.still_running:
+        return TRANSITIONS["retry"], counters
+    if state == "backoff" and event.still_running:
+        return TRANSITIONS["hold_retry"], counters
+    if state == "draining" and event.still_running and event.policy == "retry":
+        return TRANSITIONS["give_up_waiting"], counters
+    if state == "draining" and event.still_running and event.policy == "skip":
+        return TRANSITIONS["skip_after_waiting"], counters
+    if state == "draining" and event.still_running and event.policy == "halt":
+        return TRANSITIONS["halt_after_waiting"], counters
+    return None
+
+
+def _on_AbandonedAttemptEnded(state: State, counters: Counters, event: AbandonedAttemptEnded) -> _Taken:
+    if state == "draining":
+        return TRANSITIONS["resume_retry"], counters
+    return None
+
+
+def _on_RunHalted(state: State, counters: Counters, event: RunHalted) -> _Taken:
+    if state in ("pending", "awaiting_approval", "in_doubt", "ready", "backoff", "draining"):
+        return TRANSITIONS["cancel_on_halt"], counters
+    if state == "running" and event.action == "idempotent":
+        return TRANSITIONS["interrupt_on_halt"], counters
+    if state == "running" and event.action == "child":
+        return TRANSITIONS["pass_on_halt"], counters
+    if state == "running" and event.action == "other":
+        return TRANSITIONS["let_finish"], counters
+    return None
+
+
+def _on_RunEnded(state: State, counters: Counters, event: RunEnded) -> _Taken:
+    if state in ("pending", "awaiting_approval", "in_doubt", "ready", "backoff", "draining"):
+        return TRANSITIONS["cancel"], counters
+    if state in ("running", "stopping"):
+        return TRANSITIONS["interrupt"], counters
+    return None
+
+
+_ON: dict[str, Callable[[State, Counters, Any], _Taken]] = {
+    "turn_came": _on_TurnCame,
+    "ruled_out": _on_RuledOut,
+    "items_found": _on_ItemsFound,
+    "cannot_start": _on_CannotStart,
+    "approval_needed": _on_ApprovalNeeded,
+    "approved": _on_Approved,
+    "rejected": _on_Rejected,
+    "reused": _on_Reused,
+    "doubt_inherited": _on_DoubtInherited,
+    "owner_died": _on_OwnerDied,
+    "resolved_as_done": _on_ResolvedAsDone,
+    "resolved_to_retry": _on_ResolvedToRetry,
+    "resolved_as_failed": _on_ResolvedAsFailed,
+    "slot_came": _on_SlotCame,
+    "child_blocked": _on_ChildBlocked,
+    "child_unblocked": _on_ChildUnblocked,
+    "items_ended": _on_ItemsEnded,
+    "attempt_succeeded": _on_AttemptSucceeded,
+    "attempt_partial": _on_AttemptPartial,
+    "attempt_failed": _on_AttemptFailed,
+    "attempt_expired": _on_AttemptExpired,
+    "attempt_stopped": _on_AttemptStopped,
+    "wait_elapsed": _on_WaitElapsed,
+    "abandoned_attempt_ended": _on_AbandonedAttemptEnded,
+    "run_halted": _on_RunHalted,
+    "run_ended": _on_RunEnded,
+}
+
+
 def step(
     state: State, counters: Counters, event: Event
 ) -> tuple[Transition[State], Counters] | None:
@@ -801,133 +1036,11 @@ def step(
 
     Raises IllegalEvent for any other event. Performs no effect.
     """
-    if isinstance(event, TurnCame):
-        if state is State.PENDING and event.dependencies_succeeded:
-            return TRANSITIONS["start"], counters
-        if state is State.PENDING and not event.dependencies_succeeded and event.policy == "skip":
-            return TRANSITIONS["skip_on_dependency"], counters
-        if state is State.PENDING and not event.dependencies_succeeded and event.policy != "skip":
-            return TRANSITIONS["halt_on_dependency"], counters
-    elif isinstance(event, RuledOut):
-        if state is State.PENDING:
-            return TRANSITIONS["omit"], counters
-    elif isinstance(event, ItemsFound):
-        if state is State.PENDING:
-            return TRANSITIONS["iterate"], counters
-    elif isinstance(event, CannotStart):
-        if state in (State.PENDING, State.READY, State.BACKOFF, State.DRAINING) and event.severity == "error" and event.policy == "skip":
-            return TRANSITIONS["skip_unstarted"], counters
-        if state in (State.PENDING, State.READY, State.BACKOFF, State.DRAINING) and (event.severity == "fatal" or event.policy != "skip"):
-            return TRANSITIONS["halt_unstarted"], counters
-    elif isinstance(event, ApprovalNeeded):
-        if state in (State.PENDING, State.READY):
-            return TRANSITIONS["ask"], counters
-    elif isinstance(event, Approved):
-        if state is State.AWAITING_APPROVAL:
-            return TRANSITIONS["approve"], counters
-    elif isinstance(event, Rejected):
-        if state in (State.PENDING, State.AWAITING_APPROVAL) and event.policy == "skip":
-            return TRANSITIONS["skip_rejected"], counters
-        if state in (State.PENDING, State.AWAITING_APPROVAL) and event.policy != "skip":
-            return TRANSITIONS["halt_rejected"], counters
-    elif isinstance(event, Reused):
-        if state is State.PENDING:
-            return TRANSITIONS["reuse"], counters
-    elif isinstance(event, DoubtInherited):
-        if state is State.PENDING:
-            return TRANSITIONS["inherit_doubt"], counters
-    elif isinstance(event, OwnerDied):
-        if state is State.RUNNING and event.idempotent:
-            return TRANSITIONS["ask_again"], counters
-        if state is State.RUNNING and not event.idempotent:
-            return TRANSITIONS["doubt"], counters
-    elif isinstance(event, ResolvedAsDone):
-        if state is State.IN_DOUBT:
-            return TRANSITIONS["accept_as_done"], counters
-    elif isinstance(event, ResolvedToRetry):
-        if state is State.IN_DOUBT:
-            return TRANSITIONS["allow_retry"], counters
-    elif isinstance(event, ResolvedAsFailed):
-        if state is State.IN_DOUBT and event.policy == "skip":
-            return TRANSITIONS["skip_as_failed"], counters
-        if state is State.IN_DOUBT and event.policy != "skip":
-            return TRANSITIONS["halt_as_failed"], counters
-    elif isinstance(event, SlotCame):
-        if state is State.READY:
-            return TRANSITIONS["start_when_ready"], counters
-    elif isinstance(event, ChildBlocked):
-        if state is State.RUNNING:
-            return TRANSITIONS["wait_with_child"], counters
-    elif isinstance(event, ChildUnblocked):
-        if state is State.RUNNING:
-            return TRANSITIONS["go_on_with_child"], counters
-    elif isinstance(event, ItemsEnded):
-        if state is State.ITERATING and event.ending == "all":
-            return TRANSITIONS["succeed_with_items"], counters
-        if state is State.ITERATING and event.ending == "some":
-            return TRANSITIONS["tolerate_some_items"], counters
-        if state is State.ITERATING and event.ending == "none":
-            return TRANSITIONS["tolerate_every_item"], counters
-        if state is State.ITERATING and event.ending == "halted":
-            return TRANSITIONS["halt_with_item"], counters
-        if state is State.ITERATING and event.ending == "cancelled":
-            return TRANSITIONS["cancel_with_items"], counters
-    elif isinstance(event, AttemptSucceeded):
-        if state in (State.RUNNING, State.CANCELLING):
-            return TRANSITIONS["succeed"], counters
-    elif isinstance(event, AttemptPartial):
-        if state is State.RUNNING:
-            return TRANSITIONS["succeed_in_part"], counters
-    elif isinstance(event, AttemptFailed):
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "fatal":
-            return TRANSITIONS["fail_fatally"], counters
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "warn":
-            return TRANSITIONS["tolerate_warning"], counters
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "error" and event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)):
-            return TRANSITIONS["back_off"], counters
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "error" and event.policy == "halt" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
-            return TRANSITIONS["halt"], counters
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "error" and event.policy == "skip" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
-            return TRANSITIONS["skip"], counters
-        if state in (State.RUNNING, State.STOPPING) and event.severity == "error" and event.policy == "retry" and (not (event.attempts_remain and (event.covered == "named" or (event.covered == "implied" and event.safe)))):
-            return TRANSITIONS["give_up"], counters
-    elif isinstance(event, AttemptExpired):
-        if state is State.RUNNING:
-            return TRANSITIONS["time_out"], counters
-    elif isinstance(event, AttemptStopped):
-        if state in (State.RUNNING, State.CANCELLING):
-            return TRANSITIONS["finish_cancelling"], counters
-    elif isinstance(event, WaitElapsed):
-        if state in (State.BACKOFF, State.DRAINING) and not event.still_running:
-            return TRANSITIONS["retry"], counters
-        if state is State.BACKOFF and event.still_running:
-            return TRANSITIONS["hold_retry"], counters
-        if state is State.DRAINING and event.still_running and event.policy == "retry":
-            return TRANSITIONS["give_up_waiting"], counters
-        if state is State.DRAINING and event.still_running and event.policy == "skip":
-            return TRANSITIONS["skip_after_waiting"], counters
-        if state is State.DRAINING and event.still_running and event.policy == "halt":
-            return TRANSITIONS["halt_after_waiting"], counters
-    elif isinstance(event, AbandonedAttemptEnded):
-        if state is State.DRAINING:
-            return TRANSITIONS["resume_retry"], counters
-    elif isinstance(event, RunHalted):
-        if state in (State.PENDING, State.AWAITING_APPROVAL, State.IN_DOUBT, State.READY, State.BACKOFF, State.DRAINING):
-            return TRANSITIONS["cancel_on_halt"], counters
-        if state is State.RUNNING and event.action == "idempotent":
-            return TRANSITIONS["interrupt_on_halt"], counters
-        if state is State.RUNNING and event.action == "child":
-            return TRANSITIONS["pass_on_halt"], counters
-        if state is State.RUNNING and event.action == "other":
-            return TRANSITIONS["let_finish"], counters
-    elif isinstance(event, RunEnded):
-        if state in (State.PENDING, State.AWAITING_APPROVAL, State.IN_DOUBT, State.READY, State.BACKOFF, State.DRAINING):
-            return TRANSITIONS["cancel"], counters
-        if state in (State.RUNNING, State.STOPPING):
-            return TRANSITIONS["interrupt"], counters
-    if (state, event.NAME) in IGNORED:
-        return None
-    raise MACHINE.refusal(state, event)
+    choose = _ON.get(event.NAME)
+    taken = choose(state, counters, event) if choose else None
+    if taken is None and (state, event.NAME) not in IGNORED:
+        raise MACHINE.refusal(state, event)
+    return taken
 
 
 MACHINE: Definition[State, Counters, Event] = Definition(

@@ -1,5 +1,6 @@
 """Linking entries into a hash chain. `specs/journal.md` defines the format."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,12 +21,24 @@ _ENDING_LENGTH = len('"body_digest":"",') + 64
 
 
 class Entry(NamedTuple):
-    """Something to record. Users' data goes in `body`, never in `fields`, which is never empty."""
+    """Something to record. Users' data goes in `body`, never in `members`."""
 
     at: int
     kind: str
-    fields: Mapping[str, Any]
+    members: str
+    """What the kind adds to the envelope, as compact text with no braces. Never empty."""
     body: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(
+        cls, at: int, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
+    ) -> "Entry":
+        return cls(at, kind, compact(fields)[1:-1], body)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = json.loads(f"{{{self.members}}}")
+        return fields
 
 
 class Stretch(NamedTuple):
@@ -62,12 +75,12 @@ class Chain:
         """Ids and kinds need no escaping, so each line is put together as text."""
         first = seq = self.length
         name, head, salts, lines = self.execution_id, self.head, self._salts, []
-        for at, kind, fields, body in entries:
+        for entry in entries:
+            at, kind, members, body = entry
             prev = f'"{head}"' if head else "null"
             if kind == "seal" and self.signer:
-                sealed = {"execution_id": name, "seq": seq, "at": at, "prev": head, **fields}
-                fields = {**fields, **self.signer.members(sealed)}
-            members = compact(fields)[1:-1]
+                sealed = {"execution_id": name, "seq": seq, "at": at, "prev": head, **entry.fields}
+                members += f",{compact(self.signer.members(sealed))[1:-1]}"
             start = f'{{"seq":{seq},"execution_id":"{name}","at":{at},"kind":"{kind}",{members}'
             if body is None:
                 envelope = f'{start},"prev":{prev}'

@@ -20,10 +20,10 @@ class Head(NamedTuple):
 def index_lines(heads: Iterable[Head], at: int, signer: Signer | None) -> Iterator[str]:
     """`at` is a time before the store was read."""
     chain = Chain(name := str(uuid.uuid4()), signer=signer)
-    yield chain.link([Entry(at, "index", {"format": FORMAT})]).text
+    yield chain.link([Entry.of(at, "index", {"format": FORMAT})]).text
     for chain.execution_id, records, head, status in heads:
         yield chain.link(
-            [Entry(at, "run", {"records": records, "head": head, "status": status})]
+            [Entry.of(at, "run", {"records": records, "head": head, "status": status})]
         ).text
     chain.execution_id = name
-    yield chain.link([Entry(at, "seal", {"status": "index"})]).text
+    yield chain.link([Entry.of(at, "seal", {"status": "index"})]).text

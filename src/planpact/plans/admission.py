@@ -92,9 +92,10 @@ def admit(
     used, plan_id = check.actions_used(actions), application.plan_id
     version = 2 if application.version == 2 else check.version
     plan_id = str(uuid.uuid4()) if plan_id is None and version == 2 else _echo(plan_id)
-    admitted = None if problems else check.plan
+    admitted = None if problems else check.head
+    program = compile_plan(admitted, check, used, limits) if admitted else Program(version, [], {})
     recorded = {"plan": check.document, "plan_id": plan_id, "context": held.recorded()}
-    if admitted and any(step.approval for step in admitted.steps):
+    if any(step.approval for step in program.steps):
         # A payload's digest stands in envelopes, where a payload that can be guessed must not show.
         recorded["salt"] = os.urandom(16).hex()
     return Submission(
@@ -102,9 +103,7 @@ def admit(
         execution_id=_echo(application.execution_id),
         steps_total=application.steps_total,
         problems=problems,
-        program=compile_plan(admitted, check.flow, used, limits)
-        if admitted
-        else Program(version, [], {}),
+        program=program,
         deadline_ms=held.document.get("deadline_ms", math.inf) if admitted else 0,
         inputs=held.inputs,
         environment=MappingProxyType(held.environment or {}),

@@ -20,6 +20,7 @@ from planpact.documents.problems import (
 from planpact.documents.schemas import MAX_PROBLEMS
 from planpact.documents.values import FrozenDict, TooLarge
 from planpact.generated.errors import ErrorCode
+from planpact.generated.models import Plan
 from planpact.plans import graph, structure, traps
 from planpact.plans.context import DEFAULT_TIMEOUT_MS
 from planpact.plans.copies import PlanCopy
@@ -83,7 +84,7 @@ class PlanCheck:
         most = _MAX_STEPS_CHECKED if self.version == 1 else max_steps or self.step_count
         self._is_whole = self.step_count <= most
         self._fits = structure.fits_schema(self.document)
-        self.plan = structure.structure(self.document) if self._fits and self._is_whole else None
+        self.is_sound = self._fits and self._is_whole
         listed = enumerate(steps if self.step_count and self._is_whole else ())
         self.steps = {index: step for index, step in listed if isinstance(step, dict)}
         flows = self.version == 2 and self._is_whole
@@ -97,6 +98,15 @@ class PlanCheck:
             and isinstance(step.get("payload"), dict)
             and isinstance(step["payload"].get("plan"), dict)
         }
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return structure.structure(self.document) if self.is_sound else None
+
+    @cached_property
+    def head(self) -> Plan | None:
+        """The plan without its steps, which are slow to build and which admission does not need."""
+        return structure.structure({**self.document, "steps": []}) if self.is_sound else None
 
     def field(self, name: str) -> Any:
         return self.document.get(name) if isinstance(self.document, dict) else None
@@ -195,14 +205,14 @@ class PlanCheck:
     @_with_children
     def _asks_too_much(self, limits: Limits) -> Iterator[Problem]:
         """What the plan leaves at its default is lowered to the limit instead."""
-        if (plan := self.plan) is None:
+        if (plan := self.head) is None:
             return
         asked = [("/max_parallel", plan.max_parallel, limits.max_parallel)]
         if limits.max_timeout_ms and plan.timeout_ms != DEFAULT_TIMEOUT_MS:
             asked.append(("/timeout_ms", plan.timeout_ms, limits.max_timeout_ms))
-        if limits.max_attempts:
+        if limits.max_attempts and self.plan:
             retries = {"/retry": plan.retry, "/retry_policy": plan.retry_policy} | {
-                f"/steps/{index}/retry": step.retry for index, step in enumerate(plan.steps)
+                f"/steps/{index}/retry": step.retry for index, step in enumerate(self.plan.steps)
             }
             asked += [
                 (f"{at}/max_attempts", each.max_attempts, limits.max_attempts)

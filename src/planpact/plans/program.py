@@ -1,17 +1,20 @@
 """An admitted plan, as the scheduler runs it. The versions differ here, and hardly at all after."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from planpact.actions.declaration import Declaration
 from planpact.documents.values import FrozenDict
-from planpact.generated.models import Approval, Plan, PlanStep, Retry, RetryPolicy
-from planpact.plans.flow import LITERAL, Flow, StepFlow
+from planpact.generated.models import Plan, PlanStep, Retry, RetryPolicy
+from planpact.plans.checks import PlanCheck
+from planpact.plans.flow import LITERAL, StepFlow
 from planpact.plans.limits import Limits
 from planpact.plans.resolving import Templated
+from planpact.plans.structure import retry_of
 
 DEFAULT_MAX_PARALLEL = 16
 _ONCE = Retry()
+_ON_FAILURE = PlanStep("", "").on_failure
 _EMPTY = Templated(FrozenDict())
 
 
@@ -64,9 +67,10 @@ class Program(NamedTuple):
 
 
 def compile_plan(
-    plan: Plan, flow: Flow, actions: Mapping[str, Declaration], limits: Limits
+    plan: Plan, check: PlanCheck, actions: Mapping[str, Declaration], limits: Limits
 ) -> Program:
-    positions = {step.id: index for index, step in enumerate(plan.steps)}
+    """`plan` is the check's `head`. The steps are read from its document, which fits its schema."""
+    flow, positions = check.flow, check.positions
     timeout_ms = min(plan.timeout_ms, limits.max_timeout_ms or plan.timeout_ms)
     policy = plan.retry_policy or RetryPolicy()
     under_policy = Retry(
@@ -77,38 +81,37 @@ def compile_plan(
         codes=policy.retryable_error_codes,
     )
 
-    def instruction(step: PlanStep, own: StepFlow) -> Instruction:
-        retry = under_policy if step.on_failure == "retry" else step.retry or plan.retry or _ONCE
-        action, bounds = actions[step.action], (step.timeout_ms or timeout_ms, retry)
+    usual_retry = plan.retry or _ONCE
+
+    def instruction(step: Mapping[str, Any], own: StepFlow) -> Instruction:
+        on_failure, action = step.get("on_failure", _ON_FAILURE), actions[step["action"]]
+        retry = retry_of(step["retry"]) if "retry" in step else usual_retry
+        retry = under_policy if on_failure == "retry" else retry
+        limit_ms = int(step.get("timeout_ms") or timeout_ms)
+        needs = [*map(positions.__getitem__, step.get("depends_on", ())), *own.reads]
+        needs = list(dict.fromkeys(needs)) if len(needs) > 1 else needs
         if own is LITERAL:
-            waits = [positions[name] for name in step.depends_on]
-            waits = list(dict.fromkeys(waits)) if len(waits) > 1 else waits
-            payload = Templated(step.payload) if step.payload else _EMPTY
-            return Instruction(step.id, action, payload, step.on_failure, *bounds, waits)
-        after = sorted(positions[name] for name in own.after)
-        needs = dict.fromkeys([*(positions[name] for name in step.depends_on), *own.reads])
-        for each in after:
-            needs.pop(each, None)
+            payload = Templated(step["payload"]) if "payload" in step else _EMPTY
+            return Instruction(step["id"], action, payload, on_failure, limit_ms, retry, needs)
+        after = {positions[name] for name in own.after}
         fields = {name: field.templated for name, field in own.fields.items()}
-        expiry_ms = step.approval.timeout_ms if isinstance(step.approval, Approval) else None
-        approval = Gatekeeping(
-            fields.get("approval.when"), fields.get("approval.message"), expiry_ms
-        )
+        undo = step.get("undo")
         return Instruction(
-            step.id,
+            step["id"],
             action,
             fields.get("payload", _EMPTY),
-            step.on_failure,
-            *bounds,
-            list(needs),
-            after,
+            on_failure,
+            limit_ms,
+            retry,
+            [each for each in needs if each not in after] if after else needs,
+            sorted(after) if after else (),
             fields.get("when"),
             fields.get("for_each"),
-            approval if step.approval else None,
-            (actions[step.undo.action], fields.get("undo.payload", _EMPTY)) if step.undo else None,
+            _gatekeeping(step.get("approval", False), fields),
+            undo and (actions[undo["action"]], fields.get("undo.payload", _EMPTY)),
         )
 
-    steps = [instruction(it, flow.steps.get(index, LITERAL)) for index, it in enumerate(plan.steps)]
+    steps = [instruction(it, flow.steps.get(index, LITERAL)) for index, it in check.steps.items()]
     if plan.version == 1:
         return Program(
             1, steps, positions, None, timeout_ms, 1, plan.priority, policy.retryable_error_codes
@@ -126,4 +129,13 @@ def compile_plan(
         None,
         bool(plan.rollback),
         plan.budget,
+    )
+
+
+def _gatekeeping(approval: Any, fields: Mapping[str, Templated]) -> Gatekeeping | None:
+    if approval is False:
+        return None
+    expiry_ms = None if approval is True else approval.get("timeout_ms")
+    return Gatekeeping(
+        fields.get("approval.when"), fields.get("approval.message"), expiry_ms and int(expiry_ms)
     )

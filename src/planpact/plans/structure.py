@@ -10,7 +10,7 @@ from attrs import evolve
 from planpact.documents.problems import Problem, pointer_parts
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import Approval, Plan
+from planpact.generated.models import Approval, Plan, Retry
 
 if TYPE_CHECKING:
     import cattrs
@@ -50,6 +50,10 @@ def fits_schema(document: Any) -> bool:
 def structure(document: Mapping[str, Any]) -> Plan:
     """Of a document that fits its schema. Payloads and other free data are shared, not copied."""
     return _converter().structure(document, Plan)
+
+
+def retry_of(document: Mapping[str, Any]) -> Retry:
+    return _converter().structure(document, Retry)
 
 
 def schema_problems(document: Any) -> Iterator[Problem]:
@@ -100,6 +104,8 @@ def _converter() -> "cattrs.Converter":
     converter = cattrs.Converter(detailed_validation=False)
     free = (dict[str, Any], str | bool | None, str | list[Any] | None)
     converter.register_structure_hook_func(lambda kind: kind in free, lambda value, _: value)
+    names = (list[str], list[str] | None)
+    converter.register_structure_hook_func(lambda kind: kind in names, lambda value, _: value[:])
     converter.register_structure_hook_func(
         lambda kind: kind == bool | Approval | None,
         lambda value, _: converter.structure(value, Approval) if isinstance(value, dict) else value,

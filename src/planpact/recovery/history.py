@@ -15,6 +15,7 @@ Document = Mapping[str, Any]
 
 WAITS = {"awaiting_approval": "approval", "in_doubt": "in_doubt"}
 _LINES_AT_ONCE = 1000
+_OF_THE_MACHINE = ("kind", "machine", "transition", "from", "event", "to")
 _OF_THE_CHAIN = ("execution_id", "prev", "body_digest", "salt")
 _CUT_SHORT = ("stopping", "cancelling")
 
@@ -76,10 +77,14 @@ class Trail:
 
 def _parsed(lines: Sequence[str]) -> Iterator[Document]:
     """Many at a time, so that they share their keys; and without what only links them."""
+    words: dict[str, str] = {}
     for start in range(0, len(lines), _LINES_AT_ONCE):
         for record in json.loads(f"[{','.join(lines[start : start + _LINES_AT_ONCE])}]"):
             for key in _OF_THE_CHAIN if record["seq"] else ():
                 record.pop(key, None)
+            if record["kind"] == "transition":
+                for key in _OF_THE_MACHINE:
+                    record[key] = words.setdefault(record[key], record[key])
             yield record
 
 

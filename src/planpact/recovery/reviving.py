@@ -40,8 +40,8 @@ def revive(
         for name, it in history.opened["actions"].items()
     }
     check = PlanCheck(body["plan"])
-    if check.plan and history.records[1]["transition"] != "refuse":
-        program = compile_plan(check.plan, check.flow, known, limits)
+    if check.head and history.records[1]["transition"] != "refuse":
+        program = compile_plan(check.head, check, known, limits)
     else:
         program = Program(2 if "steps" in result else 1, [], {})
     return Submission(

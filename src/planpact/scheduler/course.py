@@ -19,6 +19,7 @@ from planpact.scheduler.step_run import StepRun
 
 LIVE = frozenset((State.QUEUED, State.RUNNING, State.WAITING, State.HALTING))
 """The states in which its steps and timers matter."""
+_RUNNING = State.RUNNING
 
 
 class Course:
@@ -41,7 +42,10 @@ class Course:
 
     def next_event(self) -> machine.Event | None:
         board, state = self._board, self.state
-        if state is State.WAITING:
+        if state is _RUNNING and board.unfinished and not board.run_error:
+            if self._outbox.now < board.limit_at:
+                return machine.Blocked() if board.turns.is_blocked else None
+        elif state is State.WAITING:
             if board.run_error or not board.turns.is_blocked:
                 return machine.Unblocked()
         elif state is State.HALTING:
@@ -55,7 +59,7 @@ class Course:
         elif not board.unfinished:
             return self._ending()
         if self._outbox.now < board.limit_at:
-            return machine.Blocked() if state is State.RUNNING and board.turns.is_blocked else None
+            return None
         stopping = (each.state is step_machine.State.STOPPING for each in board.runs)
         if board.program.version == 1 and any(stopping):
             return None  # The one step's timeout came first, and is judged first.

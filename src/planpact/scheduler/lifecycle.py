@@ -58,7 +58,8 @@ class Lifecycle:
     @cached_property
     def _outputs(self) -> dict[str, Any]:
         """Made on first use, which is after the last step has ended."""
-        return {it.address: it.output for it in self._steps if it.state is not State.OMITTED}
+        omitted = State.OMITTED
+        return {it.address: it.output for it in self._steps if it.state is not omitted}
 
     def _with_output(self) -> list[str]:
         return [each.address for each in self._steps if each.has_output]

@@ -22,7 +22,10 @@ class Outbox:
     def record(
         self, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
     ) -> None:
-        self._entries.append(Entry(int(self.now), kind, fields, body))
+        self._entries.append(Entry.of(int(self.now), kind, fields, body))
+
+    def record_text(self, kind: str, members: str, body: Mapping[str, Any] | None) -> None:
+        self._entries.append(Entry(int(self.now), kind, members, body))
 
     def send(self, command: Command) -> None:
         self._commands.append(command)

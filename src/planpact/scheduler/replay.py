@@ -37,7 +37,8 @@ def replay(scheduler: Scheduler, records: Sequence[Document]) -> list[Command]:
             for command in board.outbox.drain():
                 expected += command.entries if isinstance(command, Commit) else [command]
             made = _next_entry(expected)
-        if made is None or any(made.fields.get(it) != record.get(it) for it in _COMPARED):
+        fields = made and made.fields
+        if not fields or any(fields.get(it) != record.get(it) for it in _COMPARED):
             raise StoreError(
                 f"the journal of {board.execution_id} does not follow its contract "
                 f"at record {record['seq']}"

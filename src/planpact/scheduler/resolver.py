@@ -5,7 +5,7 @@ from typing import Any
 from planpact.actions.declaration import Declaration
 from planpact.contracts.runtime import to_document
 from planpact.documents.problems import Problem, pointer, quote
-from planpact.documents.values import describe_size, freeze
+from planpact.documents.values import compact, describe_size, freeze
 from planpact.expressions.evaluation import Scope
 from planpact.expressions.functions import as_text
 from planpact.expressions.operations import MAX_WORK, UNMETERED, Meter
@@ -123,10 +123,11 @@ class Resolver:
 
     def _record_call(self, run: StepRun) -> None:
         outbox, body, precedent = self._board.outbox, run.payload.to_record(), run.precedent
-        source = {"source": precedent.source} if precedent else {}
-        if precedent and precedent.key and not run.is_child:
-            body["key"] = precedent.key
-        outbox.record("call", {"step": run.address, **source}, body)
+        members = f'"step":"{run.address}"'
+        if precedent:
+            members += f',"source":{compact(precedent.source)}'
+            body |= {"key": precedent.key} if precedent.key and not run.is_child else {}
+        outbox.record_text("call", members, body)
         if run.undo_data is not None:
             outbox.record("undo", {"step": run.address}, {"saved": run.undo_data})
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from planpact.actions.declaration import EXECUTE_PLAN
-from planpact.documents.values import FrozenDict, FrozenList
+from planpact.documents.values import FrozenDict, FrozenList, compact
 from planpact.generated import step as machine
 from planpact.generated.errors import ErrorCode
 from planpact.generated.step import MACHINE, State
@@ -15,8 +15,9 @@ from planpact.recovery.precedents import Precedent
 from planpact.scheduler.backoff import backoff_ms
 from planpact.scheduler.board import Board
 from planpact.scheduler.messages import Emit, HaltChild, StartAttempt, StopAttempt
-from planpact.scheduler.step_state import SUCCEEDED, StepState
+from planpact.scheduler.step_state import StepState
 from planpact.scheduler.turns import Use
+from planpact.scheduler.wording import members_of
 
 IN_FLIGHT = frozenset((State.RUNNING, State.STOPPING, State.CANCELLING))
 # Reading a member from its enum takes longer than the comparison that it is read for.
@@ -112,8 +113,9 @@ class StepEffects(StepState):
         if taken is None:
             return
         transition, self._counters = taken
-        fields, body = MACHINE.describe(before, event, transition)
-        self._fields, fields["step"] = fields, self.address
+        members = f'{members_of(before, event, transition)},"step":"{self.address}"'
+        body = MACHINE.payload_of(event)
+        self._fields = fields = dict(extra) if extra else {}
         if body and "error" in body:
             fields["error_code"] = body["error"]["error_code"]
         if self.step.approval and self.payload is not _NO_PAYLOAD:
@@ -126,9 +128,11 @@ class StepEffects(StepState):
         for effect in transition.effects:
             getattr(effects, MACHINE.methods[effect])(event)
         if self.attempts:
-            fields["attempt"] = self.attempts
+            members += f',"attempt":{self.attempts}'
+        if fields:
+            members += f",{compact(fields)[1:-1]}"
         self._fields = _NO_FIELDS
-        board.outbox.record("transition", fields | extra if extra else fields, body)
+        board.outbox.record_text("transition", members, body)
         if board.is_heard and has_moved and (name := _ANNOUNCED.get(self.state)):
             error = None if self.state is RUNNING else self.reported_error
             details = self.attempts or None, error, fields.get("wait_ms")
@@ -294,7 +298,7 @@ class StepEffects(StepState):
         self._wait((self.step.retry.max_attempts - self.attempts) * self.step.timeout_ms)
 
     def continue_run(self, event: machine.Event, /) -> None:
-        self.tolerated = self.state is not SUCCEEDED and not self.went_well
+        self.tolerated = not self.went_well
         if not self.owner:
             self._board.release_dependents(self.place[0])
 

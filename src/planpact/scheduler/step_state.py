@@ -65,7 +65,7 @@ class StepState:
     @property
     def went_well(self) -> bool:
         """It succeeded, or was omitted."""
-        return MACHINE.outcomes.get(self.state) == "success"
+        return self.state is SUCCEEDED or MACHINE.outcomes.get(self.state) == "success"
 
     @property
     def output_or_null(self) -> Any:
@@ -77,12 +77,12 @@ class StepState:
 
     def ending_of_items(self) -> Literal["all", "some", "none", "halted", "cancelled"]:
         items = self.items or ()
+        if {each.state for each in items} <= {SUCCEEDED}:
+            return "all"
         if any(each.state is State.FAILED and not each.tolerated for each in items):
             return "halted"
         if any(each.state is State.CANCELLED for each in items):
             return "cancelled"
-        if all(each.succeeded for each in items):
-            return "all"
         return "some" if any(each.has_output for each in items) else "none"
 
     def tolerated_errors(self) -> list[ExecutionError]:

@@ -14,6 +14,7 @@ Synchronous = Literal["FULL", "NORMAL"]
 APPLICATION_ID = int.from_bytes(b"ppac")
 FORMAT = 1
 BUSY_TIMEOUT_S = 30.0
+FAULTS = sqlite3.Error, OSError, OverflowError
 
 TABLES = (
     """CREATE TABLE executions (
@@ -88,9 +89,11 @@ class Connection:
         self._connection.close()
 
     def _select(self, query: str, *given: Any) -> Iterator[Any]:
-        with self._explained("read"):
+        try:
             if self.has_tables:
                 yield from self._connection.execute(query, given)
+        except FAULTS as error:
+            raise self._fault("read", error) from error
 
     def _check_format(self) -> bool:
         """Whether the tables exist. Refuses a file that is not ours, leaving it as it is."""
@@ -146,9 +149,12 @@ class Connection:
     def _explained(self, done: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError, OverflowError) as error:
-            reason = "it is a folder" if self._path.is_dir() else error
-            raise StoreError(f"{self._path}: the store cannot be {done}: {reason}") from error
+        except FAULTS as error:
+            raise self._fault(done, error) from error
+
+    def _fault(self, done: str, error: Exception) -> StoreError:
+        reason = "it is a folder" if self._path.is_dir() else error
+        return StoreError(f"{self._path}: the store cannot be {done}: {reason}")
 
 
 def _as_text(stored: bytes) -> str:

@@ -12,7 +12,7 @@ from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactErro
 from planpact.journal.index import Head
 from planpact.recovery.decisions import Decision
 from planpact.stores import liveness
-from planpact.stores.connection import Connection
+from planpact.stores.connection import FAULTS, Connection
 from planpact.stores.protocol import Batch, Claim, Listed, Summary, already_redriven
 
 _COLUMNS = ", ".join(Summary._fields)
@@ -27,6 +27,7 @@ _SET_OWNER = "UPDATE executions SET (owner, owner_process, lease_until) = (?, ?,
 _OF_IT = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
 _GO_ON = """INSERT INTO commits SELECT it.key << 32 | ?, ?, ?, ? FROM executions it, executions top
     WHERE it.execution_id = ? AND top.execution_id = ? AND top.owner = ?"""
+_GO_ON_QUIETLY = f"{_GO_ON} AND NOT EXISTS (SELECT 1 FROM decisions WHERE key > ?)"
 
 
 class Database(Connection):
@@ -34,12 +35,17 @@ class Database(Connection):
 
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
-        first = batches[0]
-        with self._explained("written"):
-            if len(batches) == 1 and first.stretch.seq and not first.summary_changed:
-                return [self._go_on(first)]  # One statement is a transaction by itself.
-            with self._transaction():
-                return [self._append(batch) for batch in batches]
+        with self._explained("written"), self._transaction():
+            return [self._append(batch) for batch in batches]
+
+    def append_quietly(self, batch: Batch, last_decision: int) -> bool:
+        """In one statement, if nothing has been decided since, and nothing is amiss."""
+        summary, stretch, claim = batch[:3]
+        given = *stretch, summary.execution_id, claim.root, claim.token, last_decision
+        try:
+            return self._connection.execute(_GO_ON_QUIETLY, given).rowcount > 0
+        except FAULTS as error:
+            raise self._fault("written", error) from error
 
     def lines(self, execution_id: str) -> Iterator[str]:
         query = f"""SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON {_OF_IT}
@@ -135,10 +141,10 @@ class Database(Connection):
         return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
 
     def _append(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch, _, summary_changed = batch
+        summary, stretch = batch[:2]
         if stretch.seq == 0:
             return self._open(batch)
-        if (refusal := self._go_on(batch)) is None and summary_changed:
+        if (refusal := self._go_on(batch)) is None and batch.summary_changed:
             ends = ", owner = NULL, owner_process = NULL, lease_until = NULL" * summary.sealed
             self._connection.execute(
                 f"UPDATE executions SET ({_CHANGING}) = (?, ?, ?, ?, ?, ?, ?){ends} "
@@ -148,7 +154,7 @@ class Database(Connection):
         return refusal
 
     def _go_on(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch, claim, _ = batch
+        summary, stretch, claim = batch[:3]
         fence = summary.execution_id, claim.root, claim.token
         if self._connection.execute(_GO_ON, (*stretch, *fence)).rowcount:
             return None
@@ -157,7 +163,7 @@ class Database(Connection):
         return claim.lost()
 
     def _open(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch, claim, _ = batch
+        summary, stretch, claim = batch[:3]
         execute, query = (
             self._connection.execute,
             "SELECT owner FROM executions WHERE execution_id = ?",

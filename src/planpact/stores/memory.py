@@ -36,7 +36,7 @@ class MemoryStore:
         self._sealed_bytes = 0
 
     def append(self, batch: Batch) -> None:
-        summary, stretch, claim, _ = batch
+        summary, stretch, claim = batch[:3]
         key, root = summary.execution_id.lower(), claim.root.lower()
         with self._lock:
             if (stretch.seq or summary.root) and self._claims.get(root) is not claim:

@@ -46,11 +46,13 @@ class Claim:
     The store calls `tell`, on any thread, with new decisions, or with why the hold has ended.
     """
 
-    __slots__ = ("root", "tell", "token")
+    __slots__ = ("news_on_its_way", "root", "tell", "token")
 
     def __init__(self, root: str, tell: Callable[[Sequence[Decision] | PlanpactError], None]):
         self.root = root
         self.tell = tell
+        self.news_on_its_way: list[None] = []
+        """Kept by `tell`: an entry for each that has yet to reach the owner's event loop."""
         self.token = os.urandom(16).hex()
 
     def lost(self) -> ExecutionOwned:
@@ -64,6 +66,8 @@ class Batch(NamedTuple):
     stretch: Stretch
     claim: Claim
     summary_changed: bool = True
+    is_alone: bool = False
+    """No other run is on its event loop, which can therefore wait a moment for the store."""
 
 
 def already_redriven(execution_id: str, successor: str) -> UsageError:

@@ -1,4 +1,4 @@
-"""Journals in a SQLite file, served by one thread so that no event loop waits on the disk."""
+"""Journals in a SQLite file, served by one thread so that a slow disk holds up no event loop."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from planpact.recovery.decisions import Decision
 from planpact.stores.connection import Synchronous
 from planpact.stores.database import Database
 from planpact.stores.protocol import Batch, Claim, Listed
-from planpact.stores.writer import Job, Writer
+from planpact.stores.writer import Job, Shortcut, Writer
 
 T = TypeVar("T")
 
@@ -30,8 +30,15 @@ class SqliteStore:
         self._thread: threading.Thread | None = None
         _STORES.add(self)
 
-    def append(self, batch: Batch) -> asyncio.Future[None]:
-        return self._submit(batch, writes=True)
+    def append(self, batch: Batch) -> asyncio.Future[None] | None:
+        """To go back to the event loop, and be woken there, costs half as much as a quick commit.
+
+        So a run that is alone waits here for one, but never longer than a moment.
+        """
+        if not (batch.is_alone and self._writer.is_quick):
+            return self._submit(batch, writes=True)
+        future = self._submit(batch, writes=True, shortcut=(shortcut := Shortcut()))
+        return None if shortcut.wait() else future
 
     async def claim(self, claim: Claim) -> None:
         await self._ask(partial(self._writer.claim, claim), writes=True)
@@ -83,13 +90,15 @@ class SqliteStore:
     def _ask(self, work: Callable[[Database], T], *, writes: bool = False) -> asyncio.Future[T]:
         return self._submit(work, writes=writes)
 
-    def _submit(self, request: Any, *, writes: bool) -> asyncio.Future[Any]:
+    def _submit(
+        self, request: Any, *, writes: bool, shortcut: Shortcut | None = None
+    ) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
         with self._lock:
             if self._writer.closed:
                 raise StoreError(f"{self._writer.path}: the store has been closed")
             self._wake()
-            self._jobs.put(Job(future, request, writes))
+            self._jobs.put(Job(future, request, writes, shortcut))
         return future
 
 

@@ -6,6 +6,7 @@ of the runs that this process owns, and looks for decisions on them.
 
 import asyncio
 import itertools
+import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -20,19 +21,43 @@ from planpact.stores.database import Database
 from planpact.stores.protocol import Batch, Claim
 
 POLL_S = 0.1
+QUICK_S = 0.002
 _RENEWALS_PER_LEASE = 5
+
+
+class Shortcut:
+    """Tells a caller who waits that its batch is stored. The first end to act counts."""
+
+    __slots__ = ("_open", "_stored")
+
+    def __init__(self) -> None:
+        self._open, self._stored = threading.Lock(), threading.Lock()
+        self._stored.acquire()
+
+    def wait(self) -> bool:
+        """False if the answer will come through the future."""
+        return self._stored.acquire(timeout=QUICK_S) or not self._open.acquire(blocking=False)
+
+    def tell(self) -> bool:
+        """False if the caller has stopped waiting."""
+        if is_waiting := self._open.acquire(blocking=False):
+            self._stored.release()
+        return is_waiting
 
 
 class Job(NamedTuple):
     future: asyncio.Future[Any] | None
     request: Batch | Callable[[Database], Any]
     writes: bool
+    shortcut: Shortcut | None = None
 
 
 class Writer:
     def __init__(self, path: Path, synchronous: Synchronous) -> None:
         self.path = path
         self.closed = False
+        self.is_quick = False
+        """Whether its latest work took less than QUICK_S."""
         self.held: dict[str, Claim] = {}
         """By root, in lower case."""
         self._synchronous: Synchronous = synchronous
@@ -43,12 +68,14 @@ class Writer:
     def serve(self, queue: SimpleQueue[Job | None]) -> None:
         resting = False
         while not resting:
-            taken = []
-            with suppress(Empty):
-                taken.append(queue.get(timeout=POLL_S if self.held else None))
-            taken += [queue.get() for _ in range(queue.qsize())]
+            try:
+                taken = [queue.get(timeout=POLL_S if self.held else None)]
+            except Empty:
+                taken = []
+            while not queue.empty():
+                taken.append(queue.get())
             resting = None in taken
-            self._serve([job for job in taken if job is not None])
+            self._serve(list(filter(None, taken)))
             del taken  # While idle, hold nothing that could keep the executor alive.
         if self.closed and self.held:
             self._leave()
@@ -86,13 +113,39 @@ class Writer:
 
     def _serve(self, jobs: list[Job]) -> None:
         answers: list[tuple[Job, object]] = []
-        for is_append, group in itertools.groupby(jobs, lambda job: not callable(job.request)):
-            for together in [list(group)] if is_append else ([job] for job in group):
-                answers += zip(together, self._outcomes(together), strict=True)
-        if self.held:
-            self._look_after_claims()  # First, so that a stored cancel comes before any start.
+        began_s = time.monotonic()
+        if not (
+            len(jobs) == 1 and began_s < self._renew_at and (answers := self._quietly(jobs[0]))
+        ):
+            for is_append, group in itertools.groupby(jobs, lambda job: type(job.request) is Batch):
+                for together in [list(group)] if is_append else ([job] for job in group):
+                    answers += zip(together, self._outcomes(together), strict=True)
+            if self.held:
+                self._look_after_claims()  # First, so that a stored cancel comes before any start.
+        if jobs:
+            self.is_quick = time.monotonic() - began_s < QUICK_S
+            self._answer(answers)
+
+    def _quietly(self, job: Job) -> list[tuple[Job, object]]:
+        """Most commits only add to a journal. Empty if this one needs more than that."""
+        batch, database = job.request, self._database
+        if not isinstance(batch, Batch) or batch.summary_changed or not batch.stretch.seq:
+            return []
+        try:
+            is_stored = (
+                database and database.writes and database.append_quietly(batch, self._seen or 0)
+            )
+        except Exception as error:
+            return [(job, self._as_store_error(error))]
+        return [(job, None)] if is_stored else []
+
+    def _answer(self, answers: list[tuple[Job, object]]) -> None:
         by_loop: dict[asyncio.AbstractEventLoop, list[tuple[asyncio.Future[Any], object]]] = {}
         for job, answer in answers:
+            # No answer may overtake a decision.
+            is_clear = isinstance(job.request, Batch) and not job.request.claim.news_on_its_way
+            if job.shortcut and answer is None and is_clear and job.shortcut.tell():
+                continue
             if job.future:
                 by_loop.setdefault(job.future.get_loop(), []).append((job.future, answer))
         for loop, theirs in by_loop.items():
@@ -105,8 +158,9 @@ class Writer:
         except Exception as error:  # A run that could not hear of a cancel must not go on.
             for each in list(self.held.values()):
                 each.tell(self._as_store_error(error))
-        with suppress(StoreError):  # The lease then runs out, and the fence still holds.
-            self._renew()
+        if time.monotonic() >= self._renew_at:
+            with suppress(StoreError):  # The lease then runs out, and the fence still holds.
+                self._renew()
 
     def _as_store_error(self, error: Exception) -> StoreError:
         """One for each run, as each adds what it knows."""
@@ -125,7 +179,7 @@ class Writer:
             if isinstance(error, PlanpactError) and not isinstance(error, StoreError):
                 return [error]
             return [self._as_store_error(error) for _ in jobs]
-        for (summary, stretch, claim, _), refusal in zip(batches, refusals, strict=True):
+        for (summary, stretch, claim, *_), refusal in zip(batches, refusals, strict=True):
             if summary.sealed and not summary.root:
                 self._drop(claim)
             elif not (refusal or summary.root or stretch.seq):
@@ -155,11 +209,10 @@ class Writer:
                 claim.tell(decisions)
 
     def _renew(self) -> None:
-        if time.monotonic() >= self._renew_at:
-            self._renew_at = self._next_renewal()
-            for lost in self._opened(writes=True).renew(self.held.values()):
-                self._drop(lost)
-                lost.tell(lost.lost())
+        self._renew_at = self._next_renewal()
+        for lost in self._opened(writes=True).renew(self.held.values()):
+            self._drop(lost)
+            lost.tell(lost.lost())
 
     def _next_renewal(self) -> float:
         return time.monotonic() + Database.LEASE_MS / 1000 / _RENEWALS_PER_LEASE

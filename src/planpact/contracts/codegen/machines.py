@@ -15,13 +15,13 @@ from planpact.expressions.parsing import Expression
 _TAKEN = (
     *("Any", "Counters", "Definition", "Effects", "Event", "EventInfo", "Factory", "Literal"),
     *("MachineEvent", "Model", "Protocol", "State", "StrEnum", "Transition", "TypeAlias"),
-    *("ABSENT", "Absent", "Instance", "Journal", "Key", "Machine", "Mapping"),
+    *("ABSENT", "Absent", "Callable", "Instance", "Journal", "Key", "Machine", "Mapping"),
     *("CONTRACT", "IGNORED", "MACHINE", "TRANSITIONS"),
 )
 _IMPORTS = [
     ["from __future__ import annotations"],
     [
-        "from collections.abc import Mapping",
+        "from collections.abc import Callable, Mapping",
         "from enum import StrEnum",
         "from typing import Any, Literal, Protocol, TypeAlias",
     ],
@@ -34,6 +34,19 @@ _IMPORTS = [
     ["from . import models", "from .contract import CONTRACT"],
 ]
 
+_ANSWER = "_Taken: TypeAlias = tuple[Transition[State], Counters] | None"
+_STEP = '''def step(
+    state: State, counters: Counters, event: Event
+) -> tuple[Transition[State], Counters] | None:
+    """The transition to take and the counters after it; None for an ignored event.
+
+    Raises IllegalEvent for any other event. Performs no effect.
+    """
+    choose = _ON.get(event.NAME)
+    taken = choose(state, counters, event) if choose else None
+    if taken is None and (state, event.NAME) not in IGNORED:
+        raise MACHINE.refusal(state, event)
+    return taken'''
 _CONSTRUCTORS = '''Machine: TypeAlias = Instance[State, Counters, Event]
 
 
@@ -164,31 +177,21 @@ class MachineModule:
         )
 
     def _step(self) -> str:
-        lines = [
-            "def step(",
-            "    state: State, counters: Counters, event: Event",
-            ") -> tuple[Transition[State], Counters] | None:",
-            '    """The transition to take and the counters after it; None for an ignored event.',
-            "",
-            "    Raises IllegalEvent for any other event. Performs no effect.",
-            '    """',
-        ]
-        branch = "if"
+        functions, choices = [], []
         for name, event in self._machine.events.items():
             if taking := [each for each in self._machine.transitions if each.event == name]:
-                lines.append(f"    {branch} isinstance(event, {self._classes[name]}):")
-                lines += [line for each in taking for line in self._case(each, event)]
-                branch = "elif"
-        lines += [
-            "    if (state, event.NAME) in IGNORED:",
-            "        return None",
-            "    raise MACHINE.refusal(state, event)",
-        ]
-        return "\n".join(lines)
+                kind = self._classes[name]
+                head = f"def _on_{kind}(state: State, counters: Counters, event: {kind}) -> _Taken:"
+                cases = (line for each in taking for line in self._case(each, event))
+                functions.append("\n".join([head, *cases, "    return None"]))
+                choices.append(f"{literal(name)}: _on_{kind}")
+        table = "_ON: dict[str, Callable[[State, Counters, Any], _Taken]] = "
+        return "\n\n\n".join([_ANSWER, *functions, table + bracket("{", choices, "}"), _STEP])
 
     def _case(self, transition: Transition, event: Event) -> list[str]:
-        first, *others = map(_state, transition.sources)
-        test = f"state in ({', '.join([first, *others])})" if others else f"state is {first}"
+        """A state is compared with its name, as reading it from its enum takes far longer."""
+        first, *others = map(literal, transition.sources)
+        test = f"state in ({', '.join([first, *others])})" if others else f"state == {first}"
         if transition.guard:
             guard = _python(transition.guard, event.facts)
             tree = transition.guard.tree
@@ -200,8 +203,8 @@ class MachineModule:
         )
         counters = f"evolve(counters{updates})" if updates else "counters"
         return [
-            f"        if {test}:",
-            f"            return TRANSITIONS[{literal(transition.id)}], {counters}",
+            f"    if {test}:",
+            f"        return TRANSITIONS[{literal(transition.id)}], {counters}",
         ]
 
     def _definition(self) -> str:

@@ -9,7 +9,7 @@ from attrs import frozen
 from planpact.contracts.runtime.documents import ABSENT, MachineEvent, layout, members, to_document
 from planpact.documents.problems import Problem, did_you_mean, pointer, quote
 from planpact.documents.schemas import Schema
-from planpact.documents.values import NotJson, Snapshot, thaw
+from planpact.documents.values import FrozenDict, NotJson, Snapshot, thaw
 from planpact.exceptions import InvalidDocument, PlanpactError
 from planpact.journal.chain import FORMAT
 
@@ -124,16 +124,16 @@ class Definition(Generic[S, C, E]):
             "event": event.NAME,
             "to": transition.target,
         }
-        facts, payload = self._layouts[event.NAME]
-        if facts:
-            fields["facts"] = given = {}
-            for name, key in facts:
-                given[key] = getattr(event, name)
+        if facts := self._layouts[event.NAME][0]:
+            fields["facts"] = {key: getattr(event, name) for name, key in facts}
+        return fields, self.payload_of(event)
+
+    def payload_of(self, event: E) -> dict[str, Any] | None:
         body = {}
-        for name, key, omit in payload:
+        for name, key, omit in self._layouts[event.NAME][1]:
             if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
-                body[key] = to_document(value)
-        return fields, body or None
+                body[key] = value if type(value) is FrozenDict else to_document(value)
+        return body or None
 
     @cached_property
     def _layouts(self) -> dict[str, tuple[list[tuple[str, str]], list[tuple[str, str, bool]]]]:
@@ -141,9 +141,8 @@ class Definition(Generic[S, C, E]):
         layouts = {}
         for event, info in self.events.items():
             kind: Any = info.type
-            parts = layout(kind)
-            names = {key: name for name, key, _ in parts}
-            payload = [each for each in parts if each[1] not in info.facts]
+            names = {key: name for name, key, _ in layout(kind)}
+            payload = [each for each in layout(kind) if each[1] not in info.facts]
             layouts[event] = [(names[key], key) for key in info.facts], payload
         return layouts
 

@@ -46,7 +46,7 @@ class Recorder:
         """Raises StoreError, with the journal as it was, if the record cannot be written."""
         chain = copy(self._chain)
         now = max(self._last_at, time.time_ns() // 1_000_000)
-        line = chain.link([Entry(now, kind, fields, body)]).text
+        line = chain.link([Entry.of(now, kind, fields, body)]).text
         try:
             if isinstance(self._journal, Path):
                 self._append(self._journal, f"{line}\n".encode())
