@@ -95,7 +95,7 @@ def test_damage_to_one_run_of_a_store_hides_no_other_and_nothing_is_overwritten(
     with PlanExecutor(actions=actions, store=tmp_path / "s.db") as executor:
         names = [executor.run(flow(node("a", "echo"))).execution_id for _ in range(3)]
     with closing(sqlite3.connect(tmp_path / "s.db")) as database, database:
-        database.execute("UPDATE commits SET lines = CAST(x'ff' AS TEXT) WHERE place = 1 << 32")
+        database.execute("UPDATE commits SET lines = CAST(x'ff' AS TEXT) WHERE rowid = 1")
         database.execute("UPDATE executions SET status = x'ff' WHERE key = 2")
     reports = json.loads(cli("audit", "--store", "s.db", "--json").stdout)["journals"]
     assert [each["status"] for each in reports] == ["invalid", "invalid", "valid"]

@@ -99,7 +99,7 @@ def test_a_thousand_steps_stay_readable_and_the_one_that_failed_stands_alone(sho
     [
         (plan(step(1, "echo")), None, "1. echo"),
         ({"name": [], "steps": 7}, None, "INVALID_PAYLOAD"),
-        (flow(node("a", "echo")), "DELETE FROM commits WHERE place % 1024 > 0", "unfinished"),
+        (flow(node("a", "echo")), "DELETE FROM commits WHERE seq > 0", "unfinished"),
         (
             flow(node("a", "echo")),
             "UPDATE commits SET lines = replace(lines, '{}', '[]')",

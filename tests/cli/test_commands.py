@@ -225,7 +225,8 @@ def test_a_signal_stops_the_command_in_flight_and_the_store_tells_the_truth(
 def test_help_loads_neither_the_executor_nor_its_libraries(cli):
     done = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "validate" in done.stdout
-    assert not any(name in done.stderr for name in ("asyncio", "jsonschema", "rich", "cattrs"))
+    heavy = "asyncio jsonschema rich cattrs transitions cryptography hypothesis httpx opentelemetry"
+    assert [name for name in heavy.split() if name in done.stderr] == []
 
 
 def test_a_second_signal_ends_a_run_whose_handler_blocks_the_loop(write, tmp_path):

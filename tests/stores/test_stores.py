@@ -237,3 +237,12 @@ def test_a_forked_child_loses_no_run_and_leaves_its_parents_workers_alone(path):
     """
     assert python(script, path).wait() == 0
     assert [each[-1]["kind"] for each in journals(path)] == ["seal"] * 5
+
+
+def test_a_run_whose_row_was_deleted_by_hand_leaves_its_records_to_no_other(actions, path):
+    with PlanExecutor(actions=actions, store=path) as executor:
+        run(executor, plan(step(1, "echo")))
+        sql(path, "DELETE FROM executions")
+        run(executor, plan(step(1, "echo")))
+    (records,) = journals(path)
+    check_sealed(records)

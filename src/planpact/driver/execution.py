@@ -10,15 +10,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from attrs import evolve
-
 from planpact.actions.action import Action
 from planpact.driver.attempts import Attempt, Surroundings
 from planpact.driver.children import ChildAttempt
 from planpact.driver.family import Lineage
 from planpact.driver.journalling import Journalling
-from planpact.driver.listeners import Event
 from planpact.driver.rollback import Rollback
+from planpact.driver.telling import add_what_is_known, event_of
 from planpact.exceptions import StoreError
 from planpact.generated.execution import State
 from planpact.plans.admission import Submission
@@ -261,20 +259,7 @@ class Execution:
         # A rollback's outcome is told in that of the run which it undoes.
         if not (channels or on_event) or (command.result and self.lineage.setting.undoes):
             return
-        step = None if command.step is None else self.scheduler.runs[command.step]
-        event = Event(
-            name=command.name,
-            execution_id=self.submission.execution_id,
-            plan_id=self.submission.plan_id,
-            at=command.at,
-            step_id=step.address if step else None,
-            action=step.step.action.name if step else None,
-            attempt=command.attempt,
-            error=command.error,
-            wait_ms=command.wait_ms,
-            result=command.result,
-            parent_execution_id=self.submission.recorded["context"].get("parent_execution_id"),
-        )
+        event = event_of(command, self.submission, self.scheduler)
         for channel in channels:
             channel.send(event)
         if on_event:
@@ -285,7 +270,8 @@ class Execution:
         if self.ending.done():
             return
         if isinstance(ending, StoreError) and self.lineage.is_root:
-            self._add_what_is_known(ending)
+            unmade = {number for number, it in self._attempts.items() if not it.launched}
+            add_what_is_known(ending, self.submission, self.scheduler, unmade, self._committed)
         self._commands.clear()
         self._successes.clear()
         self.ending.set_result(ending)
@@ -298,19 +284,6 @@ class Execution:
             self._family.pace.runs -= 1
             if isinstance(ending, Exception):
                 self._family.abandon(ending)
-
-    def _add_what_is_known(self, error: StoreError) -> None:
-        """An attempt whose start could not be committed was never made."""
-        known = []
-        for number, step in enumerate(self.scheduler.runs):
-            unmade = number in self._attempts and not self._attempts[number].launched
-            if step.ended or step.attempts > unmade:
-                result = step.result()
-                known.append((step, evolve(result, attempts=result.attempts - unmade)))
-        error.execution_id = self.submission.execution_id
-        error.steps = {each.address: result for each, result in known}
-        error.outputs = {each.address: each.output for each, _ in known if each.has_output}
-        error.result = self._committed
 
     def _timer_fired(self) -> None:
         self._timer = None

@@ -4,6 +4,7 @@ import ast
 import keyword
 import math
 import re
+import sys
 from functools import lru_cache
 
 from attrs import frozen
@@ -59,7 +60,7 @@ def plain_path(text: str) -> tuple[str, ...] | None:
     """The name and the keys of an expression such as `a.b.c`, which needs no parser."""
     if len(text) > MAX_LENGTH or not _PLAIN_PATH.fullmatch(text):
         return None
-    path = tuple(text.strip().split("."))
+    path = tuple(map(sys.intern, text.strip().split(".")))
     return None if path[0] in _LITERALS or keyword.iskeyword(path[0]) else path
 
 

@@ -34,16 +34,18 @@ class Formula:
     Most are plain paths, which are not parsed unless something asks for the tree.
     """
 
-    __slots__ = ("_evaluate", "_tree", "path", "references", "text")
+    __slots__ = ("_evaluate", "_references", "_tree", "path", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
         self.path = plain_path(text)
         self._tree = None if self.path else parse(text).tree
         self._evaluate: Metered | None = None
-        self.references: Sequence[Reference] = (
-            references(self._tree) if self._tree else (Reference(self.path or (), False, _NONE),)
-        )
+        self._references = references(self._tree) if self._tree else ()
+
+    @property
+    def references(self) -> Sequence[Reference]:
+        return (Reference(self.path, False, _NONE),) if self.path else self._references
 
     @property
     def tree(self) -> ast.expr:

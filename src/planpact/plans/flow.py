@@ -132,7 +132,7 @@ class Flow:
             reason = "YAML has read this comprehension as a list of text"
             unreadable((), ExpressionError(reason, "Put quotes around it."))
         else:
-            field.templated = Templated(value, list(blanks_in(own, unreadable)))
+            field.templated = Templated(value, tuple(blanks_in(own, unreadable)))
         for blank in field.templated.blanks:
             for each in blank.formulas:
                 self._follow(_Use(step, name, field, blank.place, each), is_child)

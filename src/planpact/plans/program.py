@@ -57,13 +57,13 @@ class Program(NamedTuple):
     rollback: bool = False
     budget: float | None = None
 
-    def dependents(self) -> list[list[int]]:
+    def dependents(self) -> list[tuple[int, ...]]:
         """For each step, those that wait for it."""
         found: list[list[int]] = [[] for _ in self.steps]
         for index, step in enumerate(self.steps):
             for dependency in *step.needs, *step.after:
                 found[dependency].append(index)
-        return found
+        return list(map(tuple, found))
 
 
 def compile_plan(
@@ -88,8 +88,8 @@ def compile_plan(
         retry = retry_of(step["retry"]) if "retry" in step else usual_retry
         retry = under_policy if on_failure == "retry" else retry
         limit_ms = int(step.get("timeout_ms") or timeout_ms)
-        needs = [*map(positions.__getitem__, step.get("depends_on", ())), *own.reads]
-        needs = list(dict.fromkeys(needs)) if len(needs) > 1 else needs
+        needs = (*map(positions.__getitem__, step.get("depends_on", ())), *own.reads)
+        needs = tuple(dict.fromkeys(needs)) if len(needs) > 1 else needs
         if own is LITERAL:
             payload = Templated(step["payload"]) if "payload" in step else _EMPTY
             return Instruction(step["id"], action, payload, on_failure, limit_ms, retry, needs)

@@ -99,10 +99,10 @@ class Resolved(NamedTuple):
 
 def secret_in(part: Part) -> Secret | None:
     """If the part is a bare `secrets.NAME`."""
-    if isinstance(part, str) or not part.references or part.references[0].path[0] != "secrets":
+    if isinstance(part, str):
         return None
     path = part.path or path_of(part.tree)
-    return Secret(path[1]) if path and len(path) == 2 else None
+    return Secret(path[1]) if path and path[0] == "secrets" and len(path) == 2 else None
 
 
 class Templated(NamedTuple):

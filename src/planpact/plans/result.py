@@ -27,6 +27,11 @@ class StepResult:
     """None unless the step has `for_each`."""
 
 
+AT_ONCE = StepResult("succeeded", 1, None)
+"""How most steps end. They share it, and its document."""
+_AT_ONCE = FrozenDict(status="succeeded", attempts=1, error=None)
+
+
 @frozen(kw_only=True)
 class ItemResult(StepResult):
     item: Any
@@ -60,6 +65,8 @@ def result_document(result: PlanResult) -> dict[str, Any]:
 
 
 def _step_document(step: StepResult | Mapping[str, Any]) -> Mapping[str, Any]:
+    if step is AT_ONCE:
+        return _AT_ONCE
     if not isinstance(step, StepResult):  # The result was built from its document.
         return step
     document = {

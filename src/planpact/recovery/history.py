@@ -1,11 +1,11 @@
 """A journal, summed up by step. It needs no actions, and decides nothing."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from attrs import Factory, define
+from attrs import define
 
 from planpact.exceptions import StoreError, UsageError
 from planpact.journal.chain import FORMAT, first_break
@@ -40,7 +40,7 @@ class Trail:
     saved: Any = None
     undo: Document | None = None
     """Its step's own undo, resolved."""
-    children: list[str] = Factory(list)
+    children: tuple[str, ...] = ()
     unanswered: bool = False
     cut_short: bool = False
     """An attempt, idempotent or not, ended with no answer."""
@@ -66,7 +66,7 @@ class Trail:
         self.last, self.attempts = record, record.get("attempt", 0)
         self.output = body.get("output", self.output)
         self.error = body.get("error", self.error)
-        self.children += [record["child"]] if "child" in record else []
+        self.children += (record["child"],) if "child" in record else ()
         self.unanswered |= "unanswered" in record
         self.cut_short |= self.unanswered or record["to"] in _CUT_SHORT or event == "owner_died"
         if event.startswith("resolved_"):
@@ -75,23 +75,29 @@ class Trail:
             self.rejection = body
 
 
-def _parsed(lines: Sequence[str]) -> Iterator[Document]:
+def _parsed(lines: list[str]) -> Iterator[Document]:
     """Many at a time, so that they share their keys; and without what only links them."""
-    words: dict[str, str] = {}
-    for start in range(0, len(lines), _LINES_AT_ONCE):
-        for record in json.loads(f"[{','.join(lines[start : start + _LINES_AT_ONCE])}]"):
+    words: dict[object, Any] = {}
+    while lines:
+        text, lines[:_LINES_AT_ONCE] = ",".join(lines[:_LINES_AT_ONCE]), []
+        for record in json.loads(f"[{text}]"):
             for key in _OF_THE_CHAIN if record["seq"] else ():
                 record.pop(key, None)
             if record["kind"] == "transition":
                 for key in _OF_THE_MACHINE:
                     record[key] = words.setdefault(record[key], record[key])
+                if "facts" in record:
+                    record["facts"] = words.setdefault((*record["facts"].items(),), record["facts"])
             yield record
 
 
 class History:
-    """Raises StoreError if the journal is damaged, or is of a later format."""
+    """Raises StoreError if the journal is damaged, or is of a later format.
 
-    def __init__(self, execution_id: str, stored: Sequence[str]) -> None:
+    It empties `stored` as it reads, so that a long journal is not held twice.
+    """
+
+    def __init__(self, execution_id: str, stored: list[str]) -> None:
         if (position := first_break(stored)) is not None:
             raise DamagedJournal(f"the journal of {execution_id} is damaged at record {position}")
         self.records: list[Document] = list(_parsed(stored))
@@ -160,7 +166,7 @@ class History:
 
 
 Histories = dict[str, History]
-Reader = Callable[[str], Awaitable[Sequence[str]]]
+Reader = Callable[[str], Awaitable[list[str]]]
 
 
 async def read_family(read: Reader, execution_id: str, *, predecessors: bool = False) -> Histories:

@@ -7,13 +7,12 @@ from planpact.documents.values import FrozenList
 from planpact.generated.models import ExecutionError
 from planpact.generated.step import MACHINE, State
 from planpact.plans.program import Instruction
-from planpact.plans.result import ItemResult, StepResult, StepStatus
+from planpact.plans.result import AT_ONCE, ItemResult, StepResult, StepStatus
 from planpact.scheduler.turns import Place
 
 NO_OUTPUT = object()
 """A step's output until it has one. None is an output."""
 SUCCEEDED = State.SUCCEEDED
-_AT_ONCE = StepResult("succeeded", 1, None)
 
 
 class StepState:
@@ -97,7 +96,7 @@ class StepState:
         ):
             if self.owner:
                 return ItemResult("succeeded", 1, None, item=self.item, output=self.output)
-            return _AT_ONCE
+            return AT_ONCE
         status = cast(StepStatus, self.state.value if self.ended else "running")
         if self.items is not None:
             items = FrozenList(each.result() for each in self.items)

@@ -41,13 +41,13 @@ TABLES = (
     )""",
     "CREATE UNIQUE INDEX one_successor ON executions (redrives) WHERE redrives IS NOT NULL",
     "CREATE INDEX unsealed ON executions (key) WHERE NOT sealed",
-    # A row holds the records of one commit. Its place is `key << 32 | seq`, so that it needs no
-    # index, and a commit writes one page fewer.
     """CREATE TABLE commits (
-        place INTEGER PRIMARY KEY,
+        execution INTEGER NOT NULL REFERENCES executions,
+        seq INTEGER NOT NULL,
         length INTEGER NOT NULL,
         head TEXT NOT NULL,
-        lines TEXT NOT NULL
+        lines TEXT NOT NULL,
+        PRIMARY KEY (execution, seq)
     )""",
     """CREATE TABLE decisions (
         key INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,33 +1,26 @@
 """Blocking reads and writes of the SQLite file, on one connection."""
 
 import json
-import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 from planpact.documents.values import compact
-from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactError
+from planpact.exceptions import ExecutionOwned, PlanpactError
 from planpact.journal.index import Head
 from planpact.recovery.decisions import Decision
 from planpact.stores import liveness
+from planpact.stores.appending import Appending
 from planpact.stores.connection import FAULTS, Connection
-from planpact.stores.protocol import Batch, Claim, Listed, Summary, already_redriven
+from planpact.stores.protocol import Batch, Claim, Listed, Summary
 
-_COLUMNS = ", ".join(Summary._fields)
-_PLACES = ", ".join("?" * len(Summary._fields))
-# Not those that are indexed, whose pages would be written again.
-_CHANGING = "status, completed_at, steps_executed, error_code, plan_state, state, sealed"
-_changing = attrgetter(*_CHANGING.split(", "))
 _LISTING = f"""SELECT {", ".join(f"it.{name}" for name in Summary._fields)},
     top.owner_process, top.lease_until FROM executions it
     LEFT JOIN executions top ON top.execution_id = coalesce(it.root, it.execution_id)"""
 _SET_OWNER = "UPDATE executions SET (owner, owner_process, lease_until) = (?, ?, ?)"
-_OF_IT = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
-_GO_ON = """INSERT INTO commits SELECT it.key << 32 | ?, ?, ?, ? FROM executions it, executions top
-    WHERE it.execution_id = ? AND top.execution_id = ? AND top.owner = ?"""
-_GO_ON_QUIETLY = f"{_GO_ON} AND NOT EXISTS (SELECT 1 FROM decisions WHERE key > ?)"
+_GO_ON_QUIETLY = """INSERT INTO commits SELECT it.key, ?, ?, ?, ? FROM executions it, executions top
+    WHERE it.execution_id = ? AND top.execution_id = ? AND top.owner = ?
+    AND NOT EXISTS (SELECT 1 FROM decisions WHERE key > ?)"""
 
 
 class Database(Connection):
@@ -36,7 +29,7 @@ class Database(Connection):
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
         with self._explained("written"), self._transaction():
-            return [self._append(batch) for batch in batches]
+            return Appending(self._connection, _lease).append(batches)
 
     def append_quietly(self, batch: Batch, last_decision: int) -> bool:
         """In one statement, if nothing has been decided since, and nothing is amiss."""
@@ -48,8 +41,8 @@ class Database(Connection):
             raise self._fault("written", error) from error
 
     def lines(self, execution_id: str) -> Iterator[str]:
-        query = f"""SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON {_OF_IT}
-            WHERE execution_id = ? ORDER BY place"""
+        query = """SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON execution = key
+            WHERE execution_id = ? ORDER BY seq"""
         return (line for (text,) in self._select(query, execution_id) for line in text.split("\n"))
 
     def find(self, execution_id: str) -> Listed | None:
@@ -65,9 +58,10 @@ class Database(Connection):
 
     def heads(self) -> Iterator[Head]:
         """Of every journal, children and rollbacks included, the oldest first."""
-        query = f"""SELECT CAST(execution_id AS TEXT), (place & 0xFFFFFFFF) + CAST(length AS INT),
+        query = """SELECT CAST(execution_id AS TEXT), CAST(seq + length AS INT),
             CAST(head AS TEXT), CAST(status AS TEXT) FROM executions
-            LEFT JOIN commits ON place = (SELECT max(place) FROM commits WHERE {_OF_IT})
+            LEFT JOIN commits ON execution = key
+                AND seq = (SELECT max(seq) FROM commits WHERE execution = key)
             ORDER BY key"""
         return map(Head._make, self._select(query))
 
@@ -139,59 +133,6 @@ class Database(Connection):
     def decisions_after(self, key: int) -> list[tuple[int, str, Decision]]:
         query = "SELECT key, root, decision FROM decisions WHERE key > ? ORDER BY key"
         return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
-
-    def _append(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch = batch[:2]
-        if stretch.seq == 0:
-            return self._open(batch)
-        if (refusal := self._go_on(batch)) is None and batch.summary_changed:
-            ends = ", owner = NULL, owner_process = NULL, lease_until = NULL" * summary.sealed
-            self._connection.execute(
-                f"UPDATE executions SET ({_CHANGING}) = (?, ?, ?, ?, ?, ?, ?){ends} "
-                "WHERE execution_id = ?",
-                (*_changing(summary), summary.execution_id),
-            )
-        return refusal
-
-    def _go_on(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch, claim = batch[:3]
-        fence = summary.execution_id, claim.root, claim.token
-        if self._connection.execute(_GO_ON, (*stretch, *fence)).rowcount:
-            return None
-        if not (self.find(summary.execution_id) and self.find(claim.root)):
-            raise sqlite3.IntegrityError(f"execution {summary.execution_id} is gone from it")
-        return claim.lost()
-
-    def _open(self, batch: Batch) -> PlanpactError | None:
-        summary, stretch, claim = batch[:3]
-        execute, query = (
-            self._connection.execute,
-            "SELECT owner FROM executions WHERE execution_id = ?",
-        )
-        if summary.root:
-            if (top := execute(query, (summary.root,)).fetchone()) is None:
-                raise sqlite3.IntegrityError(f"execution {summary.root} is gone from it")
-            if top[0] != claim.token:
-                return claim.lost()
-        exists = execute(query, (summary.execution_id,)).fetchone() is not None
-        if refusal := self._refusal(summary, exists=exists):
-            return refusal
-        lease = (None, None, None) if summary.root or summary.sealed else _lease(claim)
-        key = execute(
-            f"INSERT INTO executions ({_COLUMNS}, owner, owner_process, lease_until) "
-            f"VALUES ({_PLACES}, ?, ?, ?)",
-            (*summary, *lease),
-        ).lastrowid
-        execute("INSERT INTO commits VALUES (? << 32, ?, ?, ?)", (key, *stretch[1:]))
-        return None
-
-    def _refusal(self, summary: Summary, *, exists: bool) -> PlanpactError | None:
-        if exists:
-            return DuplicateExecution(summary.execution_id)
-        query = "SELECT execution_id FROM executions WHERE redrives = ?"
-        for (successor,) in list(self._select(query, summary.redrives)) if summary.redrives else ():
-            return already_redriven(str(summary.redrives), successor)
-        return None
 
 
 def _now_ms() -> int:

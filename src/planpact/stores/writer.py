@@ -28,21 +28,24 @@ _RENEWALS_PER_LEASE = 5
 class Shortcut:
     """Tells a caller who waits that its batch is stored. The first end to act counts."""
 
-    __slots__ = ("_open", "_stored")
+    __slots__ = ("_is_stored", "_open", "_told")
 
     def __init__(self) -> None:
-        self._open, self._stored = threading.Lock(), threading.Lock()
-        self._stored.acquire()
+        self._open, self._told = threading.Lock(), threading.Lock()
+        self._is_stored = False
+        self._told.acquire()
 
     def wait(self) -> bool:
         """False if the answer will come through the future."""
-        return self._stored.acquire(timeout=QUICK_S) or not self._open.acquire(blocking=False)
+        is_told = self._told.acquire(timeout=QUICK_S) or not self._open.acquire(blocking=False)
+        return is_told and self._is_stored
 
-    def tell(self) -> bool:
-        """False if the caller has stopped waiting."""
+    def tell(self, is_stored: bool) -> bool:
+        """False if the answer must go through the future."""
+        self._is_stored = is_stored
         if is_waiting := self._open.acquire(blocking=False):
-            self._stored.release()
-        return is_waiting
+            self._told.release()
+        return is_waiting and is_stored
 
 
 class Job(NamedTuple):
@@ -144,7 +147,7 @@ class Writer:
         for job, answer in answers:
             # No answer may overtake a decision.
             is_clear = isinstance(job.request, Batch) and not job.request.claim.news_on_its_way
-            if job.shortcut and answer is None and is_clear and job.shortcut.tell():
+            if job.shortcut and job.shortcut.tell(answer is None and is_clear):
                 continue
             if job.future:
                 by_loop.setdefault(job.future.get_loop(), []).append((job.future, answer))
