@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from planpact.actions.errors import StepError
     from planpact.actions.registry import Actions
     from planpact.documents.problems import Problem
+    from planpact.driver.events import Event
     from planpact.driver.handle import ExecutionHandle
-    from planpact.driver.listeners import Event
     from planpact.exceptions import (
         DuplicateExecution,
         ExecutionOwned,
@@ -69,7 +69,7 @@ _HOMES = {
     "DuplicateExecution": "exceptions",
     "ErrorCode": "generated.errors",
     "ErrorSeverity": "generated.models",
-    "Event": "driver.listeners",
+    "Event": "driver.events",
     "ExecutionContext": "plans.context",
     "ExecutionError": "generated.models",
     "ExecutionHandle": "driver.handle",

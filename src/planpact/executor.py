@@ -13,10 +13,11 @@ from planpact.contracts.runtime import ABSENT
 from planpact.documents.problems import Problem
 from planpact.driver.blocking import run_blocking
 from planpact.driver.desk import Desk
+from planpact.driver.events import Event
 from planpact.driver.family import Host
 from planpact.driver.gate import Gate
 from planpact.driver.handle import ExecutionHandle
-from planpact.driver.listeners import Channel, Event, Listeners
+from planpact.driver.listeners import Channel, Listeners
 from planpact.driver.pool import Pool
 from planpact.driver.submitting import execute, submitted
 from planpact.driver.taking_over import resumed, successor
@@ -34,7 +35,7 @@ from planpact.plans.validation import validate
 from planpact.recovery.decisions import Verdict
 from planpact.recovery.status import ExecutionStatus
 from planpact.stores.memory import MemoryStore
-from planpact.stores.protocol import Store
+from planpact.stores.protocol import Store, Terms
 
 _CLOSE_WAIT_S = 0.5
 
@@ -76,11 +77,11 @@ class PlanExecutor:
         self._host = host = Host(
             registered(Actions() if actions is None else actions),
             PlanFiles(workspace),
-            _open_store(store, synchronous),
+            _open_store(store, bounds, Terms.of(bounds, synchronous)),
             Gate(bounds),
-            Pool(),
+            Pool(bounds.max_idle_workers),
             Threads(),
-            Listeners(listeners or (), on_error),
+            Listeners(listeners or (), on_error, bounds.max_waiting_events),
             bounds,
             None if sign_key is None else Signer(sign_key),
             weakref.WeakKeyDictionary(),
@@ -264,17 +265,20 @@ class PlanExecutor:
             self._release()
 
 
-def _open_store(location: str | os.PathLike[str] | None, synchronous: str) -> Store:
-    if synchronous not in ("FULL", "NORMAL"):
-        raise UsageError(f'synchronous is "FULL" or "NORMAL", not {synchronous!r}')
+def host_of(executor: PlanExecutor) -> Host:
+    """For the layers above."""
+    return executor._open_host()
+
+
+def _open_store(location: str | os.PathLike[str] | None, limits: Limits, terms: Terms) -> Store:
     if location is None or location == ":memory:":
-        return MemoryStore()
+        return MemoryStore(limits.max_kept_runs, limits.max_kept_bytes)
     if "://" in os.fspath(location):  # Not echoed: a URL may hold a password.
         raise UsageError("a store is the path of a SQLite file, not a URL")
 
     from planpact.stores.sqlite import SqliteStore
 
-    return SqliteStore(Path(location), "FULL" if synchronous == "FULL" else "NORMAL")
+    return SqliteStore(Path(location), terms)
 
 
 def _release(store: Store, pool: Pool, channels: list[weakref.ref[Channel]]) -> None:

@@ -20,9 +20,7 @@ ACTIONS = """
 import os, signal, time
 from pathlib import Path
 from planpact import Actions
-from planpact.stores.database import Database
 
-Database.LEASE_MS = int(os.environ.get("LEASE_MS", Database.LEASE_MS))
 actions = Actions()
 
 def act(payload, step) -> str:
@@ -125,7 +123,7 @@ def test_of_two_that_resume_together_one_owns_it_and_repeats_with_the_same_key(s
 @pytest.mark.clauses("OWN-1")
 def test_a_stalled_owner_keeps_its_run_until_the_lease_ends_and_then_writes_nothing(shop, cli):
     steps = act("a", "send", signal=int(signal.SIGSTOP)), act("b", depends_on=["a"])
-    stalled = shop.spawn(*shop.arguments(*steps), env={"LEASE_MS": "1500"})
+    stalled = shop.spawn(*shop.arguments(*steps), env={"PLANPACT_LIMITS_LEASE_MS": "1500"})
     eventually(shop.ledger)
     eventually(lambda: cli("resume", ID, *OPTIONS).returncode == 0)
     records = shop.records()
@@ -136,7 +134,7 @@ def test_a_stalled_owner_keeps_its_run_until_the_lease_ends_and_then_writes_noth
 
 def test_a_live_owner_renews_its_lease_and_picks_up_what_others_decide(shop, cli):
     steps = act("a", until="never"), act("b", approval=True), act("c", after=["a"])
-    owner = shop.spawn(*shop.arguments(*steps), env={"LEASE_MS": "1000"})
+    owner = shop.spawn(*shop.arguments(*steps), env={"PLANPACT_LIMITS_LEASE_MS": "1000"})
     eventually(shop.ledger)
     assert cli("approve", ID, "b", "--by", "ops").stdout == "b: approved\n"
     eventually(lambda: "b" in shop.ledger())

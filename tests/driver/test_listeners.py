@@ -97,11 +97,12 @@ def test_listeners_that_hang_raise_or_mutate_change_nothing_and_are_counted(acti
     assert timeless(executor, result) == timeless(alone, run(alone, PARTIAL))
 
 
-def test_a_listener_that_falls_behind_loses_the_oldest_events(actions, latch, monkeypatch):
-    monkeypatch.setattr(listeners, "MAX_WAITING", 2)
+def test_a_listener_that_falls_behind_loses_the_oldest_events(actions, latch):
     names = []
     executor = PlanExecutor(
-        actions=actions, listeners=[lambda e: latch.wait() and names.append(e.name)]
+        limits={"max_waiting_events": 2},
+        actions=actions,
+        listeners=[lambda e: latch.wait() and names.append(e.name)],
     )
     run(executor, PARTIAL)
     latch.set()

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from planpact.driver import clock, listeners
+from planpact.driver import listeners
+from planpact.timekeeping import TIME
 from tests.building import codes, context, execute, fates, flow, node, plan, retrying, step, uid
 from tests.recovery.staging import ID, pay, staged
 from tests.simulation.world import EPOCH_S, Owner
@@ -37,8 +38,8 @@ async def test_a_results_times_are_whole_unix_milliseconds(stage):
 async def test_a_jump_of_the_wall_clock_moves_no_timeout(stage, jump_s, ms, chain):
     handle = await stage.start(plan(work(1, ms=ms, timeout_ms=100)))
     await asyncio.sleep(0.01)
-    wall = clock.time.time  # The stage's own clock, which ends with the test.
-    clock.time.time = lambda: wall() + jump_s
+    wall = TIME.get().wall  # The stage's own clock, which ends with the test.
+    TIME.get().wall = lambda: wall() + jump_s
     assert codes((await handle.result()).error) == chain
 
 

@@ -37,7 +37,7 @@ def test_runs_that_wait_behind_a_commit_share_the_next_and_a_duplicate_fails_alo
 ):
     async def main():
         async with PlanExecutor(actions=actions, store=tmp_path / "s.db") as executor:
-            held = executor._host.store._ask(lambda _: latch.wait())
+            held = executor._host.store.ask(lambda _: latch.wait())
             names = [uid(number) for number in (*range(1, 601), 600)]
             runs = [
                 asyncio.ensure_future(execute(executor, CHAIN, execution_id=it)) for it in names

@@ -8,9 +8,9 @@ import re
 import pytest
 
 from planpact import Actions, PlanExecutor
-from planpact.driver import clock
 from planpact.journal.chain import Chain, Entry
 from planpact.scheduler.lifecycle import Lifecycle
+from planpact.timekeeping import TIME
 from tests.building import PATHS, actions_in, fates, flow, journal, node, plan, run, step, uid
 from tests.recovery.staging import ID, pay, staged
 
@@ -94,8 +94,8 @@ async def test_the_records_of_a_run_that_times_out_under_an_attempt_come_in_orde
 async def test_times_do_not_go_back_when_the_next_owners_clock_is_behind(stage):
     await asyncio.sleep(3600)
     await stage.crash(flow(pay("a", action="send", ms=50)), at_ms=20)
-    wall = clock.time.time  # The stage's own clock, which ends with the test.
-    clock.time.time = lambda: wall() - 3600
+    wall = TIME.get().wall  # The stage's own clock, which ends with the test.
+    TIME.get().wall = lambda: wall() - 3600
     await (await stage.resume()).result()
     times = [each["at"] for each in await stage.desk.journal(ID)]
     assert times == sorted(times)

@@ -2,13 +2,10 @@
 
 import asyncio
 from types import SimpleNamespace
-from unittest import mock
 
 from planpact import PlanExecutor
-from planpact.actions import context
-from planpact.driver import clock
-from planpact.plans import context as plan_context
 from planpact.stores.memory import MemoryStore
+from planpact.timekeeping import TIME, Time
 
 EPOCH_S = 1_800_000_000
 
@@ -47,15 +44,14 @@ def in_virtual_time(main):
     """Raises whatever a callback or a task lost."""
     loop, lost = VirtualLoop(), []
     loop.set_exception_handler(lambda _, found: lost.append(found))
-    time = SimpleNamespace(monotonic=loop.time, time=lambda: EPOCH_S + loop.time())
-    time.time_ns = lambda: int(time.time() * 10**9)
-    with (
-        mock.patch.object(plan_context, "time", time),
-        mock.patch.object(clock, "time", time),
-        mock.patch.object(context, "time", time),
-        asyncio.Runner(loop_factory=lambda: loop) as runner,
-    ):
-        result = runner.get_loop().run_until_complete(main)
+    time = Time()
+    time.monotonic, time.wall = loop.time, lambda: EPOCH_S + loop.time()
+    token = TIME.set(time)
+    try:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            result = runner.get_loop().run_until_complete(main)
+    finally:
+        TIME.reset(token)
     assert not lost, lost
     return result
 

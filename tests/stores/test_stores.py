@@ -39,7 +39,7 @@ def path(tmp_path):
 
 
 def test_the_file_is_versioned_in_wal_mode_and_synchronous(path):
-    with closing(Database(path, write="FULL")) as database:
+    with closing(Database(path, write=True)) as database:
         assert database._connection.execute("PRAGMA synchronous").fetchone() == (2,)
     assert (sql(path, "PRAGMA journal_mode"), sql(path, "PRAGMA user_version")) == (
         [("wal",)],
@@ -72,7 +72,7 @@ def break_store(path, when):
     sql(path, f"CREATE TRIGGER broken BEFORE INSERT ON commits WHEN {when} BEGIN {refuse}; END")
 
 
-@pytest.mark.clauses("RUN-9", "EVT-2")
+@pytest.mark.clauses("RUN-9", "EVT-2", "EVT-5")
 def test_when_the_store_fails_no_further_step_starts_and_the_error_says_what_is_known(
     actions, calls, path
 ):
@@ -90,7 +90,7 @@ def test_when_the_store_fails_no_further_step_starts_and_the_error_says_what_is_
         [],
     )
     assert {name: each.status for name, each in error.steps.items()} == {uid(1): "succeeded"}
-    assert {each.name for each in events} <= {"step_started"}
+    assert [each.name for each in events] == ["step_started", "execution_left"]
 
 
 @pytest.mark.clauses("RUN-9", "JRN-7", "JRN-8")
@@ -132,9 +132,7 @@ def test_a_disk_that_fills_gives_a_store_error_and_harms_nothing_stored(path):
         (lambda path: path.write_text("some notes\n" * 100), "not a database"),
         (lambda path: sql(path, "CREATE TABLE mine (a)"), "not a planpact store"),
         (
-            lambda path: (
-                Database(path, write="FULL").close() or sql(path, "PRAGMA user_version = 2")
-            ),
+            lambda path: Database(path, write=True).close() or sql(path, "PRAGMA user_version = 2"),
             "format 2, and this release reads 1",
         ),
     ],
@@ -199,7 +197,7 @@ def test_eight_processes_share_one_new_file_while_another_reads(path):
 
 @pytest.mark.parametrize("bounds", [{"max_executions": 2}, {"max_bytes": 2800}])
 def test_the_memory_store_forgets_the_oldest_finished_runs_but_no_unfinished_one(bounds):
-    store = MemoryStore(**bounds)
+    store = MemoryStore(**{"max_executions": 1000, "max_bytes": 2**30} | bounds)
     for number in range(5):
         stretch = Chain(uid(number)).link([Entry.of(1, "opened", {"format": 1}, {"a": "x" * 1000})])
         summary = Summary(uid(number), None, None, 1, 1, sealed=number > 0)

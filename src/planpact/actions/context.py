@@ -1,7 +1,7 @@
 """What a handler is told of its attempt, and what it can tell the run."""
 
 import time
-from collections.abc import Awaitable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from decimal import Decimal
 from typing import Any, Protocol
 
@@ -17,10 +17,10 @@ MAX_COST = 10**18
 class Expiry:
     """When an attempt must end, on the monotonic clock. Stopping it is a lasting condition."""
 
-    __slots__ = ("at_s", "heard", "stopped")
+    __slots__ = ("at_s", "heard", "now_s", "stopped")
 
-    def __init__(self, at_s: float) -> None:
-        self.at_s = at_s
+    def __init__(self, at_s: float, now_s: Callable[[], float] = time.monotonic) -> None:
+        self.at_s, self.now_s = at_s, now_s
         self.stopped = False
         self.heard = False
         """The handler knows that it is to stop, so whatever it returns may be unfinished."""
@@ -90,11 +90,11 @@ class StepContext:
     @property
     def time_left_ms(self) -> int:
         """Until the first of the step's timeout, the plan's timeout and the deadline."""
-        return 0 if self.cancelled else int((self._expiry.at_s - time.monotonic()) * 1000)
+        return 0 if self.cancelled else int((self._expiry.at_s - self._expiry.now_s()) * 1000)
 
     @property
     def cancelled(self) -> bool:
         """Whether whatever the handler now returns will be discarded. A thread should poll it."""
         expiry = self._expiry
-        expiry.heard = expiry.stopped or time.monotonic() >= expiry.at_s
+        expiry.heard = expiry.stopped or expiry.now_s() >= expiry.at_s
         return expiry.heard

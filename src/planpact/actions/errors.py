@@ -12,7 +12,8 @@ class StepError(PlanpactError):
     """Fails the attempt with `code`, which a retry policy can list.
 
     A `warn` is tolerated whatever the step's policy, and a `fatal` always ends the run. A retry
-    waits at least `retry_after_ms`. `context` is JSON data, and is stored.
+    waits at least `retry_after_ms`. `context` is JSON data, and is stored. `unanswered` says that
+    the effect may have happened, as when a request was sent and no reply came.
     """
 
     def __init__(
@@ -23,6 +24,7 @@ class StepError(PlanpactError):
         severity: str = "error",
         retry_after_ms: float | None = None,
         context: Mapping[str, Any] | None = None,
+        unanswered: bool = False,
     ) -> None:
         if not isinstance(code, str) or not 1 <= len(code) <= 50 or not code.isprintable():
             raise UsageError(f"an error code is 1 to 50 printable characters, not {code!r}")
@@ -35,6 +37,7 @@ class StepError(PlanpactError):
         self.message = str(message)
         self.severity = ErrorSeverity(severity)
         self.retry_after_ms = retry_after_ms
+        self.unanswered = bool(unanswered)
         self.context = dict(context or {})
 
     def __str__(self) -> str:

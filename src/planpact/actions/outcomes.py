@@ -55,9 +55,8 @@ def classify(error: BaseException, mask: Callable[[str], str] = str) -> Failure:
         error = error.exceptions[0]
     # A subclass that skipped StepError's constructor has no code.
     if isinstance(error, StepError) and hasattr(error, "context"):
-        return Failure(
-            error.code, error.message, error.severity, _context(error), error.retry_after_ms
-        )
+        said = error.code, error.message, error.severity, _context(error), error.retry_after_ms
+        return Failure(*said, traces=Traces(unanswered=error.unanswered))
     frames = [
         valid_text(f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}")
         for frame, line in traceback.walk_tb(error.__traceback__)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from planpact.cli.labels import Labels
 from planpact.cli.output import duration, safe, warn
-from planpact.driver.listeners import Event
+from planpact.driver.events import Event
 
 _UNDER_WAY = ("step_started", "step_retrying", "step_waiting", "step_in_doubt")
 

@@ -59,7 +59,7 @@ class Attempt:
         self._around = around
         self._action = action
         self._payload = command.payload.value
-        self._expiry = Expiry(0)
+        self._expiry = Expiry(0, around.clock.source.monotonic)
         self._line: RunLine | None = None
         self.launched = self._forced = self._ended = False
         self._task: asyncio.Task[None] | None = None
@@ -69,12 +69,16 @@ class Attempt:
         if self._expiry.stopped:
             return
         self.launched = True
+        self._around.clock.source.waits_for(self._is_over, on_loop=self._action.runs_in != "thread")
         if self._command.payload.secrets and (failure := self._fill_in_secrets()):
             self._around.loop.call_soon(self._end, failure)
         elif self._action.runs_in == "thread":
             self._around.loop.call_soon(self._start_thread)
         else:
             self._start_task()
+
+    def _is_over(self) -> bool:
+        return self._ended or self._forced
 
     def _fill_in_secrets(self) -> Failure | None:
         """A failure says only where: any more could tell something of a secret."""
@@ -205,9 +209,11 @@ class Attempt:
         except GeneratorExit:  # The loop was closed under it.
             raise
         except BaseException as error:
+            failure = self._failure(error)
             # Cancelled by someone else, it may have been in the middle of its effect.
-            unanswered = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
-            self._end(self._failure(error)._replace(traces=Traces(unanswered=unanswered)))
+            if isinstance(error, asyncio.CancelledError | KeyboardInterrupt):
+                failure = failure._replace(traces=Traces(unanswered=True))
+            self._end(failure)
             if isinstance(error, KeyboardInterrupt):
                 raise
         else:

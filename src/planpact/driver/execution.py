@@ -16,7 +16,7 @@ from planpact.driver.children import ChildAttempt
 from planpact.driver.family import Lineage
 from planpact.driver.journalling import Journalling
 from planpact.driver.rollback import Rollback
-from planpact.driver.telling import add_what_is_known, event_of
+from planpact.driver.telling import Teller, add_what_is_known
 from planpact.exceptions import StoreError
 from planpact.generated.execution import State
 from planpact.plans.admission import Submission
@@ -37,6 +37,7 @@ class Execution:
         self._host = host = family.host
         self._clock, self._loop = family.clock, family.loop
         self.scheduler = Scheduler(submission, host.limits, lineage.setting)
+        self._teller = Teller(submission, self.scheduler, lineage)
         self._around = Surroundings(
             submission,
             family.loop,
@@ -53,7 +54,7 @@ class Execution:
         self._journal: Journalling | None = None
         self._commands: deque[messages.Command] = deque()
         self._unsent: messages.Commit | None = None
-        self._paused = self._rollback_blocked = False
+        self._paused = self._rollback_blocked = self._has_stored = False
         self._attempts: dict[int, Attempt | ChildAttempt] = {}
         """The latest of each step, until it has ended."""
         self._successes: list[messages.AttemptEnded] = []
@@ -69,7 +70,7 @@ class Execution:
         return min(self.scheduler.board.limit_at, self.lineage.limit_at())
 
     def begin(self, *, stored: bool = True, has_slot: bool = True) -> None:
-        self._note_audience()
+        self._teller.note_audience()
         if stored:
             self._join(None)
         self.feed(messages.Submitted(self._clock.now(), has_slot))
@@ -80,7 +81,7 @@ class Execution:
         orders: Sequence[messages.HostCancelled | messages.ParentHalted] = (),
     ) -> None:
         remaining = replay(self.scheduler, history.records)
-        self._note_audience()
+        self._teller.note_audience()
         journal = self._join(history)
         if remaining and isinstance(finish := remaining[-1], messages.Finish):
             journal.note_result(finish.result)
@@ -95,9 +96,6 @@ class Execution:
     def head(self) -> str | None:
         """The hash of its latest record."""
         return self._journal.head if self._journal else None
-
-    def _note_audience(self) -> None:
-        self.scheduler.board.is_heard = bool(self._host.listeners.events or self._family.on_event)
 
     def _join(self, history: History | None) -> Journalling:
         self._family.members[self.submission.execution_id] = self
@@ -210,7 +208,7 @@ class Execution:
     def _perform(self, command: messages.Command) -> None:
         match command:
             case messages.Emit():
-                self._emit(command)
+                self._teller.tell(command)
             case messages.Acknowledge():
                 if isinstance(attempt := self._attempts.get(command.step), Attempt):
                     attempt.acknowledge()
@@ -249,21 +247,10 @@ class Execution:
         self._carry_out()
 
     def _stored(self, result: PlanResult | None) -> None:
-        self._committed = result or self._committed
+        self._committed, self._has_stored = result or self._committed, True
         if on_commit := self.on_commit:
             self.on_commit = None
             on_commit()
-
-    def _emit(self, command: messages.Emit) -> None:
-        channels, on_event = self._host.listeners.events, self._family.on_event
-        # A rollback's outcome is told in that of the run which it undoes.
-        if not (channels or on_event) or (command.result and self.lineage.setting.undoes):
-            return
-        event = event_of(command, self.submission, self.scheduler)
-        for channel in channels:
-            channel.send(event)
-        if on_event:
-            on_event(event)
 
     def end(self, ending: PlanResult | Exception) -> None:
         """An exception ends its whole family, and leaves it for another owner."""
@@ -284,6 +271,8 @@ class Execution:
             self._family.pace.runs -= 1
             if isinstance(ending, Exception):
                 self._family.abandon(ending)
+                if self._has_stored:
+                    self._teller.tell_of_leaving()
 
     def _timer_fired(self) -> None:
         self._timer = None

@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planpact.driver.clock import Clock
+from planpact.driver.events import Event
 from planpact.driver.gate import Gate
-from planpact.driver.listeners import Event, Listeners
+from planpact.driver.listeners import Listeners
 from planpact.driver.pace import Pace
 from planpact.driver.pool import Pool
 from planpact.driver.threads import Threads

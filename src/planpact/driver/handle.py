@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from typing import Self
 
-from planpact.driver.listeners import MAX_WAITING, Event
+from planpact.driver.events import Event
 from planpact.driver.root import Root
 from planpact.plans.result import PlanResult
 from planpact.recovery.status import ExecutionStatus
@@ -16,7 +16,7 @@ class ExecutionHandle:
 
     def __init__(self, root: Root) -> None:
         self._root = root
-        self._events: deque[Event] = deque(maxlen=MAX_WAITING)
+        self._events: deque[Event] = deque(maxlen=root.family.host.limits.max_waiting_events)
         self._count = 0
         self._arrived = asyncio.Event()
 
@@ -55,7 +55,7 @@ class ExecutionHandle:
         return await self._root.idle()
 
     async def events(self) -> AsyncIterator[Event]:
-        """Its events and its children's, under this owner. The latest 10,000 are kept."""
+        """Its events and its children's, under this owner. Only the latest are kept."""
         given = 0
         while True:
             given = max(given, self._count - len(self._events))

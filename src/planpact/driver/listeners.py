@@ -6,60 +6,34 @@ an async one in a task. One that raises or hangs loses its own events, and no ot
 
 import asyncio
 import inspect
-import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from attrs import frozen
-
 from planpact.actions.handler import is_async
+from planpact.driver.events import Event
+from planpact.driver.logs import LOG
 from planpact.exceptions import UsageError
-from planpact.generated.models import ExecutionError
 from planpact.plans.result import PlanResult
 
-MAX_WAITING = 10_000
 HAND_OVER_S = 0.025
 LAST_CHANCE_S = 5.0
 _IDLE_S = 0.05
 _NOTHING = object()
 
-_log = logging.getLogger("planpact")
-_log.addHandler(logging.NullHandler())
-
-
-@frozen
-class Event:
-    name: str
-    """`plan_execution_OUTCOME`, `step_started`, `step_retrying`, `step_waiting`, `step_in_doubt` or
-    `step_STATUS`."""
-    execution_id: str
-    plan_id: str
-    at: int
-    step_id: str | None = None
-    """For an item, its address: `ID[3]`."""
-    action: str | None = None
-    attempt: int | None = None
-    error: ExecutionError | None = None
-    wait_ms: int | None = None
-    """Of `step_retrying`."""
-    result: PlanResult | None = None
-    """Of a `plan_execution_` event."""
-    parent_execution_id: str | None = None
-
 
 class Channel:
     """The way to one receiver. It has a thread or a task only while there is something to give."""
 
-    def __init__(self, receiver: Callable[[Any], object]) -> None:
+    def __init__(self, receiver: Callable[[Any], object], max_waiting: int) -> None:
         if not callable(receiver):
             raise UsageError(f"a listener or error handler is a callable, not {receiver!r}")
         self.sent = self.handled = self.dropped = 0
         self.behind = False
         """It missed a hand-over, and is not waited for until it has caught up."""
-        self._receiver = receiver
+        self._receiver, self._max_waiting = receiver, max_waiting
         self._is_async = is_async(receiver)
         self._changed = threading.Condition()
         self._waiting: deque[object] = deque()
@@ -75,7 +49,7 @@ class Channel:
             self._loop = loop = asyncio.get_running_loop()
             self.sent += 1
             self._waiting.append(item)
-            if len(self._waiting) > MAX_WAITING:
+            if len(self._waiting) > self._max_waiting:
                 self._waiting.popleft()
                 self._count(dropped=True)
             if self._worker is not None:
@@ -128,7 +102,7 @@ class Channel:
             self.dropped += dropped
 
     def _failed(self) -> None:
-        _log.warning("%r raised, so an event was dropped", self._receiver, exc_info=True)
+        LOG.warning("%r raised, so an event was dropped", self._receiver, exc_info=True)
         self._count(dropped=True)
 
     def _deliver(self) -> None:
@@ -173,9 +147,10 @@ class Listeners:
         self,
         listeners: Iterable[Callable[[Event], object]],
         on_error: Callable[[PlanResult], object] | None,
+        max_waiting: int,
     ) -> None:
-        self.events = [Channel(listener) for listener in listeners]
-        self.errors = [] if on_error is None else [Channel(on_error)]
+        self.events = [Channel(listener, max_waiting) for listener in listeners]
+        self.errors = [] if on_error is None else [Channel(on_error, max_waiting)]
         self._all = [*self.events, *self.errors]
 
     @property

@@ -22,8 +22,6 @@ from planpact.driver import wire
 from planpact.generated.errors import ErrorCode
 from planpact.process_group import ProcessGroup, describe_exit
 
-MAX_IDLE = 16
-"""As many as a plan runs at once by default, or a fan-out would keep starting new ones."""
 _EXIT_WAIT_S = 0.05
 _BOOTSTRAP = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
@@ -104,7 +102,8 @@ class _Worker:
 class Pool:
     """Serves any event loop, on any thread. Workers start on first need."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_idle: int) -> None:
+        self._max_idle = max_idle
         self._lock = threading.RLock()
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
@@ -180,7 +179,7 @@ class Pool:
     def _give_back(self, worker: _Worker, reusable: bool) -> None:
         with self._lock:
             self._busy.remove(worker)
-            if reusable and not self._closed and len(self._idle) < MAX_IDLE:
+            if reusable and not self._closed and len(self._idle) < self._max_idle:
                 self._idle.append(worker)
                 return
         worker.discard()

@@ -1,6 +1,5 @@
 """The context of an execution."""
 
-import time
 import uuid
 from collections.abc import Mapping
 from typing import Any, Self, cast
@@ -8,6 +7,7 @@ from typing import Any, Self, cast
 from attrs import fields, frozen
 
 from planpact.generated import models
+from planpact.timekeeping import TIME
 
 DEFAULT_TIMEOUT_MS = cast(int, fields(models.Plan).timeout_ms.default)
 DEADLINE_SLACK_MS = 60_000
@@ -33,7 +33,7 @@ class ExecutionContext(models.ExecutionContext):
         if not isinstance(timeout_ms, int | float) or not 0 < timeout_ms <= _MAX_TIME:
             # Absent; or malformed, which admission reports.
             timeout_ms = DEFAULT_TIMEOUT_MS
-        now = time.time_ns() // 1_000_000
+        now = int(TIME.get().wall() * 1000)
         deadline_ms = min(now + int(timeout_ms) + DEADLINE_SLACK_MS, _MAX_TIME)
         given: Any = {
             "environment": {} if environment is None else environment,

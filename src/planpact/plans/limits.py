@@ -8,11 +8,13 @@ from attrs import Attribute, field, fields_dict, frozen
 
 from planpact.exceptions import UsageError
 
+_LEAST = {"max_queued": 0, "max_depth": 0, "max_idle_workers": 0, "lease_ms": 1000}
+
 
 def _whole(_: object, attribute: "Attribute[Any]", value: Any) -> None:
-    least = 0 if attribute.name in ("max_queued", "max_depth") else 1
+    least = _LEAST.get(attribute.name, 1)
     unlimited = value is None and attribute.default is None
-    if not unlimited and (type(value) is not int or value < least):
+    if not unlimited and (type(value) is not int or not least <= value < 2**63):
         raise UsageError(f"{attribute.name} is an integer from {least}, not {value!r}")
 
 
@@ -28,7 +30,7 @@ def _patterns(given: Iterable[str] | None) -> tuple[str, ...] | None:
 
 @frozen(kw_only=True)
 class Limits:
-    """Passing any of these is `RESOURCE_EXHAUSTED`. They hold for child plans too."""
+    """A run that passes one is `RESOURCE_EXHAUSTED`. They hold for child plans too."""
 
     max_running: int = field(default=1024, validator=_whole)
     """Executions that run at once, and children of one execution. More wait."""
@@ -50,6 +52,19 @@ class Limits:
     """The outputs and resolved templates of one execution together."""
     allowed_actions: tuple[str, ...] | None = field(default=None, converter=_patterns)
     """Names, or patterns such as `file.*`. None allows every registered action."""
+
+    # These bound the executor itself, and fail no run.
+    max_waiting_events: int = field(default=10_000, validator=_whole)
+    """Of one listener or handle; past it, the oldest are dropped."""
+    max_idle_workers: int = field(default=16, validator=_whole)
+    """As many as a plan runs at once by default, or a fan-out would keep starting new ones."""
+    max_kept_runs: int = field(default=1000, validator=_whole)
+    max_kept_bytes: int = field(default=64 * 2**20, validator=_whole)
+    """Finished runs, and their journals' size, in an executor with no store."""
+    lease_ms: int = field(default=15_000, validator=_whole)
+    """How long an owner that has stalled keeps its runs."""
+    store_wait_ms: int = field(default=30_000, validator=_whole)
+    """How long a write waits for those of other processes."""
 
     def allows(self, action: str) -> bool:
         allowed = self.allowed_actions

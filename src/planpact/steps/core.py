@@ -3,15 +3,14 @@
 import asyncio
 import json
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from attrs import field, frozen
 
-from planpact import Actions, StepError
-from planpact.documents.values import NotJson, Snapshot
+from planpact import Actions, StepError, UsageError
+from planpact.documents.values import NotJson, Snapshot, describe_size
 from planpact.expressions.errors import ExpressionError, Missing
 from planpact.expressions.operations import Meter, boolean
 from planpact.expressions.templates import Formula, formula
@@ -63,19 +62,26 @@ class _Wait:
 
 
 def core_actions(
-    workspace: str | os.PathLike[str] = ".", *, hidden: Iterable[str | os.PathLike[str]] = ()
+    workspace: str | os.PathLike[str] = ".",
+    *,
+    hidden: Iterable[str | os.PathLike[str]] = (),
+    max_watched_bytes: int = MAX_WATCHED_BYTES,
 ) -> Actions:
     """`value`, `assert` and `wait`, which can watch what is in `workspace` and not `hidden`."""
+    if type(max_watched_bytes) is not int or max_watched_bytes < 1:
+        raise UsageError(f"max_watched_bytes is an integer from 1, not {max_watched_bytes!r}")
     folder, actions = Workspace(workspace, hidden=hidden), Actions()
 
     @actions.register("value", idempotent=True, undo=False)
     async def value(payload: dict[str, Any]) -> dict[str, Any]:
+        """Gives its payload."""
         return payload
 
     @actions.register(
         "assert", payload_schema=_ASSERT, output_schema=_object({}), idempotent=True, undo=False
     )
     async def check(payload: dict[str, Any]) -> dict[str, Any]:
+        """Fails with ASSERTION_FAILED if the condition is false."""
         if not payload["condition"]:
             raise StepError("ASSERTION_FAILED", payload.get("message", "the condition is false"))
         return {}
@@ -84,23 +90,28 @@ def core_actions(
         "wait", payload_schema=_WAIT, output_schema=_WAITED, idempotent=True, undo=False
     )
     async def wait(payload: _Wait) -> dict[str, int]:
-        began_s = time.monotonic()
+        """Waits for a time, or until a condition holds of a file."""
+        began_s = _now_s()
         if payload.duration_ms is not None:
             await asyncio.sleep(payload.duration_ms / 1000)
         else:
-            await _watch(folder, payload)
-        return {"waited_ms": round((time.monotonic() - began_s) * 1000)}
+            await _watch(folder, payload, max_watched_bytes)
+        return {"waited_ms": round((_now_s() - began_s) * 1000)}
 
     return actions
 
 
-async def _watch(folder: Workspace, wait: _Wait) -> None:
+def _now_s() -> float:
+    return asyncio.get_running_loop().time()
+
+
+async def _watch(folder: Workspace, wait: _Wait, max_bytes: int) -> None:
     path, until, timeout_ms = wait.path, wait.until, wait.timeout_ms
-    give_up_at = time.monotonic() + timeout_ms / 1000
+    give_up_at = _now_s() + timeout_ms / 1000
     try:
         condition = _condition(until)
-        while not await asyncio.to_thread(_holds, condition, folder, path):
-            if (left_s := give_up_at - time.monotonic()) <= 0:
+        while not await asyncio.to_thread(_holds, condition, folder, path, max_bytes):
+            if (left_s := give_up_at - _now_s()) <= 0:
                 message = f"after {timeout_ms} ms, {until!r} is still not true of {path!r}"
                 raise StepError("WAIT_TIMEOUT", message, context={"path": path})
             await asyncio.sleep(min(wait.interval_ms / 1000, left_s))
@@ -116,16 +127,17 @@ def _condition(text: str) -> Formula:
     return condition
 
 
-def _holds(condition: Formula, folder: Workspace, path: str) -> bool:
+def _holds(condition: Formula, folder: Workspace, path: str, max_bytes: int) -> bool:
     """A file that is absent, half written, or lacks a key that is read, is not yet as wanted."""
     seen, real = _Seen(exists=False), folder.resolve(path)
     with disk.explained(path), suppress(FileNotFoundError, NotADirectoryError):
         seen.update(exists=True, size=real.stat().st_size)
         if any(each.path[0] in ("content", "json") for each in condition.references):
             with disk.open_file(real) as file:
-                data = file.read(MAX_WATCHED_BYTES + 1)
-            if len(data) > MAX_WATCHED_BYTES:
-                raise StepError("FILE_TOO_LARGE", f"{path!r} is larger than the limit of 1 MiB")
+                data = file.read(max_bytes + 1)
+            if len(data) > max_bytes:
+                message = f"{path!r} is larger than the limit of {describe_size(max_bytes)}"
+                raise StepError("FILE_TOO_LARGE", message)
             seen["content"] = text = data.decode(json.detect_encoding(data), errors="replace")
             with suppress(ValueError, RecursionError, NotJson):
                 seen["json"] = Snapshot(json.loads(text)).value

@@ -5,15 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from planpact.exceptions import StoreError
-
-Synchronous = Literal["FULL", "NORMAL"]
+from planpact.stores.protocol import USUAL_TERMS, Terms
 
 APPLICATION_ID = int.from_bytes(b"ppac")
 FORMAT = 1
-BUSY_TIMEOUT_S = 30.0
 FAULTS = sqlite3.Error, OSError, OverflowError
 
 TABLES = (
@@ -62,9 +60,8 @@ TABLES = (
 class Connection:
     """Opened to write, it is created if need be. Every method raises StoreError, or succeeds."""
 
-    def __init__(self, path: Path, *, write: Synchronous | None = None) -> None:
-        self._path = path
-        self.writes = bool(write)
+    def __init__(self, path: Path, terms: Terms = USUAL_TERMS, *, write: bool = False) -> None:
+        self._path, self._terms, self.writes = path, terms, write
         if not write and not path.exists():
             raise StoreError(f"{path}: there is no store here")
         with self._explained("opened"):
@@ -73,14 +70,14 @@ class Connection:
             self._connection = sqlite3.connect(
                 f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}",
                 uri=True,
-                timeout=BUSY_TIMEOUT_S,
+                timeout=terms.wait_ms / 1000,
                 isolation_level=None,
             )
             self._connection.text_factory = _as_text
             try:
                 self.has_tables = self._check_format()
                 if write:
-                    self._prepare(write)
+                    self._prepare(terms.synchronous)
             except BaseException:
                 self._connection.close()
                 raise
@@ -112,7 +109,7 @@ class Connection:
             )
         return True
 
-    def _prepare(self, synchronous: Synchronous) -> None:
+    def _prepare(self, synchronous: str) -> None:
         self._switch_to_wal()
         self._connection.execute(f"PRAGMA synchronous = {synchronous}")
         self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
@@ -128,7 +125,7 @@ class Connection:
 
     def _switch_to_wal(self) -> None:
         """SQLite does not wait for this lock, as it does for others."""
-        give_up_at = time.monotonic() + BUSY_TIMEOUT_S
+        give_up_at = time.monotonic() + self._terms.wait_ms / 1000
         while True:
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL").fetchall()

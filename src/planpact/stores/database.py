@@ -24,12 +24,10 @@ _GO_ON_QUIETLY = """INSERT INTO commits SELECT it.key, ?, ?, ?, ? FROM execution
 
 
 class Database(Connection):
-    LEASE_MS = 15_000
-
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
         with self._explained("written"), self._transaction():
-            return Appending(self._connection, _lease).append(batches)
+            return Appending(self._connection, self._lease).append(batches)
 
     def append_quietly(self, batch: Batch, last_decision: int) -> bool:
         """In one statement, if nothing has been decided since, and nothing is amiss."""
@@ -85,6 +83,9 @@ class Database(Connection):
 
     # Ownership. The token fences: every write checks it, in the write's own transaction.
 
+    def _lease(self, claim: Claim) -> tuple[str, str, int]:
+        return claim.token, liveness.this_process(), _now_ms() + self._terms.lease_ms
+
     def claim(self, claim: Claim) -> None:
         query = "SELECT owner_process, lease_until FROM executions WHERE execution_id = ?"
         with self._explained("written"), self._transaction():
@@ -95,13 +96,13 @@ class Database(Connection):
                         f"If it has stalled, its lease ends in {(until - _now_ms()) // 1000 + 1} s"
                     )
             self._connection.execute(
-                f"{_SET_OWNER} WHERE execution_id = ?", (*_lease(claim), claim.root)
+                f"{_SET_OWNER} WHERE execution_id = ?", (*self._lease(claim), claim.root)
             )
 
     def renew(self, claims: Collection[Claim]) -> list[Claim]:
         """Returns those that are lost."""
         with self._explained("written"), self._transaction():
-            return [each for each in claims if not self._set_own(each, _lease(each))]
+            return [each for each in claims if not self._set_own(each, self._lease(each))]
 
     def release(self, claims: Collection[Claim]) -> None:
         with self._explained("written"), self._transaction():
@@ -137,10 +138,6 @@ class Database(Connection):
 
 def _now_ms() -> int:
     return time.time_ns() // 1_000_000
-
-
-def _lease(claim: Claim) -> tuple[str, str, int]:
-    return claim.token, liveness.this_process(), _now_ms() + Database.LEASE_MS
 
 
 def _is_held(process: str | None, until: int | None) -> bool:

@@ -2,16 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import Factory, define
 
-from planpact.exceptions import DuplicateExecution, ExecutionOwned, StoreError
+from planpact.exceptions import DuplicateExecution, ExecutionOwned, PlanpactError, StoreError
 from planpact.recovery.decisions import Decision
 from planpact.stores.protocol import Batch, Claim, Listed, Summary, already_redriven
-
-MAX_EXECUTIONS = 1000
-MAX_BYTES = 64 * 2**20
 
 
 @define
@@ -26,7 +23,7 @@ class _Kept:
 class MemoryStore:
     """Past a bound, forgets the oldest finished runs with their children, but never the latest."""
 
-    def __init__(self, max_executions: int = MAX_EXECUTIONS, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, max_executions: int, max_bytes: int) -> None:
         self._max_executions = max_executions
         self._max_bytes = max_bytes
         self._lock = threading.RLock()
@@ -123,7 +120,12 @@ class MemoryStore:
 
     def close(self) -> None:
         """It holds nothing but memory, and stays readable."""
+        self.lose_owners(
+            lambda _: StoreError("the executor was closed, and its store is in memory")
+        )
+
+    def lose_owners(self, reason: Callable[[Claim], PlanpactError]) -> None:
         with self._lock:
             claims, self._claims = self._claims, {}
         for each in claims.values():
-            each.tell(StoreError("the executor was closed, and its store is in memory"))
+            each.tell(reason(each))

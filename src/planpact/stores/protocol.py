@@ -3,11 +3,31 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from planpact.exceptions import ExecutionOwned, PlanpactError, UsageError
 from planpact.journal.chain import Stretch
+from planpact.plans.limits import Limits
 from planpact.recovery.decisions import Decision
+
+
+class Terms(NamedTuple):
+    """How a process uses a store that others may share."""
+
+    synchronous: Literal["FULL", "NORMAL"]
+    lease_ms: int
+    wait_ms: int
+
+    @classmethod
+    def of(cls, limits: Limits, synchronous: object = "FULL") -> "Terms":
+        if synchronous not in ("FULL", "NORMAL"):
+            raise UsageError(f'synchronous is "FULL" or "NORMAL", not {synchronous!r}')
+        # SQLite counts its wait in 32 bits.
+        times_ms = (min(each, 2**31 - 1) for each in (limits.lease_ms, limits.store_wait_ms))
+        return cls("FULL" if synchronous == "FULL" else "NORMAL", *times_ms)
+
+
+USUAL_TERMS = Terms.of(Limits())
 
 
 class Summary(NamedTuple):

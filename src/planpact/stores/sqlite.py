@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from planpact.exceptions import StoreError
 from planpact.recovery.decisions import Decision
-from planpact.stores.connection import Synchronous
 from planpact.stores.database import Database
-from planpact.stores.protocol import Batch, Claim, Listed
+from planpact.stores.protocol import USUAL_TERMS, Batch, Claim, Listed, Terms
 from planpact.stores.writer import Job, Shortcut, Writer
+from planpact.timekeeping import TIME
 
 T = TypeVar("T")
 
@@ -23,8 +23,8 @@ T = TypeVar("T")
 class SqliteStore:
     """The file is opened on first use."""
 
-    def __init__(self, path: Path, synchronous: Synchronous = "FULL") -> None:
-        self._writer = Writer(path.absolute(), synchronous)
+    def __init__(self, path: Path, terms: Terms = USUAL_TERMS) -> None:
+        self._writer = Writer(path.absolute(), terms)
         self._lock = threading.RLock()
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
@@ -38,10 +38,13 @@ class SqliteStore:
         if not (batch.is_alone and self._writer.is_quick):
             return self._submit(batch, writes=True)
         future = self._submit(batch, writes=True, shortcut=(shortcut := Shortcut()))
-        return None if shortcut.wait() else future
+        if not shortcut.wait():
+            return future
+        future.set_result(None)
+        return None
 
     async def claim(self, claim: Claim) -> None:
-        await self._ask(partial(self._writer.claim, claim), writes=True)
+        await self.ask(partial(self._writer.claim, claim), writes=True)
 
     def release(self, claim: Claim) -> None:
         with self._lock:
@@ -50,19 +53,19 @@ class SqliteStore:
                 self._jobs.put(Job(None, partial(self._writer.release, [claim]), writes=True))
 
     async def read(self, execution_id: str) -> list[str]:
-        return await self._ask(lambda database: list(database.lines(execution_id)))
+        return await self.ask(lambda database: list(database.lines(execution_id)))
 
     async def find(self, execution_id: str) -> Listed | None:
-        return await self._ask(lambda database: database.find(execution_id))
+        return await self.ask(lambda database: database.find(execution_id))
 
     async def listing(self, *, sealed: bool | None = None) -> list[Listed]:
-        return await self._ask(lambda database: database.listing(sealed=sealed))
+        return await self.ask(lambda database: database.listing(sealed=sealed))
 
     async def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
-        return await self._ask(lambda database: database.decide(root, decisions), writes=True)
+        return await self.ask(lambda database: database.decide(root, decisions), writes=True)
 
     async def decisions(self, root: str) -> list[Decision]:
-        return await self._ask(lambda database: database.decisions(root))
+        return await self.ask(lambda database: database.decisions(root))
 
     def close(self) -> None:
         self._writer.closed = True
@@ -87,7 +90,8 @@ class SqliteStore:
             )
             self._thread.start()
 
-    def _ask(self, work: Callable[[Database], T], *, writes: bool = False) -> asyncio.Future[T]:
+    def ask(self, work: Callable[[Database], T], *, writes: bool = False) -> asyncio.Future[T]:
+        """`work` is done on the store's thread, and holds up its commits."""
         return self._submit(work, writes=writes)
 
     def _submit(
@@ -99,6 +103,7 @@ class SqliteStore:
                 raise StoreError(f"{self._writer.path}: the store has been closed")
             self._wake()
             self._jobs.put(Job(future, request, writes, shortcut))
+        TIME.get().waits_for(future.done)
         return future
 
 

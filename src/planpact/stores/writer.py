@@ -16,9 +16,8 @@ from typing import Any, NamedTuple
 
 from planpact.exceptions import PlanpactError, StoreError
 from planpact.recovery.decisions import Decision
-from planpact.stores.connection import Synchronous
 from planpact.stores.database import Database
-from planpact.stores.protocol import Batch, Claim
+from planpact.stores.protocol import Batch, Claim, Terms
 
 POLL_S = 0.1
 QUICK_S = 0.002
@@ -56,14 +55,14 @@ class Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, path: Path, synchronous: Synchronous) -> None:
+    def __init__(self, path: Path, terms: Terms) -> None:
         self.path = path
         self.closed = False
         self.is_quick = False
         """Whether its latest work took less than QUICK_S."""
         self.held: dict[str, Claim] = {}
         """By root, in lower case."""
-        self._synchronous: Synchronous = synchronous
+        self._terms = terms
         self._database: Database | None = None
         self._seen: int | None = None
         self._renew_at = 0.0
@@ -197,7 +196,7 @@ class Writer:
         if database:
             database.close()
         self._database, writes = None, writes or not self.path.exists()
-        self._database = database = Database(self.path, write=self._synchronous if writes else None)
+        self._database = database = Database(self.path, self._terms, write=writes)
         if writes and self._seen is None:
             self._seen = database.last_decision()
         return database
@@ -218,7 +217,7 @@ class Writer:
             lost.tell(lost.lost())
 
     def _next_renewal(self) -> float:
-        return time.monotonic() + Database.LEASE_MS / 1000 / _RENEWALS_PER_LEASE
+        return time.monotonic() + self._terms.lease_ms / 1000 / _RENEWALS_PER_LEASE
 
 
 def _deliver(answers: list[tuple[asyncio.Future[Any], object]]) -> None:

@@ -1,0 +1,22 @@
+"""Where runs read the time. A virtual clock takes its place in the context of its event loop."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+
+
+class Time:
+    """In seconds."""
+
+    def __init__(self) -> None:
+        self.monotonic: Callable[[], float] = time.monotonic
+        self.wall: Callable[[], float] = time.time
+
+    def waits_for(self, is_over: Callable[[], bool], *, on_loop: bool = False) -> None:
+        """Tells of work that takes real time, which a virtual clock must not skip.
+
+        Work `on_loop` does so only while it waits for a socket or a pipe.
+        """
+
+
+TIME = ContextVar("planpact_time", default=Time())  # noqa: B039  It is never changed.
