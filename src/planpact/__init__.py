@@ -9,6 +9,7 @@ from planpact.lazy_names import lazy_getattr
 if TYPE_CHECKING:
     from planpact.actions.context import StepContext
     from planpact.actions.errors import StepError
+    from planpact.actions.plugins import installed_actions
     from planpact.actions.registry import Actions
     from planpact.documents.problems import Problem
     from planpact.driver.events import Event
@@ -61,6 +62,7 @@ __all__ = [
     "StepResult",
     "StoreError",
     "UsageError",
+    "installed_actions",
     "load_plan",
 ]
 
@@ -92,6 +94,7 @@ _HOMES = {
     "StepResult": "plans.result",
     "StoreError": "exceptions",
     "UsageError": "exceptions",
+    "installed_actions": "actions.plugins",
     "load_plan": "plans.loading",
 }
 

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
@@ -139,6 +139,19 @@ def registered(actions: Actions) -> Mapping[str, Declaration]:
     """The registry's live contents and the contract's own action, for the layers above."""
     own: Any = actions._by_name, actions._undos
     return ChainMap(*own, {EXECUTE_PLAN.name: EXECUTE_PLAN})
+
+
+def parts_of(actions: Actions) -> dict[str, Action]:
+    """Its actions and their undos, for `assembled`."""
+    return actions._by_name | actions._undos
+
+
+def assembled(parts: Iterable[Action], into: Actions | None = None) -> Actions:
+    """Each takes the place of any that has its name."""
+    actions = Actions() if into is None else into
+    for each in parts:
+        (actions._undos if isinstance(each, UndoAction) else actions._by_name)[each.name] = each
+    return actions
 
 
 def _runs_in(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from planpact.documents.problems import shorten
 from planpact.documents.values import valid_text
@@ -41,14 +41,25 @@ class Report:
     not_checked: Sequence[str]
     rules_applied: Mapping[str, int]
     """How many calls, records or runs each rule was applied to."""
+    pruned_at: int | None = None
+    """Of a journal that was not given, as the index or the store says that it has been pruned."""
 
     @property
-    def status(self) -> Literal["valid", "incomplete", "invalid"]:
+    def status(self) -> Literal["valid", "incomplete", "invalid", "pruned"]:
+        if self.pruned_at is not None:
+            return "pruned"
         aspects = {each.aspect for each in self.findings}
         return "invalid" if aspects - {"completeness"} else "incomplete" if aspects else "valid"
 
     def to_dict(self) -> dict[str, Any]:
         return {"source": self.source, "status": self.status, **asdict(self)}
+
+
+def pruned(source: str, execution_id: str, records: int, at: int) -> Report:
+    tally = Tally(source)
+    tally.execution_id, tally.records = execution_id, records
+    tally.skip("everything: the operator has pruned the journal")
+    return evolve(tally.report(), pruned_at=at)
 
 
 class Tally:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 
-from planpact.audit.findings import Report, Tally
+from planpact.audit.findings import Report, Tally, pruned
 from planpact.audit.ledger import Ledger
 from planpact.audit.links import Links, Record
 from planpact.audit.sources import file_lines
@@ -37,7 +37,11 @@ class Index:
             return (kind, record.get("format")) == ("index", FORMAT) and self._made_at > 0
         has_id = shipped().schema("values/$defs/id").accepts(record.get("execution_id"))
         if kind == "run" and has_id and type(count) is int and 0 < count < 2**53:
-            self._ledger.list_run(record["execution_id"], count, ascii(head))
+            at = record.get("pruned_at")
+            is_pruned = type(at) is int and 0 < at < 2**53 and record.get("status") is not None
+            self._ledger.list_run(
+                record["execution_id"], count, ascii(head), at if is_pruned else None
+            )
             return True
         return bool(kind == "seal")
 
@@ -71,8 +75,11 @@ class Index:
     def reports(self) -> Iterator[Report]:
         if self._tally.findings:
             yield self._tally.report()
-        for execution_id, records in self._ledger.listed_and_absent():
+        for execution_id, records, pruned_at in self._ledger.listed_and_absent():
             tally = Tally(f"{self._tally.source}: {execution_id}")
+            if pruned_at is not None:
+                yield pruned(tally.source, execution_id, records, pruned_at)
+                continue
             tally.execution_id = execution_id
             message = f"the index lists it with {records} records, but its journal is missing"
             tally.find("AUD-4", message, "completeness")

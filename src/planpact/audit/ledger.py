@@ -19,7 +19,9 @@ _TABLES = """
     CREATE TABLE shown (number INTEGER, part TEXT, facts TEXT, PRIMARY KEY (number, part));
     CREATE TABLE claims (number INTEGER, claim TEXT);
     CREATE INDEX by_claimant ON claims (number);
-    CREATE TABLE listed (execution_id TEXT PRIMARY KEY COLLATE NOCASE, records INTEGER, head TEXT);
+    CREATE TABLE listed (
+        execution_id TEXT PRIMARY KEY COLLATE NOCASE, records INTEGER, head TEXT, pruned_at INTEGER
+    );
     PRAGMA cache_size = -1000;
 """
 
@@ -74,17 +76,18 @@ class Ledger:
         query = "SELECT facts FROM shown WHERE number = ? AND part = ?"
         return next((json.loads(it) for (it,) in self._execute(query, (number, part))), None)
 
-    def list_run(self, execution_id: str, records: int, head: str) -> None:
-        self._execute("REPLACE INTO listed VALUES (?, ?, ?)", (execution_id, records, head))
+    def list_run(self, execution_id: str, records: int, head: str, pruned_at: int | None) -> None:
+        row = execution_id, records, head, pruned_at
+        self._execute("REPLACE INTO listed VALUES (?, ?, ?, ?)", row)
 
     def listed(self, execution_id: str) -> tuple[int, str] | None:
         query = "SELECT records, head FROM listed WHERE execution_id = ?"
         found: tuple[int, str] | None = self._execute(query, (execution_id,)).fetchone()
         return found
 
-    def listed_and_absent(self) -> Iterator[tuple[str, int]]:
+    def listed_and_absent(self) -> Iterator[tuple[str, int, int | None]]:
         return self._execute(
-            """SELECT execution_id, records FROM listed WHERE NOT EXISTS
+            """SELECT execution_id, records, pruned_at FROM listed WHERE NOT EXISTS
             (SELECT 1 FROM journals WHERE journals.execution_id = listed.execution_id)
             ORDER BY rowid"""
         )

@@ -21,10 +21,12 @@ _COMMANDS = {
     "resolve": ("decide", "Say what came of a step in doubt."),
     "cancel": ("decide", "Ask a run to stop."),
     "runs": ("runs", "Look at stored runs."),
+    "plans": ("plans", "Keep plans in the store, and run them by name."),
     "audit": ("audit", "Verify journals offline."),
     "keygen": ("keygen", "Make a key pair to sign journals with."),
     "conform": ("conform", "Try any executor against the contract."),
     "actions": ("actions", "Describe the step types."),
+    "settings": ("show_settings", "Show every setting, and what set it."),
     "contract": ("contract", "Work on a contract folder."),
 }
 """Each one's module, and what it does."""

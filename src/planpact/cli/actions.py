@@ -1,18 +1,105 @@
 """`planpact actions`."""
 
+from typing import Any
+
 import click
 
+from planpact.actions.describing import Fields, description_of
 from planpact.actions.registry import registered
-from planpact.cli.inputs import actions_option, gather_actions
-from planpact.cli.output import json_option, print_json, reserve_stdout
-from planpact.cli.settings import setting
-from planpact.plans.limits import as_limits
+from planpact.cli.hosting import BUILT_IN, Gathered, actions_option, gather_actions, host_limits
+from planpact.cli.output import json_option, print_json, reserve_stdout, say, table
+from planpact.documents.problems import did_you_mean, shorten
+from planpact.exceptions import UsageError
 from planpact.plans.specialising import plan_schema
+
+_UNDO = {"declared": "yes", "needless": "not needed", None: "no"}
+_RUNS_IN = {
+    "task": "on the event loop",
+    "thread": "on a thread",
+    "process": "in a worker process",
+    "executor": "in the executor",
+}
 
 
 @click.group("actions")
 def command() -> None:
-    """Describe the step types."""
+    """Describe the step types: the built-in ones, those of plugins, and those of --actions."""
+
+
+def _described(gathered: Gathered) -> dict[str, dict[str, Any]]:
+    limits, actions = host_limits(), registered(gathered.actions)
+    return {
+        name: description_of(actions[name])
+        | {"from": gathered.origins.get(name, BUILT_IN), "allowed": limits.allows(name)}
+        for name in sorted({*gathered.actions, "execute_plan"})
+    }
+
+
+@command.command("list")
+@actions_option
+@json_option
+def list_actions(sources: tuple[str, ...], as_json: bool) -> None:
+    """List the actions, with where each comes from. A plugin's problems are warnings."""
+    if as_json:
+        reserve_stdout()
+    described = _described(gathered := gather_actions(sources)).values()
+    if as_json:
+        print_json({"actions": list(described), "problems": gathered.problems})
+        return
+    rows = [
+        [
+            it["name"] + ("" if it["allowed"] else " (not allowed)"),
+            "yes" if it["idempotent"] else "no",
+            _UNDO[it["undo"]],
+            it["from"],
+            shorten(it["description"].partition("\n")[0], 100),
+        ]
+        for it in described
+    ]
+    click.echo("\n".join(table([["ACTION", "IDEMPOTENT", "UNDO", "FROM", "DOES"], *rows])))
+
+
+@command.command("show")
+@click.argument("name")
+@actions_option
+@json_option
+def show(name: str, sources: tuple[str, ...], as_json: bool) -> None:
+    """Tell what an action does, takes and gives."""
+    if as_json:
+        reserve_stdout()
+    described = _described(gather_actions(sources))
+    if (it := described.get(name)) is None:
+        advice = did_you_mean(name, described) or "`planpact actions list` shows them."
+        raise UsageError(f"there is no action {name!r}. {advice}")
+    if as_json:
+        print_json(it)
+        return
+    for line in f"{name}, from {it['from']}", "", *it["description"].splitlines():
+        say(line)
+    facts = [
+        ["idempotent:", "yes" if it["idempotent"] else "no"],
+        ["undo:", _UNDO[it["undo"]]],
+        ["runs:", _RUNS_IN[it["runs_in"]]],
+        *([["estimate:", f"{it['estimate']:g}"]] if it["estimate"] else []),
+        *([] if it["allowed"] else [["allowed:", "no, by limits.allowed_actions"]]),
+    ]
+    click.echo("\n".join(["", *table(facts)] if it["description"] else table(facts)))
+    for part in "payload", "output":
+        for number, (kind, fields) in enumerate(Fields(it[f"{part}_schema"]).forms()):
+            say()
+            say(f"{'or' if number else part}: {kind}")
+            rows = [
+                [
+                    "",
+                    each.path,
+                    each.kind,
+                    "required" if each.is_required else "optional",
+                    each.notes,
+                ]
+                for each in fields
+            ]
+            for line in table(rows):
+                click.echo(line)
 
 
 @command.command("schema")
@@ -21,5 +108,5 @@ def command() -> None:
 def schema(sources: tuple[str, ...], as_json: bool) -> None:
     """Print the JSON Schema of a version 2 plan over these actions, for editors and models."""
     reserve_stdout()
-    limits, actions = as_limits(setting("limits")), registered(gather_actions(sources))
+    limits, actions = host_limits(), registered(gather_actions(sources).actions)
     print_json(plan_schema([actions[name] for name in sorted(actions) if limits.allows(name)]))

@@ -5,13 +5,13 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 import click
 
 from planpact.audit.batch import Batch
-from planpact.audit.findings import ASPECTS, Report
+from planpact.audit.findings import ASPECTS, Report, pruned
 from planpact.audit.sources import Source, Unreadable
 from planpact.cli.counting import counting
 from planpact.cli.output import EXIT_FINDINGS
@@ -46,7 +46,7 @@ def audit(
     """Verify journals: their integrity, completeness, authenticity and conformance.
 
     A FILE is an export, a folder of .jsonl exports, or - for standard input. Exits 0 only if every
-    journal is finished and has no finding.
+    journal is finished and has no finding. Those that were pruned are listed as such.
     """
     if bool(paths) == (store is not None):
         raise UsageError("give journal files, or else --store FILE")
@@ -56,27 +56,28 @@ def audit(
     batch = Batch(key, index, rules, contracts)
     with ExitStack() as stack:
         journals: Iterator[str | Source]
+        gone: Iterable[Report] = ()
         if paths:
             total, journals = sum(1 for _ in _files(paths, index)), _files(paths, index)
         else:
             database = stack.enter_context(database_of(store))
             total = database.count()
-            journals = (
-                stored_journal(database, it.execution_id, it.status) for it in database.heads()
-            )
+            held = (it for it in database.heads() if it.pruned_at is None)
+            journals = (stored_journal(database, it.execution_id, it.status) for it in held)
+            gone = _pruned(database) if index is None else ()
         if not total and index is None:
             raise UsageError(f"there is no journal in {', '.join(paths) or store}")
         with counting("auditing", total) as advance:
             reports = batch.reports(journals, is_whole_store=not paths, on_journal=advance)
             first = list(itertools.islice(reports, 1))
-        sheet = _AuditSheet(itertools.chain(first, reports))
+        sheet = _AuditSheet(itertools.chain(first, reports, gone))
         publish(
             sheet,
             form,
             output,
             keep=itertools.chain(_files(paths, index), [store, key, index, rules]),
         )
-    sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid"} else 0)
+    sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid", "pruned"} else 0)
 
 
 def _files(paths: Sequence[str], index: str | None) -> Iterator[str]:
@@ -89,6 +90,12 @@ def _files(paths: Sequence[str], index: str | None) -> Iterator[str]:
         yield from (
             it for it in names if not index or os.path.abspath(it) != os.path.abspath(index)
         )
+
+
+def _pruned(database: Database) -> Iterator[Report]:
+    for name, records, _, _, at in database.heads():
+        if at is not None:
+            yield pruned(name, name, records, at)
 
 
 def stored_journal(database: Database, execution_id: str, status: str | None) -> Source:

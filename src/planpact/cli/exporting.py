@@ -45,7 +45,8 @@ def export(execution_id: str | None, withhold: bool, into: str | None, store: st
         family = database.family(summary.execution_id) if summary else []
         if into:
             count = 0
-            for name in family or (each.execution_id for each in database.heads()):
+            held = (each.execution_id for each in database.heads() if each.pruned_at is None)
+            for name in family or held:
                 if not _ID_CHARACTERS.issuperset(name):
                     raise StoreError(f"the store lists a run under {name!r}, which is not an id")
                 write(name, os.path.join(into, f"{name}.jsonl"))

@@ -43,7 +43,7 @@ def coloured(status: str, width: int = 0) -> str:
     return click.style(text, fg=colour) if colour else text
 
 
-def table(rows: Sequence[Sequence[object]], status_column: int) -> list[str]:
+def table(rows: Sequence[Sequence[object]], status_column: int | None = None) -> list[str]:
     """Lines ready for `click.echo`."""
     cells = [[safe(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -2,8 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn
 
 import click
 from attrs import evolve
@@ -12,15 +12,24 @@ from planpact.actions.registry import registered
 from planpact.cli.attending import Attendance, attend
 from planpact.cli.context import context_options, new_context, read_inputs
 from planpact.cli.dry_run import show_dry_run
-from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
+from planpact.cli.hosting import actions_option, gather_actions, host_limits, workspace_option
+from planpact.cli.inputs import read_plan
 from planpact.cli.output import F, json_option, reserve_stdout, warn
-from planpact.cli.settings import setting, sign_key_option, signing_key, store_option
+from planpact.cli.settings import (
+    given_with_set,
+    setting,
+    sign_key_option,
+    signing_key,
+    store_option,
+)
 from planpact.cli.stored import find_run, opened
+from planpact.documents.reading import Document
 from planpact.documents.values import same_value
+from planpact.driver.handle import ExecutionHandle
 from planpact.exceptions import UsageError
+from planpact.executor import PlanExecutor
 from planpact.plans.checks import PlanCheck
 from planpact.plans.files import PlanFiles
-from planpact.plans.limits import as_limits
 from planpact.plans.validation import warnings
 from planpact.recovery.history import History
 
@@ -34,16 +43,25 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
         metavar="COMMAND",
         help="Lets process.run start it. Repeatable.",
     ),
+    click.option(
+        "--allow-host",
+        multiple=True,
+        metavar="HOST",
+        help="Lets http.request reach it. Repeatable.",
+    ),
     sign_key_option,
     store_option,
     json_option,
 )
-_execution_id_option = click.option(
+execution_id_option = click.option(
     "--execution-id", metavar="UUID", help="The default is a new one."
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show what would run. Run and store nothing."
 )
 
 
-def _options(command: F) -> F:
+def run_options(command: F) -> F:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -54,18 +72,20 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
     sources, workspace, allowed, store, as_json = (
         given.pop(name) for name in ("sources", "workspace", "allow_command", "store", "as_json")
     )
-    named_key = given.pop("sign_key")
+    named_key, hosts = given.pop("sign_key"), given.pop("allow_host")
     sign_key = signing_key(named_key)
     if as_json:
         reserve_stdout()
     location = setting("store", store)
     folder = setting("workspace", workspace or (history and history.workspace))
-    actions = gather_actions(sources, folder, setting("allow_command", allowed), location, sign_key)
-    limits = as_limits(setting("limits"))
+    lists = setting("allow_command", allowed), setting("allow_host", hosts)
+    actions = gather_actions(sources, folder, *lists, location, sign_key).actions
     again = {
         "--actions": sources,
         "--workspace": [workspace] if workspace else [],
         "--allow-command": allowed,
+        "--allow-host": hosts,
+        "--set": given_with_set(),
         "--sign-key": [named_key] if named_key else [],
         "--secret": given["secrets"],
         "--env": [f"{key}=VALUE" for key in given["environment"]],
@@ -74,7 +94,8 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
         {
             "actions": actions,
             "store": location,
-            "limits": limits,
+            "limits": host_limits(),
+            "synchronous": setting("synchronous"),
             "workspace": folder,
             "sign_key": sign_key,
         },
@@ -93,9 +114,9 @@ def _stored(store: str | None, prefix: str) -> History:
 
 @click.command("run")
 @click.argument("plan")
-@_options
-@_execution_id_option
-@click.option("--dry-run", is_flag=True, help="Show what would run. Run and store nothing.")
+@run_options
+@execution_id_option
+@dry_run_option
 def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> None:
     """Run PLAN, a JSON or YAML file, or - for standard input.
 
@@ -104,7 +125,17 @@ def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> Non
     """
     if plan == given["inputs_file"] == "-":
         raise UsageError("standard input can hold the plan or the inputs, but not both")
-    document = read_plan(plan)
+    run_document(read_plan(plan), execution_id, dry_run, given)
+
+
+def run_document(
+    document: Document,
+    execution_id: str | None,
+    dry_run: bool,
+    given: dict[str, Any],
+    before: Callable[[PlanExecutor, str], Awaitable[object]] | None = None,
+) -> NoReturn:
+    """`before` is given the execution's id, once all else has been read."""
     how = _attendance(given)
     context = new_context(document.value, **given)
     if execution_id is not None:
@@ -118,12 +149,18 @@ def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> Non
         warn(f"{warning} [{warning.code}]")
     if dry_run:
         sys.exit(show_dry_run(document, context, actions, limits, how.as_json))
-    sys.exit(attend(lambda it: it.start(document.value, context), document.value, how, document))
+
+    async def start(executor: PlanExecutor) -> ExecutionHandle:
+        if before:
+            await before(executor, context.execution_id)
+        return await executor.start(document.value, context)
+
+    sys.exit(attend(start, document.value, how, document))
 
 
 @click.command("resume")
 @click.argument("execution_id", metavar="ID")
-@_options
+@run_options
 def resume(execution_id: str, **given: Any) -> None:
     """Go on with a run whose process died or left. It ends as `run` does.
 
@@ -143,8 +180,8 @@ def resume(execution_id: str, **given: Any) -> None:
 
 @click.command("redrive")
 @click.argument("predecessor", metavar="ID")
-@_options
-@_execution_id_option
+@run_options
+@execution_id_option
 def redrive(predecessor: str, execution_id: str | None, **given: Any) -> None:
     """Run again what did not succeed in a finished run, as a new execution. It ends as `run` does.
 

@@ -3,17 +3,18 @@
 import asyncio
 import json
 import shlex
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, get_args
 
 import click
+from attrs import asdict
 
 from planpact.cli import exporting
+from planpact.cli.ages import conclude_pruning, moment, pruning_options
 from planpact.cli.output import duration, json_option, print_json, say, table, warn
 from planpact.cli.report import Report
-from planpact.cli.settings import setting, store_option
-from planpact.cli.stored import find_run, opened
+from planpact.cli.settings import store_option
+from planpact.cli.stats import stats
+from planpact.cli.stored import find_run, in_catalogue, is_unused, opened
 from planpact.cli.waiting import print_waits
 from planpact.documents.problems import shorten
 from planpact.documents.values import MAX_DOCUMENT_BYTES
@@ -30,7 +31,7 @@ def command() -> None:
     """Look at stored runs. An ID may be cut short while it stays unique."""
 
 
-for _each in exporting.export, exporting.index, exporting.report:
+for _each in exporting.export, exporting.index, exporting.report, stats:
     command.add_command(_each)
 
 
@@ -42,8 +43,7 @@ for _each in exporting.export, exporting.index, exporting.report:
 def list_runs(status: str | None, limit: int | None, store: str | None, as_json: bool) -> None:
     """List runs, the newest first."""
     runs = []
-    # A folder where nothing has run yet has no runs; a store that was named must be there.
-    if store or Path(setting("store")).exists():
+    if not is_unused(store):
         with opened(store) as held:
             runs = asyncio.run(Desk(held).listing(status))[:limit]
     if as_json:
@@ -76,7 +76,7 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
         print_json(_document(summary, status) | details)
         return
     user = report.opened["context"].get("user_id")
-    say(f"{summary.name}, started {_time(summary.started_at)} UTC{f' by {user}' if user else ''}")
+    say(f"{summary.name}, started {moment(summary.started_at)} UTC{f' by {user}' if user else ''}")
     say()
     report.print(max_rows=None)
     print_waits(status, ["--store", store] if store else [])
@@ -115,6 +115,28 @@ def undo(execution_id: str, store: str | None, as_json: bool) -> None:
     print_json(plan)
 
 
+@command.command("prune")
+@pruning_options
+@store_option
+@json_option
+def prune(store: str | None, as_json: bool, **given: Any) -> None:
+    """Remove the journals of old runs that have finished. An index then lists them as pruned.
+
+    A run goes with its children, and only together with its predecessors and successors.
+    """
+    doomed = in_catalogue(store, lambda it: it.prune_runs(**given))
+    if as_json:
+        print_json({"applied": given["apply"], "runs": list(map(asdict, doomed))})
+        return
+    rows = [
+        [it.execution_id, moment(it.completed_at), it.status, shorten(it.name or "", 40)]
+        for it in doomed
+    ]
+    if rows:
+        click.echo("\n".join(table([["EXECUTION", "ENDED (UTC)", "STATUS", "PLAN"], *rows], 2)))
+    conclude_pruning(len(doomed), "run", given["apply"])
+
+
 def _document(summary: Summary, status: ExecutionStatus) -> dict[str, Any]:
     internal = ("state", "root", "is_rollback")
     return {
@@ -122,14 +144,10 @@ def _document(summary: Summary, status: ExecutionStatus) -> dict[str, Any]:
     } | status.to_dict()
 
 
-def _time(at: int) -> str:
-    return f"{datetime.fromtimestamp(at / 1000, UTC):%Y-%m-%d %H:%M:%S}"
-
-
 def _row(run: Summary, status: ExecutionStatus) -> list[str]:
     return [
         run.execution_id,
-        _time(run.started_at),
+        moment(run.started_at),
         status.status,
         f"{'?' if run.steps_executed is None else run.steps_executed}/{run.steps_total}",
         "" if run.completed_at is None else duration(run.completed_at - run.started_at),

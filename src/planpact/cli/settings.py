@@ -1,47 +1,78 @@
-"""Settings: an option wins, then `planpact.toml`, then `[tool.planpact]` in `pyproject.toml`."""
+"""Settings. An option wins, then `--set`, the environment, `planpact.toml`, `pyproject.toml`."""
 
+import os
 import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 from attrs import evolve
 
+from planpact.documents.problems import did_you_mean
 from planpact.documents.schemas import Schema
 from planpact.documents.values import NotJson, Snapshot
 from planpact.exceptions import InvalidDocument, UsageError
 
 FILES = ("pyproject.toml", "planpact.toml")
-
-_DEFAULTS: dict[str, Any] = {
+DEFAULTS: dict[str, Any] = {
     "store": ".planpact/runs.db",
+    "synchronous": "FULL",
     "workspace": ".",
+    "protect": [],
+    "hide": [],
     "actions": [],
+    "plugins": ["*"],
     "allow_command": [],
+    "allow_host": [],
     "sign_key": "",
     "contract": "contracts",
     "generated": "",
-    "limits": {},
 }
+TABLES = ("limits", "file", "process", "http", "wait")
+"""Their keys are the keywords of what they are given to, which is what checks them."""
+
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
-_BY_TYPE: dict[type, Any] = {
-    str: _TEXT,
-    list: {"type": "array", "items": _TEXT},
-    dict: {"type": "object"},
-}
+_BY_TYPE: dict[type, Any] = {str: _TEXT, list: {"type": "array", "items": _TEXT}}
 _SCHEMA = {
     "additionalProperties": False,
     "type": "object",
-    "properties": {name: _BY_TYPE[type(default)] for name, default in _DEFAULTS.items()},
+    "properties": {name: _BY_TYPE[type(default)] for name, default in DEFAULTS.items()}
+    | dict.fromkeys(TABLES, {"type": "object"}),  # noqa: RUF024
 }
 
-store_option = click.option(
-    "--store", metavar="FILE", help=f"The SQLite file of runs. [default: {_DEFAULTS['store']}]"
-)
 
+class Chosen(NamedTuple):
+    name: str
+    """A key of a table has a dot: `limits.max_steps`."""
+    value: Any
+    source: str
+
+
+def _remember(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> None:
+    if not all("=" in pair[1:] for pair in given):
+        raise click.BadParameter("write each as NAME=VALUE")
+    ctx.meta["set"] = given
+
+
+set_option = click.option(
+    "--set",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_remember,
+    expose_value=False,
+    help="Any setting, such as limits.max_steps=50. Repeatable.",
+)
+store_option = click.option(
+    "--store", metavar="FILE", help=f"The SQLite file of runs. [default: {DEFAULTS['store']}]"
+)
 sign_key_option = click.option(
     "--sign-key", metavar="FILE", help="The private key that signs, from `planpact keygen`."
 )
+
+
+def given_with_set() -> tuple[str, ...]:
+    return tuple(click.get_current_context().meta.get("set", ()))
 
 
 def signing_key(given: str | None) -> str | None:
@@ -52,18 +83,35 @@ def signing_key(given: str | None) -> str | None:
 
 
 def setting(name: str, given: Any = None) -> Any:
-    """`given`, an option's value, if there is one. The files are those of the current folder."""
-    if given:
-        return given
-    value = _DEFAULTS[name]
-    for file in FILES:
-        value = _read(Path(file)).get(name, value)
-    return value
+    """`given`, an option's value, if there is one."""
+    return given or (chosen()[name].value if name in chosen() else DEFAULTS[name])
 
 
-def _read(path: Path) -> dict[str, Any]:
+def table(name: str, known: Mapping[str, object]) -> dict[str, Any]:
+    """The keys of a table that have been set, each of which must be `known`."""
+    values = {}
+    for each in chosen().values():
+        own, _, key = each.name.partition(".")
+        if own == name and key not in known:
+            advice = did_you_mean(key, known) or f"That table has {', '.join(known)}."
+            raise UsageError(f"{each.source}: there is no setting {each.name}. {advice}")
+        if own == name:
+            values[key] = each.value
+    return values
+
+
+def chosen() -> dict[str, Chosen]:
+    """Each setting that is not left to its default. The files are those of the current folder."""
+    known = click.get_current_context().meta
+    if "settings" not in known:
+        layers = *(_in_file(Path(each)) for each in FILES), _in_environment(), _with_set()
+        known["settings"] = {each.name: each for layer in layers for each in layer}
+    return dict(known["settings"])
+
+
+def _in_file(path: Path) -> Iterator[Chosen]:
     if not path.is_file():
-        return {}
+        return
     try:
         values: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -72,10 +120,55 @@ def _read(path: Path) -> dict[str, Any]:
     if path.name == "pyproject.toml":
         tools, at = values.get("tool"), "/tool/planpact"
         values = tools.get("planpact", {}) if isinstance(tools, dict) else {}
+    for name, value in _checked(values, str(path), at).items():
+        if name in TABLES:
+            yield from (Chosen(f"{name}.{key}", it, str(path)) for key, it in value.items())
+        else:
+            yield Chosen(name, value, str(path))
+
+
+def _checked(values: Any, source: str, at: str = "") -> dict[str, Any]:
     try:
         values = Snapshot(values).value
     except NotJson as error:
-        raise UsageError(f"{path}: {at}{error.path}: {error.reason}") from None
+        raise UsageError(f"{source}: {at}{error.path}: {error.reason}") from None
     if problems := Schema(_SCHEMA).problems(values, "INVALID_SETTING", at):
-        raise InvalidDocument(evolve(each, file=str(path)) for each in problems)
+        raise InvalidDocument(evolve(each, file=source) for each in problems)
     return dict(values)
+
+
+def _in_environment() -> Iterator[Chosen]:
+    """A variable that names no setting is passed over: it may be a secret of a plan."""
+    for variable, text in os.environ.items():
+        name = variable.removeprefix("PLANPACT_").lower() if variable[:9] == "PLANPACT_" else ""
+        if name in DEFAULTS:
+            yield _from_text(name, text, variable)
+        elif name.partition("_")[0] in TABLES:
+            yield _from_text(name.replace("_", ".", 1), text, variable)
+
+
+def _with_set() -> Iterator[Chosen]:
+    for name, _, text in (each.partition("=") for each in given_with_set()):
+        if name not in DEFAULTS and not name.startswith(tuple(f"{each}." for each in TABLES)):
+            advice = did_you_mean(name, DEFAULTS) or "`planpact settings` lists them."
+            raise UsageError(f"--set: there is no setting {name}. {advice}")
+        yield _from_text(name, text, "--set")
+
+
+def _from_text(name: str, text: str, source: str) -> Chosen:
+    """A list has commas between its entries, or is written as in TOML."""
+    value: Any = text
+    if isinstance(DEFAULTS.get(name), list) or name == "limits.allowed_actions":
+        value = [each.strip() for each in text.split(",") if each.strip()]
+        if text.lstrip().startswith(('["', "['", "[]")):
+            try:
+                value = tomllib.loads(f"list = {text}")["list"]
+            except tomllib.TOMLDecodeError:
+                raise UsageError(f"{source}: {name} is not a list as TOML writes one") from None
+    elif not text:  # It is likely a variable that was never set.
+        raise UsageError(f"{source}: {name} is empty")
+    elif name not in DEFAULTS and text.isascii() and text.replace("_", "").isdecimal():
+        value = int(text.replace("_", "")[:30])
+    return Chosen(
+        name, _checked({name: value}, source)[name] if name in DEFAULTS else value, source
+    )

@@ -5,7 +5,8 @@ import sys
 import click
 
 from planpact.actions.registry import registered
-from planpact.cli.inputs import actions_option, gather_actions, read_plan, workspace_option
+from planpact.cli.hosting import actions_option, gather_actions, host_limits, workspace_option
+from planpact.cli.inputs import read_plan
 from planpact.cli.output import (
     EXIT_FINDINGS,
     EXIT_USAGE,
@@ -22,7 +23,6 @@ from planpact.exceptions import InvalidDocument
 from planpact.plans.checks import PlanCheck
 from planpact.plans.drawing import mermaid
 from planpact.plans.files import PlanFiles
-from planpact.plans.limits import as_limits
 from planpact.plans.validation import validate
 
 
@@ -44,8 +44,8 @@ def command(
     """Report every problem in each PLAN, and run nothing. Warnings alone exit 0."""
     if as_json:
         reserve_stdout()
-    folder, limits = setting("workspace", workspace), as_limits(setting("limits"))
-    actions, files = registered(gather_actions(sources, folder)), PlanFiles(folder)
+    folder, limits = setting("workspace", workspace), host_limits()
+    actions, files = registered(gather_actions(sources, folder).actions), PlanFiles(folder)
     problems: list[Problem] = []
     graphs: dict[str, str] = {}
     tell = warn if graph else say

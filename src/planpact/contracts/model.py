@@ -172,9 +172,7 @@ class Contract:
 
     def validator(self, at: str) -> Schema:
         """Of the subschema at `#/$defs/KEY...`."""
-        return Schema(
-            {"$ref": "#" + url_quote(at[1:], safe="/$:"), "$defs": dict(self.definitions)}
-        )
+        return validator(self.definitions, at)
 
     def origin_of(self, reference: str) -> Origin:
         """Where the subschema at `#/$defs/KEY...` is declared."""
@@ -183,3 +181,7 @@ class Contract:
         for part in parts:
             origin /= part
         return origin
+
+
+def validator(definitions: Mapping[str, Any], at: str) -> Schema:
+    return Schema({"$ref": "#" + url_quote(at[1:], safe="/$:"), "$defs": dict(definitions)})

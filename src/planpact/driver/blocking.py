@@ -32,12 +32,16 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
-def run_blocking(coroutine: Coroutine[Any, Any, T], needs_loop: Callable[[], bool] = bool) -> T:
+def run_blocking(
+    coroutine: Coroutine[Any, Any, T],
+    needs_loop: Callable[[], bool] = bool,
+    new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None,
+) -> T:
     """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended.
 
     The loop then runs on for a while, on a thread, as long as it has tasks or `needs_loop()`.
     """
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    runner = asyncio.Runner(loop_factory=new_loop or asyncio.new_event_loop)
     loop = runner.get_loop()
     loop.set_default_executor(_DaemonThreads())
     try:

@@ -127,6 +127,15 @@ def escaped(text: str) -> str:
     return text.replace(OPENING, f"${OPENING}")
 
 
+def literally(value: Any) -> Any:
+    """With each of its strings escaped."""
+    if isinstance(value, Mapping):
+        return {key: literally(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [literally(each) for each in value]
+    return escaped(value) if isinstance(value, str) else value
+
+
 def _closing(text: str, start: int) -> int:
     depth = 0
     for token in _INSIDE.finditer(text, start, start + 2 * MAX_LENGTH):

@@ -19,6 +19,10 @@ def load_plan(source: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
 
     Raises InvalidPlan with every problem that can be found without knowing the actions.
     """
+    return structure(thaw(checked_plan(source).document))
+
+
+def checked_plan(source: object) -> PlanCheck:
     document = None
     if isinstance(source, str | os.PathLike):
         try:
@@ -29,7 +33,7 @@ def load_plan(source: str | os.PathLike[str] | Mapping[str, Any]) -> Plan:
     problems = check.own_problems()
     if problems or check.plan is None:
         raise InvalidPlan(document.locate(problems) if document else problems)
-    return structure(thaw(check.document))
+    return check
 
 
 def as_plan(document: Document) -> Document:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from planpact.exceptions import DuplicateExecution, PlanpactError
-from planpact.stores.protocol import Batch, Claim, Summary, already_redriven
+from planpact.stores.protocol import Batch, Claim, Summary, already_redriven, was_pruned
 
 _ROWS_AT_ONCE = 500
 _OWNER = ("owner", "owner_process", "lease_until")
@@ -83,6 +83,9 @@ class Appending:
             return DuplicateExecution(summary.execution_id)
         if summary.redrives is None:
             return None
+        query = "SELECT 1 FROM executions WHERE execution_id = ? AND pruned_at IS NOT NULL"
+        if self._execute(query, (summary.redrives,)).fetchone():
+            return was_pruned(summary.redrives)
         query = "SELECT execution_id FROM executions WHERE redrives = ?"
         (stored,) = self._execute(query, (summary.redrives,)).fetchone() or (None,)
         first = stored or self._successors.setdefault(

@@ -35,7 +35,8 @@ TABLES = (
         sealed INTEGER NOT NULL,
         owner TEXT,
         owner_process TEXT,
-        lease_until INTEGER
+        lease_until INTEGER,
+        pruned_at INTEGER
     )""",
     "CREATE UNIQUE INDEX one_successor ON executions (redrives) WHERE redrives IS NOT NULL",
     "CREATE INDEX unsealed ON executions (key) WHERE NOT sealed",
@@ -53,6 +54,23 @@ TABLES = (
         question TEXT NOT NULL,
         decision TEXT NOT NULL,
         UNIQUE (root, question)
+    )""",
+    "CREATE TABLE plans (name TEXT PRIMARY KEY, state TEXT NOT NULL, changed_at INTEGER NOT NULL)",
+    """CREATE TABLE revisions (
+        name TEXT NOT NULL REFERENCES plans,
+        revision INTEGER NOT NULL,
+        saved_at INTEGER NOT NULL,
+        note TEXT,
+        digest TEXT NOT NULL,
+        plan TEXT NOT NULL,
+        PRIMARY KEY (name, revision)
+    )""",
+    """CREATE TABLE revision_runs (
+        name TEXT NOT NULL,
+        revision INTEGER NOT NULL,
+        execution_id TEXT NOT NULL COLLATE NOCASE,
+        PRIMARY KEY (name, revision, execution_id),
+        FOREIGN KEY (name, revision) REFERENCES revisions
     )""",
 )
 
@@ -85,7 +103,24 @@ class Connection:
     def close(self) -> None:
         self._connection.close()
 
-    def _select(self, query: str, *given: Any) -> Iterator[Any]:
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One transaction, which no other writer's overlaps. An exception undoes it."""
+        with self._explained("written"), self._transaction():
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What is selected in it is of one moment."""
+        with self._explained("read"), self._connection:
+            self._connection.execute("BEGIN")
+            yield
+
+    def write(self, statement: str, *given: Any) -> None:
+        """While `writing`."""
+        self._connection.execute(statement, given)
+
+    def select(self, query: str, *given: Any) -> Iterator[Any]:
         try:
             if self.has_tables:
                 yield from self._connection.execute(query, given)
@@ -113,6 +148,8 @@ class Connection:
         self._switch_to_wal()
         self._connection.execute(f"PRAGMA synchronous = {synchronous}")
         self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
+        # So that what is pruned is gone from the file. It costs nothing while nothing is deleted.
+        self._connection.execute("PRAGMA secure_delete = ON")
         if self.has_tables:
             return
         with self._transaction():

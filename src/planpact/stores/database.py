@@ -12,7 +12,7 @@ from planpact.recovery.decisions import Decision
 from planpact.stores import liveness
 from planpact.stores.appending import Appending
 from planpact.stores.connection import FAULTS, Connection
-from planpact.stores.protocol import Batch, Claim, Listed, Summary
+from planpact.stores.protocol import Batch, Claim, Listed, Summary, was_pruned
 
 _LISTING = f"""SELECT {", ".join(f"it.{name}" for name in Summary._fields)},
     top.owner_process, top.lease_until FROM executions it
@@ -26,7 +26,7 @@ _GO_ON_QUIETLY = """INSERT INTO commits SELECT it.key, ?, ?, ?, ? FROM execution
 class Database(Connection):
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
-        with self._explained("written"), self._transaction():
+        with self.writing():
             return Appending(self._connection, self._lease).append(batches)
 
     def append_quietly(self, batch: Batch, last_decision: int) -> bool:
@@ -40,15 +40,23 @@ class Database(Connection):
 
     def lines(self, execution_id: str) -> Iterator[str]:
         query = """SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON execution = key
-            WHERE execution_id = ? ORDER BY seq"""
-        return (line for (text,) in self._select(query, execution_id) for line in text.split("\n"))
+            WHERE execution_id = ? AND pruned_at IS NULL ORDER BY seq"""
+        return (line for (text,) in self.select(query, execution_id) for line in text.split("\n"))
 
     def find(self, execution_id: str) -> Listed | None:
-        return next(iter(self._listed("it.execution_id = ?", execution_id)), None)
+        """Raises UsageError if it has been pruned."""
+        return next(iter(self._found("it.execution_id = ?", execution_id)), None)
 
     def starting_with(self, prefix: str, limit: int) -> list[Listed]:
         where = "lower(substr(it.execution_id, 1, ?)) = lower(?) LIMIT ?"
-        return self._listed(where, len(prefix), prefix, limit)
+        return self._found(where, len(prefix), prefix, limit)
+
+    def _found(self, where: str, *given: Any) -> list[Listed]:
+        found = self._listed(where, *given)
+        query = f"SELECT execution_id FROM executions it WHERE pruned_at IS NOT NULL AND {where}"
+        for (name,) in () if found else list(self.select(query, *given)):
+            raise was_pruned(name)
+        return found
 
     def listing(self, *, sealed: bool | None = None, limit: int = -1) -> list[Listed]:
         where = {None: "true", True: "it.sealed", False: "NOT it.sealed"}[sealed]
@@ -57,27 +65,28 @@ class Database(Connection):
     def heads(self) -> Iterator[Head]:
         """Of every journal, children and rollbacks included, the oldest first."""
         query = """SELECT CAST(execution_id AS TEXT), CAST(seq + length AS INT),
-            CAST(head AS TEXT), CAST(status AS TEXT) FROM executions
+            CAST(head AS TEXT), CAST(status AS TEXT), CAST(pruned_at AS INT) FROM executions
             LEFT JOIN commits ON execution = key
                 AND seq = (SELECT max(seq) FROM commits WHERE execution = key)
             ORDER BY key"""
-        return map(Head._make, self._select(query))
+        return map(Head._make, self.select(query))
 
     def count(self) -> int:
-        return int(next(self._select("SELECT count(*) FROM executions"), [0])[0])
+        query = "SELECT count(*) FROM executions WHERE pruned_at IS NULL"
+        return int(next(self.select(query), [0])[0])
 
     def family(self, execution_id: str) -> list[str]:
         """It, and its descendants."""
         query = """WITH RECURSIVE family (id) AS (SELECT ?1 UNION SELECT execution_id
             FROM executions JOIN family ON parent_execution_id = id WHERE root IS NOT NULL)
             SELECT id FROM family"""
-        return [name for (name,) in self._select(query, execution_id)]
+        return [name for (name,) in self.select(query, execution_id)]
 
     def _listed(self, where: str, *given: Any) -> list[Listed]:
         return [
             Listed(Summary._make([*row, bool(is_rollback), bool(sealed)]), _is_held(process, until))
-            for *row, is_rollback, sealed, process, until in self._select(
-                f"{_LISTING} WHERE {where}", *given
+            for *row, is_rollback, sealed, process, until in self.select(
+                f"{_LISTING} WHERE it.pruned_at IS NULL AND {where}", *given
             )
         ]
 
@@ -88,8 +97,8 @@ class Database(Connection):
 
     def claim(self, claim: Claim) -> None:
         query = "SELECT owner_process, lease_until FROM executions WHERE execution_id = ?"
-        with self._explained("written"), self._transaction():
-            for process, until in list(self._select(query, claim.root)):
+        with self.writing():
+            for process, until in list(self.select(query, claim.root)):
                 if _is_held(process, until):
                     raise ExecutionOwned(
                         f"execution {claim.root} has another owner: process {process.split()[0]}. "
@@ -101,11 +110,11 @@ class Database(Connection):
 
     def renew(self, claims: Collection[Claim]) -> list[Claim]:
         """Returns those that are lost."""
-        with self._explained("written"), self._transaction():
+        with self.writing():
             return [each for each in claims if not self._set_own(each, self._lease(each))]
 
     def release(self, claims: Collection[Claim]) -> None:
-        with self._explained("written"), self._transaction():
+        with self.writing():
             for each in claims:
                 self._set_own(each, (None, None, None))
 
@@ -118,22 +127,22 @@ class Database(Connection):
     def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
         statement = """INSERT INTO decisions (root, question, decision) VALUES (?, ?, ?)
             ON CONFLICT (root, question) DO UPDATE SET root = root RETURNING decision"""
-        with self._explained("written"), self._transaction():
+        with self.writing():
             rows = ((root, compact(each.question), compact(each._asdict())) for each in decisions)
             return [
                 _decision(self._connection.execute(statement, it).fetchall()[0][0]) for it in rows
             ]
 
     def decisions(self, root: str) -> list[Decision]:
-        rows = self._select("SELECT decision FROM decisions WHERE root = ? ORDER BY key", root)
+        rows = self.select("SELECT decision FROM decisions WHERE root = ? ORDER BY key", root)
         return [_decision(text) for (text,) in rows]
 
     def last_decision(self) -> int:
-        return next(self._select("SELECT max(key) FROM decisions"), [0])[0] or 0
+        return next(self.select("SELECT max(key) FROM decisions"), [0])[0] or 0
 
     def decisions_after(self, key: int) -> list[tuple[int, str, Decision]]:
         query = "SELECT key, root, decision FROM decisions WHERE key > ? ORDER BY key"
-        return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
+        return [(number, root, _decision(text)) for number, root, text in self.select(query, key)]
 
 
 def _now_ms() -> int:

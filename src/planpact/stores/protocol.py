@@ -94,6 +94,10 @@ def already_redriven(execution_id: str, successor: str) -> UsageError:
     return UsageError(f"execution {execution_id} has already been redriven, as {successor}")
 
 
+def was_pruned(execution_id: str) -> UsageError:
+    return UsageError(f"execution {execution_id} has been pruned: its journal is no longer held")
+
+
 class Store(Protocol):
     def append(self, batch: Batch) -> asyncio.Future[None] | None:
         """Stores all of the records or none, and the summary with them, if the claim still holds.

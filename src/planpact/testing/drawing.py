@@ -1,4 +1,4 @@
-"""Hypothesis strategies for the values that a contract's schemas allow.
+"""Hypothesis strategies for the values that schemas allow.
 
 hypothesis-jsonschema can draw for nearly any schema, but reads draft 7, cannot recurse, and works a
 nested schema out again for each draw. So objects, lists and alternatives are put together here, and
@@ -6,7 +6,7 @@ it is asked for scalars, and for whatever that simple way keeps getting wrong.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
 from planpact.contracts.bundling import resolve
-from planpact.contracts.codegen.types import Types
-from planpact.contracts.model import Contract
+from planpact.contracts.model import validator
 from planpact.documents.problems import pointer
 from planpact.documents.subschemas import rewrite, walk, without_prose
 from planpact.documents.values import MAX_INTEGER, MIN_INTEGER
+from planpact.exceptions import UsageError
 
 _MAX_RECURSION = 3
 _A_PART = re.compile(r"/(allOf/\d+|if|then|else|not|dependentSchemas/[^/]*)$")
@@ -37,10 +37,28 @@ _ANYTHING = st.recursive(
 )
 
 
+def values_of(schema: Any) -> st.SearchStrategy[Any]:
+    """For a schema that stands alone."""
+
+    def move(subschema: dict[str, Any], _: str) -> dict[str, Any]:
+        reference = subschema.get("$ref", "#")
+        if not f"{reference}/".startswith("#/"):
+            raise UsageError(
+                f"values cannot be drawn through the reference {reference!r}; give some"
+            )
+        kept = {key: it for key, it in subschema.items() if key not in ("$id", "$schema")}
+        return kept | ({"$ref": f"#/$defs/it{reference[1:]}"} if "$ref" in kept else {})
+
+    return Drawing({"it": rewrite(schema, move)}).values("#/$defs/it")
+
+
 class Drawing:
-    def __init__(self, contract: Contract) -> None:
-        self._contract = contract
-        self._types = Types(contract, [])
+    """Where an object `has_fields`, it is given no others."""
+
+    def __init__(
+        self, definitions: Mapping[str, Any], has_fields: Callable[[str], bool] = lambda at: False
+    ) -> None:
+        self._definitions, self._has_fields = definitions, has_fields
         self._made: dict[tuple[str, int], st.SearchStrategy[Any]] = {}
 
     def values(self, at: str, depth: int = 0) -> st.SearchStrategy[Any]:
@@ -64,7 +82,7 @@ class Drawing:
         if schema is False or depth > _MAX_RECURSION:
             return st.nothing()
         schema = {} if schema is True else schema
-        accepts = self._contract.validator(at).accepts if schema else lambda value: True
+        accepts = validator(self._definitions, at).accepts if schema else lambda value: True
         thorough = st.deferred(
             lambda: from_schema(self._as_draft_7(at, 0, closed=True)).map(_within_64_bits)
         )
@@ -107,12 +125,14 @@ class Drawing:
         return [each for each in found if not each[1].is_empty]
 
     def _offends(self, place: str, branch: str) -> Callable[[Any], bool]:
-        test, rule = (self._contract.validator(f"{place}/{it}").accepts for it in ("if", branch))
+        test, rule = (
+            validator(self._definitions, f"{place}/{it}").accepts for it in ("if", branch)
+        )
         return lambda value: test(value) == (branch == "then") and not rule(value)
 
     def _schema(self, at: str) -> Any:
         try:
-            return resolve(self._contract.definitions, at)
+            return resolve(self._definitions, at)
         except LookupError:  # A property or an item with no schema of its own.
             return True
 
@@ -161,7 +181,7 @@ class Drawing:
             kept = {key: it for key, it in schema.items() if key not in _LEFT_TO_THE_VALIDATOR}
             # A generated class holds only the fields that are declared.
             whole = not _A_PART.search(here) if here else closed
-            if whole and kept.get("type") == "object" and self._types.has_fields(at + here):
+            if whole and kept.get("type") == "object" and self._has_fields(at + here):
                 named = dict.fromkeys(kept.get("required", ()), True) | kept["properties"]
                 kept |= {"properties": named, "additionalProperties": False}
             if "prefixItems" in kept:

@@ -17,11 +17,13 @@ class Payloads:
     """The fields of one event, less its facts."""
 
     def __init__(self, contract: Contract, event: Event) -> None:
-        self._whole = Types(contract, []).is_whole_payload(event)
+        types = Types(contract, [])
+        self._whole = types.is_whole_payload(event)
         self._schema = Schema(contract.schema(event.payload) if event.payload else True)
         self.valid: st.SearchStrategy[dict[str, Any]] = st.builds(dict)
         if event.payload:
-            self.valid = Drawing(contract).values(f"#/$defs/{event.payload}").map(self._as_fields)
+            drawing = Drawing(contract.definitions, types.has_fields)
+            self.valid = drawing.values(f"#/$defs/{event.payload}").map(self._as_fields)
 
     def spoilt(self, fields: dict[str, Any]) -> list[dict[str, Any]]:
         """Copies of valid fields with one thing changed, that the schema refuses."""

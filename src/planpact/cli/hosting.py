@@ -1,0 +1,115 @@
+"""The actions and limits of the command line, as its settings have them."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import click
+
+from planpact.actions.plugins import joined, load_plugins
+from planpact.actions.registry import Actions
+from planpact.cli import settings
+from planpact.cli.modules import code_of, load
+from planpact.cli.output import F, warn
+from planpact.cli.settings import setting
+from planpact.exceptions import UsageError
+from planpact.plans.limits import Limits
+from planpact.steps.core import core_actions
+from planpact.steps.file import file_actions
+from planpact.steps.process import process_actions
+
+T = TypeVar("T")
+
+BUILT_IN = "planpact"
+TAKERS: dict[str, Callable[..., Any]] = {
+    "limits": Limits,
+    "file": file_actions,
+    "process": process_actions,
+    "wait": core_actions,
+}
+"""What each table of settings is given to."""
+_NOT_IN_TABLES = {"protected", "hidden", "allow_commands", "allow_hosts", "environment"}
+
+workspace_option = click.option(
+    "--workspace", metavar="DIR", help="The folder that plans may touch. [default: .]"
+)
+
+
+def actions_option(command: F) -> F:
+    return click.option(
+        "--actions",
+        "sources",
+        multiple=True,
+        metavar="FILE_OR_MODULE",
+        help="Python code whose `actions` object adds step types. Repeatable.",
+    )(settings.set_option(command))
+
+
+class Gathered(NamedTuple):
+    actions: Actions
+    origins: dict[str, str]
+    problems: list[str]
+    """With plugins. Each has been warned of."""
+
+
+def defaults_of(table: str) -> dict[str, Any]:
+    parameters = inspect.signature(TAKERS[table]).parameters.values()
+    keywords = (it for it in parameters if it.kind is it.KEYWORD_ONLY)
+    return {it.name: it.default for it in keywords if it.name not in _NOT_IN_TABLES}
+
+
+def _with_table(table: str, taker: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    """An error that names a key is told with the place that set it."""
+    values = settings.table(table, defaults_of(table))
+    try:
+        return taker(*arguments, **keywords, **values)
+    except UsageError as error:
+        for key in (each for each in values if each in str(error)):
+            raise UsageError(f"{settings.chosen()[f'{table}.{key}'].source}: {error}") from None
+        raise
+
+
+def host_limits() -> Limits:
+    return _with_table("limits", Limits)
+
+
+def gather_actions(
+    sources: Sequence[str],
+    workspace: str = ".",
+    allow_commands: Sequence[str] = (),
+    allow_hosts: Sequence[str] = (),
+    store: str | None = None,
+    sign_key: str | None = None,
+) -> Gathered:
+    """The built-in actions, those of `sources` and of plugins, whose code no plan can rewrite."""
+    problems: list[str] = []
+    # First: the others add folders to the path, in which a plan could have left a package's files.
+    plugins = load_plugins(setting("plugins"), problems.append)
+    modules = {source: load(source) for source in setting("actions", sources)}
+    loaded = [*modules.values(), *(sys.modules[each.module] for each in plugins)]
+    keys = list(filter(None, [sign_key, setting("sign_key")]))
+    hidden = [*keys, *setting("hide")]
+    protected = [*settings.FILES, *setting("protect"), *filter(None, [store])]
+    protected += [*(f"{each}.pub" for each in keys), *(p for it in loaded for p in code_of(it))]
+    if os.path.realpath(sys.prefix).startswith(os.path.join(os.path.realpath(workspace), "")):
+        protected.append(sys.prefix)  # A virtual environment, where a new plugin could be put.
+    actions = _with_table("wait", core_actions, workspace, hidden=hidden)
+    actions |= _with_table("file", file_actions, workspace, protected=protected, hidden=hidden)
+    actions |= _with_table("process", process_actions, workspace, allow_commands=allow_commands)
+    origins = dict.fromkeys(actions, BUILT_IN)
+    for source, module in modules.items():
+        found = getattr(module, "actions", None)
+        if not isinstance(found, Actions):
+            raise UsageError(f"{source}: it has no `actions = Actions()` object")
+        try:
+            actions |= found
+        except UsageError as error:
+            raise UsageError(f"{source}: {error}") from None
+        origins |= dict.fromkeys(found, source)
+    actions = joined(actions, plugins, problems.append)
+    for each in problems:
+        warn(f"warning: {each}")
+    of_plugins = {name: each.label for each in plugins for name in each.actions}
+    return Gathered(actions, of_plugins | origins, problems)

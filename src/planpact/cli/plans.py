@@ -1,0 +1,245 @@
+"""`planpact plans`."""
+
+import io
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, get_args
+
+import click
+from attrs import asdict
+
+from planpact.catalogue import Catalogue, SavedPlan
+from planpact.catalogue.catalogue import STATES
+from planpact.catalogue.exporting import Format, exported
+from planpact.cli.ages import conclude_pruning, moment, pruning_options
+from planpact.cli.inputs import read_plan
+from planpact.cli.output import EXIT_FINDINGS, F, json_option, print_json, say, table
+from planpact.cli.run import dry_run_option, execution_id_option, run_document, run_options
+from planpact.cli.settings import setting, store_option
+from planpact.cli.sheets import written
+from planpact.cli.stored import find_run, in_catalogue, is_unused
+from planpact.documents.problems import pointer, shorten
+from planpact.documents.reading import Document, read_stream
+from planpact.exceptions import InvalidPlan
+from planpact.plans.loading import checked_plan
+
+_BY_SUFFIX: dict[str, Format] = {"json": "json", "py": "python"}
+_MOVES = {
+    "activate": "Put a draft or a completed plan into use.",
+    "complete": "Mark an active plan's work as done. It then takes no run or revision.",
+    "archive": "Put a plan away. It then takes no run or revision, and is not listed.",
+    "restore": "Bring an archived plan back, as a draft.",
+}
+
+_revision = click.option("--revision", type=int, metavar="N", help="The default is the latest.")
+_states = click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice([*STATES, "all"]),
+    callback=lambda _, __, given: STATES if "all" in given else given or None,
+    help="Repeatable. The default is all but archived.",
+)
+
+
+def _saving(command: F) -> F:
+    name = click.option("--name", help="The default is the plan's own.")
+    note = click.option("--note", metavar="TEXT", help="What this revision is, or why.")
+    return name(note(store_option(json_option(command))))
+
+
+@click.group("plans")
+def command() -> None:
+    """Keep plans in the store, and run them by name."""
+
+
+@command.command("save")
+@click.argument("plan")
+@_saving
+def save(plan: str, name: str | None, note: str | None, store: str | None, as_json: bool) -> None:
+    """Save PLAN, a file or - for standard input, as the next revision of its name."""
+    document = read_plan(plan)
+    try:
+        checked_plan(document.value)
+    except InvalidPlan as error:
+        raise InvalidPlan(document.locate(error.problems)) from None
+    saved = in_catalogue(
+        store, lambda it: it.save(document.value, name=name, note=note), creates=True
+    )
+    _tell(saved, as_json)
+
+
+@command.command("capture")
+@click.argument("execution_id", metavar="ID")
+@_saving
+def capture(
+    execution_id: str, name: str | None, note: str | None, store: str | None, as_json: bool
+) -> None:
+    """Save the plan that a run had."""
+    run = find_run(store, execution_id).execution_id
+    _tell(in_catalogue(store, lambda it: it.capture(run, name=name, note=note)), as_json)
+
+
+def _tell(saved: SavedPlan, as_json: bool) -> None:
+    if as_json:
+        print_json(_brief(saved))
+    else:
+        say(f"{saved.name}: revision {saved.revision}, {saved.state}")
+
+
+@command.command("list")
+@_states
+@store_option
+@json_option
+def list_plans(**given: Any) -> None:
+    """List plans by name, with the outcomes of each one's latest revision."""
+    _list("", **given)
+
+
+@command.command("search")
+@click.argument("words", nargs=-1, required=True)
+@_states
+@store_option
+@json_option
+def search(words: Sequence[str], **given: Any) -> None:
+    """List the plans that have all of WORDS in their name, note or text."""
+    _list(" ".join(words), **given)
+
+
+def _list(words: str, states: Sequence[str] | None, store: str | None, as_json: bool) -> None:
+    found = (
+        [] if is_unused(store) else in_catalogue(store, lambda it: it.plans(words, states=states))
+    )
+    if as_json:
+        print_json({"plans": list(map(_brief, found))})
+    else:
+        _print(found) if found else say("No plans.")
+
+
+def _brief(saved: SavedPlan) -> dict[str, Any]:
+    return {key: it for key, it in saved.to_dict().items() if key != "plan"}
+
+
+def _print(plans: Sequence[SavedPlan]) -> None:
+    rows: list[Sequence[object]] = [
+        ["PLAN", "STATE", "REVISION", "SAVED (UTC)", "STEPS", "RUNS", "NOTE"]
+    ]
+    for it in plans:
+        runs = ", ".join(f"{count:,} {outcome}" for outcome, count in it.outcomes.items() if count)
+        about = moment(it.saved_at), len(it.plan["steps"]), runs or "none"
+        rows.append([it.name, it.state, it.revision, *about, shorten(it.note or "", 60)])
+    click.echo("\n".join(table(rows)))
+
+
+@command.command("show")
+@click.argument("name")
+@_revision
+@store_option
+@json_option
+def show(name: str, revision: int | None, store: str | None, as_json: bool) -> None:
+    """Show a plan, and each of its revisions with its outcomes."""
+
+    async def read(catalogue: Catalogue) -> tuple[SavedPlan, list[SavedPlan]]:
+        return await catalogue.get(name, revision), await catalogue.revisions(name)
+
+    saved, revisions = in_catalogue(store, read)
+    if as_json:
+        print_json(saved.to_dict() | {"revisions": list(map(_brief, revisions))})
+        return
+    _print(revisions)
+    for line in "", f"# revision {saved.revision}", *exported(saved, "yaml").splitlines():
+        say(line)
+
+
+@command.command("export")
+@click.argument("name")
+@_revision
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(get_args(Format)),
+    help="The default follows the name of --output, and is otherwise yaml.",
+)
+@click.option("--output", metavar="FILE", help="Instead of standard output.")
+@store_option
+def export(
+    name: str, revision: int | None, form: Format | None, output: str | None, store: str | None
+) -> None:
+    """Print a plan as YAML, JSON, or a Python module that can be run."""
+    chosen = form or _BY_SUFFIX.get((output or "").rpartition(".")[2].lower(), "yaml")
+    text = in_catalogue(store, lambda it: it.export(name, revision, form=chosen))
+    with written(output, [setting("store", store)]) as stream:
+        stream.write(text)
+
+
+@command.command("run")
+@click.argument("name")
+@_revision
+@run_options
+@execution_id_option
+@dry_run_option
+def run(
+    name: str, revision: int | None, execution_id: str | None, dry_run: bool, **given: Any
+) -> None:
+    """Run a plan by name, as `planpact run` does a file. A draft becomes active."""
+    saved = in_catalogue(given["store"], lambda it: it.get(name, revision))
+    # A problem's line is that of the plan as `plans export` prints it.
+    text = cache(lambda: read_stream(io.BytesIO(exported(saved, "yaml").encode()), name))
+    document = Document(name, saved.plan, lambda parts: text().line_of(pointer(parts)))
+    run_document(
+        document,
+        execution_id,
+        dry_run,
+        given,
+        lambda executor, run: Catalogue(executor).context(name, saved.revision, execution_id=run),
+    )
+
+
+def _move(event: str) -> Callable[..., None]:
+    @click.argument("name")
+    @store_option
+    @json_option
+    def move(name: str, store: str | None, as_json: bool) -> None:
+        _tell(in_catalogue(store, lambda it: getattr(it, event)(name)), as_json)
+
+    return move
+
+
+for _event, _does in _MOVES.items():
+    command.command(_event, help=_does)(_move(_event))
+
+
+@command.command("duplicates")
+@_states
+@store_option
+@json_option
+def duplicates(states: Sequence[str] | None, store: str | None, as_json: bool) -> None:
+    """Find plans that differ only in names, or share a structure. Exits 1 if there are any."""
+    found = [] if is_unused(store) else in_catalogue(store, lambda it: it.duplicates(states=states))
+    if as_json:
+        print_json({"duplicates": list(map(asdict, found))})
+    else:
+        for each in found:
+            say(f"{'identical' if each.identical else 'same structure'}: {', '.join(each.names)}")
+        if not found:
+            say("No duplicates.")
+    sys.exit(EXIT_FINDINGS if found else 0)
+
+
+@command.command("prune")
+@pruning_options
+@store_option
+@json_option
+def prune(store: str | None, as_json: bool, **given: Any) -> None:
+    """Remove old plans, with all of their revisions. Their runs stay.
+
+    A plan that is active, or has an unfinished run, is never removed.
+    """
+    doomed = in_catalogue(store, lambda it: it.prune_plans(**given))
+    if as_json:
+        print_json({"applied": given["apply"], "plans": list(map(_brief, doomed))})
+        return
+    if doomed:
+        _print(doomed)
+    conclude_pruning(len(doomed), "plan", given["apply"])

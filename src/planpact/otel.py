@@ -1,0 +1,154 @@
+"""OpenTelemetry spans and metrics, as a listener. It needs the `otel` extra."""
+
+import threading
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from attrs import Factory, define, evolve
+
+from planpact.driver.events import LEFT, Event, origin_of
+
+try:
+    from opentelemetry import context, metrics, trace
+except ModuleNotFoundError as error:
+    _message = "planpact.otel needs its extra: pip install 'planpact[otel]'"
+    raise ModuleNotFoundError(_message, name=error.name) from None
+
+__all__ = ["otel_listener"]
+
+_MAX_OPEN = 10_000
+"""Runs whose last event was dropped would stay for ever. Past this, the oldest is ended."""
+_BOUNDS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 3600)
+_NS_PER_MS = 1_000_000
+
+
+def otel_listener(
+    *,
+    tracer_provider: trace.TracerProvider | None = None,
+    meter_provider: metrics.MeterProvider | None = None,
+) -> Callable[[Event], None]:
+    """A listener for `PlanExecutor(listeners=[...])`. The providers default to the global ones.
+
+    It gives a span for each execution, under the span that was current when that was submitted,
+    and one for each attempt. It exports names, codes and times: no payload, output or message.
+    """
+    about = "planpact", version("planpact")
+    tracer = trace.get_tracer(*about, tracer_provider=tracer_provider)
+    return _Telemetry(tracer, metrics.get_meter(*about, meter_provider=meter_provider)).take
+
+
+@define
+class _Run:
+    span: trace.Span
+    attempts: dict[str, tuple[trace.Span, Event]] = Factory(dict)
+    """Those in flight, by step, each with its start."""
+
+
+class _Telemetry:
+    def __init__(self, tracer: trace.Tracer, meter: metrics.Meter) -> None:
+        self._tracer = tracer
+        self._lock = threading.Lock()  # Several executors may share it.
+        self._runs: dict[str, _Run] = {}
+        self._executions, self._attempts = (
+            meter.create_histogram(
+                f"planpact.{name}.duration",
+                unit="s",
+                description=f"How long each {name} took.",
+                explicit_bucket_boundaries_advisory=_BOUNDS_S,
+            )
+            for name in ("execution", "attempt")
+        )
+        self._active = meter.create_up_down_counter(
+            "planpact.execution.active", unit="{execution}", description="Executions under way."
+        )
+
+    def take(self, event: Event) -> None:
+        with self._lock:
+            name = str(event.execution_id)
+            run = self._runs.get(name) or self._open(name, event)
+            if event.step_id is not None:
+                self._of_step(run, event.step_id, event)
+            elif event.result:
+                self._close(name, event.result.status.value, event)
+            elif event.name == LEFT:
+                self._close(name, "left", event)
+
+    def _open(self, name: str, event: Event) -> _Run:
+        if len(self._runs) >= _MAX_OPEN:
+            self._close(next(iter(self._runs)), "unknown", evolve(event, error=None, result=None))
+        began_at, variables = origin_of(event)
+        above = variables.copy().run(context.get_current) if variables else context.Context()
+        if parent := self._runs.get(event.parent_execution_id or ""):
+            above = trace.set_span_in_context(parent.span, above)
+        attributes = _known(
+            {
+                "planpact.execution.id": name,
+                "planpact.plan.id": event.plan_id,
+                "planpact.plan.name": event.plan_name,
+            }
+        )
+        title, start_ns = f"plan {event.plan_name or ''}".strip(), began_at * _NS_PER_MS
+        span = self._tracer.start_span(title, above, attributes=attributes, start_time=start_ns)
+        self._active.add(1)
+        run = self._runs[name] = _Run(span)
+        return run
+
+    def _of_step(self, run: _Run, step: str, event: Event) -> None:
+        what = event.name.removeprefix("step_")
+        had_attempt = self._end_attempt(run, step, "unknown" if what == "started" else what, event)
+        attributes = _known(
+            {
+                "planpact.step.id": step,
+                "planpact.action": event.action,
+                "planpact.attempt": event.attempt,
+            }
+        )
+        if what == "started":
+            above, start_ns = trace.set_span_in_context(run.span), event.at * _NS_PER_MS
+            span = self._tracer.start_span(
+                f"step {event.action}", above, attributes=attributes, start_time=start_ns
+            )
+            run.attempts[step] = span, event
+        elif not had_attempt or event.wait_ms is not None:
+            attributes |= _known({"planpact.wait_ms": event.wait_ms, "error.type": _code(event)})
+            run.span.add_event(event.name, attributes, event.at * _NS_PER_MS)
+
+    def _end_attempt(self, run: _Run, step: str, what: str, event: Event) -> bool:
+        if step not in run.attempts:
+            return False
+        span, start = run.attempts.pop(step)
+        status = "failed" if what == "retrying" else what
+        ending = _known({"planpact.attempt.status": status, "error.type": _code(event)})
+        _end(span, ending, status == "failed", event)
+        if status not in ("left", "unknown"):
+            attributes = ending | _known({"planpact.action": start.action})
+            self._attempts.record((event.at - start.at) / 1000, attributes)
+        return True
+
+    def _close(self, name: str, status: str, event: Event) -> None:
+        run = self._runs.pop(name)
+        for step in list(run.attempts):
+            self._end_attempt(run, step, "left" if status == "left" else "unknown", event)
+        ending = _known({"planpact.execution.status": status, "error.type": _code(event)})
+        _end(run.span, ending, status in ("failure", "partial"), event)
+        self._active.add(-1)
+        if event.result:
+            attributes = ending | _known({"planpact.plan.name": event.plan_name})
+            self._executions.record(event.result.duration_ms / 1000, attributes)
+
+
+def _end(span: trace.Span, attributes: dict[str, Any], is_error: bool, event: Event) -> None:
+    span.set_attributes(attributes)
+    if is_error:
+        span.set_status(trace.StatusCode.ERROR, _code(event))
+    span.end(event.at * _NS_PER_MS)
+
+
+def _code(event: Event) -> str | None:
+    return str(event.error.error_code) if event.error else None
+
+
+def _known(attributes: dict[str, Any]) -> dict[str, Any]:
+    """A refused plan's id may be anything."""
+    return {name: value for name, value in attributes.items() if isinstance(value, str | int)}

@@ -1,0 +1,231 @@
+"""The real executor, with fakes, faults and a virtual clock."""
+
+import asyncio
+import copy
+import threading
+from collections.abc import Coroutine, Mapping
+from typing import Any, Literal, NoReturn, Self, TypeVar
+
+from attrs import define, frozen
+
+from planpact.actions.action import Action
+from planpact.actions.context import StepContext
+from planpact.actions.declaration import UNDO_SUFFIX
+from planpact.actions.handler import Signature
+from planpact.actions.registry import Actions, assembled, parts_of
+from planpact.documents.problems import did_you_mean
+from planpact.driver.handle import root_of
+from planpact.exceptions import ExecutionOwned, ExecutionWaiting, UsageError
+from planpact.executor import AnyPlan, PlanExecutor, host_of
+from planpact.expressions.templates import literally
+from planpact.generated.models import ExecutionError
+from planpact.plans.context import ExecutionContext
+from planpact.plans.result import PlanResult
+from planpact.stores.memory import MemoryStore
+from planpact.testing.intercepting import Payload, call_real, intercepted, settled
+from planpact.testing.virtual import VirtualTime
+
+T = TypeVar("T")
+
+_LONG_MS = 365 * 24 * 3600 * 1000
+
+
+@frozen(kw_only=True)
+class Call:
+    """One attempt, whether a handler, a fake or a fault answered it."""
+
+    action: str
+    payload: Mapping[str, Any]
+    step_id: str
+    attempt: int
+    idempotency_key: str
+
+
+@frozen(kw_only=True)
+class StepRun:
+    status: str
+    """A step's, or `refused` if the payload does not fit."""
+    output: Any
+    error: ExecutionError | None
+    attempts: int
+    result: PlanResult
+
+
+@define
+class _Fault:
+    what: BaseException | Literal["hang", "crash"]
+    after: bool
+    step: str | None
+    left: int
+
+
+class _Crash(ExecutionOwned):
+    """Its owner is gone."""
+
+
+class Harness:
+    """Runs steps and plans over a copy of `actions`. Other keywords are those of PlanExecutor.
+
+    Its clock skips any wait during which no thread, process or socket is at work.
+    """
+
+    def __init__(
+        self,
+        actions: Actions,
+        *,
+        environment: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(actions, Actions):
+            raise UsageError(f"actions is an Actions registry, not {type(actions).__name__}")
+        self.calls: list[Call] = []
+        self._supplied: dict[str, Any] = {"environment": environment, "secrets": secrets}
+        self._real = parts_of(actions)
+        self._answers: dict[str, list[Any]] = {}
+        self._faults: dict[str, list[_Fault]] = {}
+        self._lock, self._time = threading.Lock(), VirtualTime()
+        self._actions = assembled(
+            intercepted(each, self._intercept, on_thread=each.runs_in == "thread")
+            for each in self._real.values()
+        )
+        self.executor = PlanExecutor(actions=self._actions, **options)
+        """It has the fakes and the faults. Its time is virtual only under `drive`."""
+
+    def fake(self, name: str, *answers: Any) -> None:
+        """Answers each call with the next of `answers`, and then always with the last.
+
+        An answer is an output, an exception to raise, or a function that takes what a handler
+        does. The action's schemas still apply. Its undo then does nothing, unless faked too.
+        """
+        if not answers:
+            raise UsageError("give the fake an answer: an output, an exception or a function")
+        faked = [self._known(name)]
+        self._answers[name] = list(answers)
+        if undo := self._real.get(name + UNDO_SUFFIX):
+            self._answers.setdefault(undo.name, [None])
+            faked.append(undo)
+        assembled(
+            (intercepted(it, self._intercept, on_thread=False) for it in faked), self._actions
+        )
+
+    def inject(
+        self,
+        name: str,
+        fault: BaseException | Literal["hang", "crash"],
+        *,
+        after: bool = False,
+        times: int = 1,
+        step: str | None = None,
+    ) -> None:
+        """Spoils the next `times` calls of an action, or only those of one `step` or item.
+
+        The attempt raises the exception, never answers, or sees its executor's process die. With
+        `after`, the handler is called first, and so has its effect.
+        """
+        self._known(name)
+        if not isinstance(fault, BaseException) and fault not in ("hang", "crash"):
+            raise UsageError(f'a fault is an exception, "hang" or "crash", not {fault!r}')
+        if type(times) is not int or times < 1:
+            raise UsageError(f"times is an integer from 1, not {times!r}")
+        if fault == "crash" and not isinstance(host_of(self.executor).store, MemoryStore):
+            raise UsageError("a crash can be injected only into a harness that has no store")
+        self._faults.setdefault(name, []).append(_Fault(fault, after, step, times))
+
+    def run_step(self, name: str, payload: Payload | None = None, /, **fields: Any) -> StepRun:
+        """`payload` has no templates. `fields` are a step's, such as `retry` and `timeout_ms`."""
+        self._known(name)
+        step = {"id": "step", "action": name, "payload": literally(payload or {}), **fields}
+        plan = {"version": 2, "name": name, "steps": [{"timeout_ms": 300_000} | step]}
+        result = self.run(plan | {"timeout_ms": _LONG_MS})
+        own = next(iter(result.steps.values()), None)
+        return StepRun(
+            status=own.status if own else "refused",
+            output=result.result_payload.get(str(step["id"])),
+            error=(own and own.error) or result.error,
+            attempts=own.attempts if own else 0,
+            result=result,
+        )
+
+    def run(self, plan: AnyPlan, *, inputs: Mapping[str, Any] | None = None) -> PlanResult:
+        """As PlanExecutor's. After an injected crash, a new owner resumes the run."""
+        return self.drive(self._run(plan, inputs))
+
+    def drive(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Runs any coroutine on the virtual clock, such as one that approves steps."""
+        return self._time.run(coroutine)
+
+    async def _run(self, plan: AnyPlan, inputs: Mapping[str, Any] | None) -> PlanResult:
+        context = ExecutionContext.new(plan, inputs=inputs, **self._supplied)
+        handle = await self.executor.start(plan, context)
+        while True:
+            try:
+                status = await handle.idle()
+            except _Crash:
+                handle = await self.executor.resume(handle.id, **self._supplied)
+                continue
+            if status.status != "waiting":
+                return await handle.result()
+            root_of(handle).leave()
+            raise ExecutionWaiting(status)
+
+    def _known(self, name: str) -> Action:
+        if name not in self._real:
+            advice = did_you_mean(str(name), self._real) or ""
+            raise UsageError(f"there is no action {name!r}. {advice}".strip())
+        return self._real[name]
+
+    def _intercept(self, real: Action, payload: Payload, step: StepContext) -> Any:
+        call = Call(
+            action=real.name,
+            payload=payload,
+            step_id=step.step_id,
+            attempt=step.attempt,
+            idempotency_key=step.idempotency_key,
+        )
+        places = None, step.step_id, step.step_id.partition("[")[0]
+        with self._lock:
+            self.calls.append(call)
+            faults = self._faults.get(real.name, ())
+            fault = next((each for each in faults if each.left and each.step in places), None)
+            if fault:
+                fault.left -= 1
+        if fault and not fault.after:
+            return self._suffer(fault, None)
+        if real.name in self._answers:
+            returned = self._answer(real, payload, step)
+        else:
+            returned = call_real(host_of(self.executor), real, payload, step)
+        return self._suffer(fault, returned) if fault else returned
+
+    async def _answer(self, real: Action, payload: Payload, step: StepContext) -> Any:
+        answers = self._answers[real.name]
+        answer = answers.pop(0) if answers[1:] else answers[0]
+        if isinstance(answer, type) and issubclass(answer, BaseException):
+            answer = answer()
+        if isinstance(answer, BaseException):
+            raise answer.with_traceback(None)
+        if not callable(answer):
+            return answer
+        handler = copy.copy(real.handler)
+        handler.function = answer
+        handler.takes_step = real.name.endswith(UNDO_SUFFIX) or Signature(answer, {}).takes_step
+        return await settled(handler.call(payload, step))
+
+    async def _suffer(self, fault: _Fault, returned: Any) -> NoReturn:
+        await settled(returned)
+        if isinstance(fault.what, BaseException):
+            raise fault.what.with_traceback(None)
+        if fault.what == "crash" and isinstance(store := host_of(self.executor).store, MemoryStore):
+            store.lose_owners(lambda it: _Crash(f"execution {it.root} has crashed; resume it"))
+        while True:
+            await asyncio.Event().wait()
+
+    def close(self) -> None:
+        self.executor.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,49 @@
+"""Coming between the executor and a handler, with the action's declarations left as they are."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from planpact.actions.action import Action
+from planpact.actions.context import StepContext
+from planpact.actions.handler import Handler
+from planpact.actions.outcomes import Failure, Output
+from planpact.driver.family import Host
+
+Payload = Mapping[str, Any]
+Intercept = Callable[[Action, Payload, StepContext], Any]
+"""It is given the real action, and returns what a handler would."""
+
+
+class _Intercepted(Handler):
+    def __init__(self, real: Action, intercept: Intercept) -> None:
+        vars(self).update(vars(real.handler), takes_step=True)
+        self._real, self._intercept = real, intercept
+
+    def call(self, payload: Payload, step: Any) -> Any:
+        return self._intercept(self._real, payload, step)
+
+    def output(self, returned: object, max_bytes: int) -> Output | Failure:
+        if isinstance(returned, Output | Failure):  # From a worker.
+            return returned
+        return self._real.handler.output(returned, max_bytes)
+
+
+def intercepted(real: Action, intercept: Intercept, *, on_thread: bool) -> Action:
+    """Unless `on_thread`, `intercept` must return something to await."""
+    runs_in: Any = "thread" if on_thread else "task"
+    return evolve(real, handler=_Intercepted(real, intercept), runs_in=runs_in)
+
+
+def call_real(host: Host, real: Action, payload: Payload, step: StepContext) -> Any:
+    """An isolated handler still runs in a worker."""
+    if real.runs_in == "process":
+        max_bytes = host.limits.max_output_bytes
+        return host.pool.call(real, payload, step._secrets, max_bytes, lambda: step)
+    return real.handler.call(payload, step)
+
+
+async def settled(returned: Any) -> Any:
+    return await returned if inspect.isawaitable(returned) else returned

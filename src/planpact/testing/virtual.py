@@ -1,0 +1,94 @@
+"""A real event loop whose clock skips ahead whenever nothing but time is awaited."""
+
+import asyncio
+import contextvars
+import selectors
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from planpact.driver.blocking import run_blocking
+from planpact.timekeeping import TIME, Time
+
+T = TypeVar("T")
+
+_SHORT_S = 0.005
+"""A wait that is no longer passes in real time: it is likely a poll of something real."""
+
+
+class VirtualTime(Time):
+    """The real time, and all that has been skipped."""
+
+    def __init__(self) -> None:
+        self.skipped_s = 0.0
+        self.monotonic = lambda: time.monotonic() + self.skipped_s
+        self.wall = lambda: time.time() + self.skipped_s
+        self._work: dict[Callable[[], bool], bool] = {}
+        self._earlier_threads: set[threading.Thread] = set()
+
+    def waits_for(self, is_over: Callable[[], bool], *, on_loop: bool = False) -> None:
+        self._work[is_over] = on_loop
+
+    def can_skip(self, awaits_io: bool) -> bool:
+        """An async handler may be waiting for a socket, or for a thread of some library's."""
+        self._work = {is_over: it for is_over, it in self._work.items() if not is_over()}
+        if not self._work:
+            return True
+        started = set(threading.enumerate()) - self._earlier_threads
+        has_threads = any(not each.name.startswith("planpact-") for each in started)
+        return all(self._work.values()) and not (awaits_io or has_threads)
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Under a running loop, as in an async test, it uses a thread."""
+        variables = contextvars.copy_context()
+        variables.run(TIME.set, self)
+
+        def run() -> T:
+            self._work, self._earlier_threads = {}, set(threading.enumerate())
+            return variables.run(run_blocking, coroutine, new_loop=lambda: _Loop(self))
+
+        if asyncio._get_running_loop() is None:
+            return run()
+        with ThreadPoolExecutor(1, "planpact-virtual") as thread:
+            return thread.submit(run).result()
+
+
+class _Selector(selectors.DefaultSelector):
+    def __init__(self, clock: VirtualTime) -> None:
+        super().__init__()
+        self._clock = clock
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout is None or timeout <= _SHORT_S:
+            return super().select(timeout)
+        if not self._clock.can_skip(awaits_io=len(self.get_map()) > 1):  # One is the loop's own.
+            return super().select(min(timeout, 10 * _SHORT_S))  # A thread's end wakes no one.
+        if not (ready := super().select(0)):
+            self._clock.skipped_s += timeout
+        return ready
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def __init__(self, clock: VirtualTime) -> None:
+        self._clock = clock
+        super().__init__(_Selector(clock))
+
+    def time(self) -> float:
+        return self._clock.monotonic()
+
+    def run_in_executor(self, *arguments: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        future: asyncio.Future[Any] = super().run_in_executor(*arguments)
+        self._clock.waits_for(future.done)
+        return future
+
+    async def subprocess_exec(self, *arguments: Any, **options: Any) -> Any:
+        return self._watch(*await super().subprocess_exec(*arguments, **options))
+
+    async def subprocess_shell(self, *arguments: Any, **options: Any) -> Any:
+        return self._watch(*await super().subprocess_shell(*arguments, **options))
+
+    def _watch(self, process: asyncio.SubprocessTransport, protocol: T) -> tuple[Any, T]:
+        self._clock.waits_for(lambda: process.get_returncode() is not None or process.is_closing())
+        return process, protocol
