@@ -1,0 +1,736 @@
+import asyncio
+import gzip
+import itertools
+import json
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import zlib
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from planpact import Actions, ExecutionContext, PlanExecutor, UsageError
+from planpact.steps._http_documents import Payload
+from planpact.steps.http import http_actions
+from tests.building import eventually, flow, node
+
+JSON = {"Content-Type": "application/json"}
+# No piece of it is long enough for the executor to know, once a URL has encoded some of the rest.
+SECRET = "Zq7 x+Kd/9é=Wv"
+TOKEN = "Tk/93-hunter2-Zq7"
+
+
+def reply(status=200, body=b"", headers=None):
+    def answer(handler):
+        fields = {"Content-Length": len(body), **(headers or {})}
+        lines = [f"{name}: {value}\r\n" for name, value in fields.items() if value is not None]
+        handler.wfile.write(f"HTTP/1.1 {status} X\r\n{''.join(lines)}\r\n".encode() + body)
+
+    return answer
+
+
+def redirect(status, location):
+    return reply(status, headers={"Location": location})
+
+
+def hang_up(handler):
+    handler.connection.shutdown(socket.SHUT_RDWR)
+
+
+def stall(handler):
+    """Says no more, until the client closes the connection."""
+    handler.rfile.read()
+
+
+def both(*answers):
+    return lambda handler: [answer(handler) for answer in answers]
+
+
+def endless(handler):
+    while True:
+        handler.wfile.write(b"x" * 2**16)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        seen, answers = self.server.seen, self.server.answers
+        seen.append(
+            SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+        )
+        answers[min(len(seen), len(answers)) - 1](self)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
+
+    def log_message(self, *_):
+        """Nothing is printed."""
+
+
+class Server(ThreadingHTTPServer):
+    """Gives its answers in order, and then the last one again."""
+
+    request_queue_size = 64
+
+    def __init__(self, answers, tls):
+        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self.socket.bind(self.server_address)
+        self.server_activate()
+        self.answers, self.tls, self.seen, self.connections = answers or [reply()], tls, [], 0
+        self.port = self.socket.getsockname()[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+
+    def finish_request(self, request, address):
+        self.connections += 1
+        with suppress(OSError), ExitStack() as stack:
+            if self.tls:
+                request = stack.enter_context(self.tls.wrap_socket(request, server_side=True))
+            super().finish_request(request, address)
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+
+        def start(*answers, tls=None):
+            server = stack.enter_context(Server(answers, tls))
+            threading.Thread(target=server.serve_forever, args=[0.002], daemon=True).start()
+            stack.callback(server.shutdown)
+            return server
+
+        yield start
+
+
+@pytest.fixture(autouse=True)
+def resolver(monkeypatch):
+    """Names under .test are loopback, and no other exists. Gives the names that were asked for."""
+    asked = []
+
+    def resolve(host, port, *_, **__):
+        asked.append(name := host.decode() if isinstance(host, bytes) else host)
+        if not name.removesuffix(".").endswith(".test"):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    return asked
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    """A certificate for api.test that signs itself: its `path`, and a server's `tls`."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=api.test")
+    day = timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("api.test")]), False)
+    pem = serialization.Encoding.PEM
+    path = tmp_path_factory.mktemp("tls") / "api.pem"
+    path.write_bytes(
+        builder.sign(key, hashes.SHA256()).public_bytes(pem)
+        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(path)
+    return SimpleNamespace(path=path, tls=tls)
+
+
+@pytest.fixture
+def closed_url():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def do(authority):
+    def call(url, host=None, step=None, **payload):
+        """The step's result, with its `output`, and its error's `code`."""
+        settings = {"allow_hosts": ["127.0.0.1", "*.test"], "ca_bundle": authority.path}
+        document = flow(
+            node("call", "http.request", {"url": url, **payload}, **step or {}),
+            outputs={"reply": "${{ steps.call.output }}"},
+        )
+        with PlanExecutor(actions=http_actions(**settings | (host or {}))) as executor:
+            result = executor.run(document, secrets={"KEY": SECRET, "TOKEN": TOKEN})
+        ended = result.steps.get("call")
+        error = ended.error if ended and ended.error else result.error
+        return SimpleNamespace(
+            output=None if error else result.outputs["reply"],
+            error=error,
+            code=error and error.error_code,
+            unanswered=bool(ended and ended.unanswered),
+            stored=json.dumps(result.to_dict()),
+        )
+
+    return call
+
+
+RETRY = {"retry": {"max_attempts": 2, "backoff_ms": 0}}
+
+
+def open_sockets(server):
+    """Our ends of connections to it."""
+    ours = psutil.Process().net_connections("tcp")
+    return [each for each in ours if each.raddr and each.raddr.port == server.port]
+
+
+def test_a_reply_gives_its_status_headers_body_and_json(do, serve):
+    server = serve(reply(201, b'{"id": 7}', JSON | {"Vary": "a", "vary": "b"}))
+    assert do(f"{server.url}/orders").output == {
+        "status": 201,
+        "url": f"{server.url}/orders",
+        "headers": {"content-length": "9", "content-type": "application/json", "vary": "a, b"},
+        "body": '{"id": 7}',
+        "json": {"id": 7},
+    }
+
+
+def test_a_query_and_headers_are_added_to_what_the_url_has(do, serve):
+    server = serve()
+    query = {"q": "a b&é", "tag": [1, True], "gone": None}
+    auth = {"username": "Aladdin", "password": "open sesame"}
+    do(
+        f"{server.url}/p?x=%2F#part",
+        query=query,
+        headers={"ACCEPT": "a/b", "N": 3},
+        basic_auth=auth,
+    )
+    (seen,) = server.seen
+    assert (seen.method, seen.path) == ("GET", "/p?x=%2F&q=a%20b%26%C3%A9&tag=1&tag=true")
+    assert (seen.headers.get_all("accept"), seen.headers["n"]) == (["a/b"], "3")
+    assert seen.headers["authorization"] == "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ=="
+
+
+@pytest.mark.parametrize(
+    ("payload", "kind", "body"),
+    [
+        ({"json": {"a": [1]}}, "application/json", b'{"a":[1]}'),
+        ({"json": None}, "application/json", b"null"),
+        ({"form": {"a": "b&c"}}, "application/x-www-form-urlencoded", b"a=b%26c"),
+        ({"body": "é"}, "text/plain; charset=utf-8", "é".encode()),
+        ({"body": "a,b", "headers": {"Content-Type": "text/csv"}}, "text/csv", b"a,b"),
+        ({}, None, b""),
+    ],
+)
+def test_a_body_is_sent_with_its_type(do, serve, payload, kind, body):
+    server = serve()
+    do(server.url, method="POST", **payload)
+    assert [(it.headers["content-type"], it.body) for it in server.seen] == [(kind, body)]
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"json": 1},
+        {"method": "PUT", "json": 1, "body": ""},
+        {"method": "CONNECT"},
+        {"timeout_ms": 0},
+    ],
+)
+def test_a_payload_that_cannot_be_a_request_is_invalid(do, serve, payload):
+    server = serve()
+    assert (do(server.url, **payload).code, server.connections) == ("INVALID_PAYLOAD", 0)
+
+
+@pytest.mark.parametrize(
+    ("url", "headers"),
+    [
+        ("ftp://127.0.0.1:PORT", {}),
+        ("127.0.0.1:PORT", {}),
+        ("http://me:private@127.0.0.1:PORT", {}),
+        ("http://api.test\\@127.0.0.1:PORT", {}),
+        ("http://127.0.0.1:PORT/a\r\nb", {}),
+        ("http://127.1:PORT", {}),
+        ("http://0x7f000001:PORT", {}),
+        ("http://a%2f.test:PORT", {}),
+        ("http://a..test:PORT", {}),
+        ("http://127.0.0.1:WRAPPED", {}),
+        ("http://127.0.0.1:PORT", {"hOST": "other.test"}),
+        ("http://127.0.0.1:PORT", {"Transfer-Encoding": "chunked"}),
+        ("http://127.0.0.1:PORT", {"A": "private\r\nHost: other.test"}),
+        ("http://127.0.0.1:PORT", {"A": "private\n"}),
+        ("http://127.0.0.1:PORT", {"A: b": "c"}),
+        ("http://127.0.0.1:PORT", {"A": "1", "a": "2"}),
+    ],
+)
+def test_a_malformed_request_is_refused_before_it_connects(do, serve, url, headers):
+    server = serve()
+    url = url.replace("PORT", str(server.port)).replace("WRAPPED", str(server.port + 2**16))
+    done = do(url, headers=headers)
+    assert (done.code, server.connections) == ("HTTP_INVALID_REQUEST", 0)
+    assert "private" not in done.error.message
+
+
+def test_no_host_is_allowed_by_default(serve):
+    server = serve()
+    document = flow(node("call", "http.request", {"url": server.url}))
+    error = PlanExecutor(actions=http_actions()).run(document).steps["call"].error
+    assert (error.error_code, server.connections) == ("HOST_NOT_ALLOWED", 0)
+    assert error.message.startswith(f"GET {server.url}: ")
+    assert "--allow-host" in error.message
+
+
+@pytest.mark.parametrize(
+    ("entry", "host", "allowed"),
+    [
+        ("api.test", "API.Test.", True),
+        ("API.test.:PORT", "api.test", True),
+        ("api.test:1", "api.test", False),
+        ("api.test", "a.api.test", False),
+        ("api.test", "127.0.0.1", False),
+        ("127.0.0.1", "api.test", False),
+        ("*.api.test", "a.b.api.test", True),
+        ("*.api.test:1", "a.api.test", False),
+        ("*.api.test", "api.test", False),
+        ("*.api.test", "myapi.test", False),
+        ("*.api.test", "[::ffff:127.0.0.1%25.api.test]", False),
+        ("Bücher.test", "xn--bcher-kva.test", True),
+        ("xn--bcher-kva.test", "BÜCHER.test", True),
+        ("straße.test", "strasse.test", False),
+        ("127.0.0.1", "[::ffff:127.0.0.1]", False),
+        ("0:0::ffff:7f00:1", "[::ffff:127.0.0.1]", True),
+        ("[::FFFF:127.0.0.1]:PORT", "[::ffff:7f00:1]", True),
+    ],
+)
+def test_an_entry_allows_its_host_however_spelt_and_no_other(
+    do, serve, resolver, entry, host, allowed
+):
+    server = serve()
+    hosts = [entry.replace("PORT", str(server.port))]
+    done = do(f"http://{host}:{server.port}", {"allow_hosts": hosts})
+    if allowed:
+        # A machine with no IPv6 cannot connect, but has got past the list.
+        assert done.code in (None, "HTTP_CONNECTION_FAILED" if "[" in host else None)
+    else:
+        assert (done.code, server.connections, resolver) == ("HOST_NOT_ALLOWED", 0, [])
+
+
+BAD_ENTRIES = ["", "*", "*.", "a.*.test", "https://a.test", "a.test/x", "me@a.test", "a.test:0"]
+BAD_ENTRIES += ["a.test:65536", "*.0.0.1", "*.127.0.0.1", "127.1", "[a.test]", "☃.test", 7]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"allow_hosts": [each]} for each in BAD_ENTRIES),
+        {"allow_hosts": "a.test"},
+        {"max_body_bytes": -1},
+        {"max_request_bytes": 1.5},
+        {"max_redirects": True},
+        {"connect_timeout_ms": 0},
+        {"max_retry_after_ms": None},
+        {"ca_bundle": "absent.pem"},
+        {"ca_bundle": __file__},
+    ],
+)
+def test_a_wrong_setting_is_refused_at_once(settings):
+    with pytest.raises(UsageError, match=f"{next(iter(settings))}|not a host to allow"):
+        http_actions(**settings)
+
+
+@pytest.mark.parametrize(
+    ("status", "method", "then"),
+    [
+        (301, "POST", "GET"),
+        (302, "POST", "GET"),
+        (302, "PUT", "PUT"),
+        (303, "PUT", "GET"),
+        (307, "POST", "POST"),
+        (308, "PATCH", "PATCH"),
+    ],
+)
+def test_a_redirect_keeps_or_drops_the_method_with_its_body(do, serve, status, method, then):
+    server = serve(redirect(status, "../next?a=1"), reply())
+    done = do(f"{server.url}/a/b", method=method, json=1, headers={"Authorization": "mine"})
+    last = server.seen[1]
+    assert (done.output["url"], last.method) == (f"{server.url}/next?a=1", then)
+    expected = (b"", None) if then == "GET" else (b"1", "application/json")
+    assert (last.body, last.headers["content-type"]) == expected
+    assert last.headers["authorization"] == "mine"
+
+
+def test_a_redirect_to_a_host_that_is_not_allowed_is_not_followed(do, serve):
+    other = serve()
+    server = serve(redirect(302, "/again"), redirect(302, f"{other.url}/x"))
+    done = do(server.url, {"allow_hosts": [f"127.0.0.1:{server.port}"]})
+    assert (done.code, other.connections) == ("HOST_NOT_ALLOWED", 0)
+    assert done.error.message.startswith(f"GET {server.url}, redirected to {other.url}/x: ")
+
+
+def test_credentials_stay_with_their_origin_and_do_not_come_back(do, serve):
+    server = serve()
+    other = serve(redirect(307, server.url))
+    server.answers = [redirect(307, other.url), reply()]
+    headers = {"Authorization": "a", "Cookie": "b", "X-Api-Key": "c", "Accept": "a/b"}
+    do(server.url, headers=headers | {"User-Agent": "${{ secrets.TOKEN }}"})
+    public = {"Host", "accept", "accept-encoding", "idempotency-key"}
+    assert [set(it.headers) for it in (other.seen[0], server.seen[1])] == [public, public]
+
+
+@pytest.mark.parametrize("field", ["json", "form"])
+def test_a_body_with_a_secret_does_not_follow_a_redirect_to_another_origin(do, serve, field):
+    other = serve()
+    server = serve(redirect(307, other.url))
+    done = do(server.url, method="POST", **{field: {"key": "${{ secrets.KEY }}"}})
+    assert (done.code, other.connections) == ("HTTP_REDIRECT_REFUSED", 0)
+    assert do(server.url, method="POST", **{field: {"key": "plain"}}).code is None
+
+
+@pytest.mark.parametrize(
+    "location", ["http://api.test:PORT", "ftp://api.test:PORT", "//me@api.test:PORT", "//[api.test"]
+)
+def test_a_redirect_to_plain_http_or_to_a_malformed_url_is_refused(do, serve, authority, location):
+    other = serve()
+    server = serve(redirect(302, location.replace("PORT", str(other.port))), tls=authority.tls)
+    done = do(f"https://api.test:{server.port}")
+    assert (done.code, other.connections) == ("HTTP_REDIRECT_REFUSED", 0)
+
+
+def test_redirects_are_bounded_and_need_not_be_followed(do, serve):
+    server = serve(redirect(302, "/loop"))
+    done = do(server.url, {"max_redirects": 2})
+    assert (done.code, len(server.seen)) == ("HTTP_TOO_MANY_REDIRECTS", 3)
+    assert do(server.url, follow_redirects=False).output["headers"]["location"] == "/loop"
+    assert do(server.url, allowed_statuses=[302]).output["status"] == 302
+
+
+def test_nothing_comes_from_the_environment_or_from_an_earlier_reply(
+    do, serve, monkeypatch, tmp_path
+):
+    proxy = serve()
+    server = serve(reply(302, headers={"Location": "/b", "Set-Cookie": "a=b"}), reply())
+    (tmp_path / "netrc").write_text("default login me password mine")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    for name in ("http_proxy", "all_proxy", "HTTP_PROXY", "ALL_PROXY"):
+        monkeypatch.setenv(name, proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert (do(server.url).code, proxy.connections) == (None, 0)
+    assert [(it.headers["cookie"], it.headers["authorization"]) for it in server.seen] == [
+        (None, None)
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("status", "code"),
+    [
+        (304, "HTTP_UNEXPECTED_STATUS"),
+        (302, "HTTP_UNEXPECTED_STATUS"),
+        (404, "HTTP_CLIENT_ERROR"),
+        (429, "HTTP_RATE_LIMITED"),
+        (503, "HTTP_SERVER_ERROR"),
+    ],
+)
+def test_a_status_fails_the_step_unless_the_payload_allows_it(do, serve, status, code):
+    server = serve(reply(status))
+    done = do(server.url)
+    assert (done.code, done.error.context) == (code, {"status": status, "body": ""})
+    assert do(server.url, allowed_statuses=[200, status]).output["status"] == status
+
+
+def test_a_failure_names_the_request_and_shows_what_the_server_said(do, serve):
+    server = serve(reply(404, b"no such\norder"))
+    error = do(f"{server.url}/orders/7?signature=private").error
+    assert error.message == f"GET {server.url}/orders/7: 404 Not Found: no such order"
+
+
+@pytest.mark.parametrize("rest", [endless, hang_up])
+def test_a_failed_status_is_reported_whatever_becomes_of_its_body(do, serve, rest):
+    server = serve(both(reply(429, b"x", {"Content-Length": 2**40, "Retry-After": 3}), rest))
+    done = do(server.url)
+    assert (done.code, done.error.context["retry_after_ms"]) == ("HTTP_RATE_LIMITED", 3000)
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait_ms"),
+    [
+        ({"Retry-After": "120"}, 120_000),
+        ({"Retry-After": "9" * 5000}, 86_400_000),
+        (
+            {"Retry-After": "Sun, 06 Nov 1994 08:49:37 GMT", "Date": "Sun Nov  6 08:49:30 1994"},
+            7000,
+        ),
+        ({"Retry-After": "Sun, 06 Nov 1994 08:49:37 GMT"}, 0),
+        ({"Retry-After": "Fri, 31 Dec 9999 23:59:59 GMT"}, 86_400_000),
+        ({"Retry-After": "-1"}, None),
+        ({"Retry-After": "nan"}, None),
+        ({"Retry-After": "Sun, 99 Nov 1994 08:49:37 GMT"}, None),
+    ],
+)
+def test_retry_after_is_seconds_or_a_date(do, serve, headers, wait_ms):
+    assert do(serve(reply(503, headers=headers)).url).error.context.get("retry_after_ms") == wait_ms
+
+
+def test_a_retry_waits_as_long_as_the_server_asked(serve):
+    server = serve(reply(429, headers={"Retry-After": "0.05"}), reply())
+    executor = PlanExecutor(actions=http_actions(allow_hosts=["127.0.0.1"]))
+    result = executor.run(flow(node("call", "http.request", {"url": server.url}, **RETRY)))
+    records = asyncio.run(executor.journal(result.execution_id))
+    assert [each["wait_ms"] for each in records if "wait_ms" in each][-1] == 50
+    assert result.status == "success"
+
+
+def test_each_attempt_sends_the_steps_idempotency_key_unless_the_plan_gives_one(serve):
+    server, keys, actions = serve(reply(503), reply()), [], Actions()
+    send = http_actions(allow_hosts=["127.0.0.1"])["http.request"].function
+
+    @actions.register("watched")
+    async def watched(payload, step):
+        keys.append(step.idempotency_key)
+        return await send(Payload(server.url, "POST", **payload), step)
+
+    own = node("own", "watched", {"headers": {"Idempotency-Key": "mine"}}, depends_on=["call"])
+    PlanExecutor(actions=actions).run(flow(node("call", "watched", **RETRY), own))
+    sent = [it.headers.get_all("idempotency-key") for it in server.seen]
+    assert sent == [[keys[0]], [keys[0]], ["mine"]]
+
+
+def test_a_failure_to_connect_has_its_own_code_and_is_known_to_have_done_nothing(
+    do, serve, authority, closed_url
+):
+    secure, plain = serve(tls=authority.tls), serve()
+    untrusted = {"ca_bundle": None}
+    for url, host, code, cause in [
+        (closed_url, {}, "HTTP_CONNECTION_FAILED", "Connection refused"),
+        ("http://a.invalid", {"allow_hosts": ["a.invalid"]}, "HTTP_DNS_FAILED", "not known"),
+        (f"https://api.test:{secure.port}", untrusted, "HTTP_TLS_FAILED", "signed certificate"),
+        (f"https://other.test:{secure.port}", {}, "HTTP_TLS_FAILED", "mismatch"),
+    ]:
+        done = do(url, host, method="POST")
+        assert (done.code, done.unanswered) == (code, False)
+        assert cause in done.error.message
+    plain.finish_request = lambda it, _: (it.recv(2**16), it.sendall(b"HTTP/1.1 400 X\r\n\r\n"))
+    assert do(f"https://api.test:{plain.port}").code == "HTTP_TLS_FAILED"
+    assert do(f"https://api.test.:{secure.port}").output["status"] == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "payload"), [({"connect_timeout_ms": 30}, {}), ({}, {"timeout_ms": 30})]
+)
+def test_a_timeout_before_anything_is_sent_is_not_unanswered(do, host, payload):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        done = do(f"https://127.0.0.1:{mute.getsockname()[1]}", host, method="POST", **payload)
+    assert (done.code, done.unanswered) == ("HTTP_TIMEOUT", False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [
+        (hang_up, "HTTP_CONNECTION_LOST"),
+        (reply(200, b"half", {"Content-Length": 8}), "HTTP_CONNECTION_LOST"),
+        (lambda handler: handler.wfile.write(b"SSH-2.0\r\n\r\n"), "HTTP_INVALID_REPLY"),
+        (reply(200, b"plain", {"Content-Encoding": "gzip"}), "HTTP_INVALID_REPLY"),
+        (reply(200, b"x", {"Content-Encoding": "gzip, gzip"}), "HTTP_INVALID_REPLY"),
+        (reply(200, headers={"Content-Length": 2**40}), "HTTP_BODY_TOO_LARGE"),
+        (redirect(303, "about:blank"), "HTTP_REDIRECT_REFUSED"),
+        (reply(504), "HTTP_SERVER_ERROR"),
+    ],
+)
+def test_a_request_that_may_have_had_an_effect_is_not_repeated_unasked(do, serve, answer, code):
+    server = serve(answer)
+    done = do(server.url, step=RETRY, method="POST")
+    assert (done.code, done.unanswered, len(server.seen)) == (code, True, 1)
+    done = do(server.url, step=RETRY)
+    assert (done.code, done.unanswered, len(server.seen)) == (code, False, 3)
+
+
+def test_a_post_is_repeated_if_the_server_declined_it_or_the_plan_names_the_code(do, serve):
+    server = serve(reply(503), hang_up, reply())
+    codes = ["HTTP_SERVER_ERROR", "HTTP_CONNECTION_LOST"]
+    named = {"retry": {"max_attempts": 3, "backoff_ms": 0, "codes": codes}}
+    assert (do(server.url, step=named, method="POST").code, len(server.seen)) == (None, 3)
+    assert do(serve(reply(503), reply()).url, step=RETRY, method="POST").code is None
+
+
+@pytest.mark.parametrize(("status", "unanswered"), [(302, True), (303, True), (307, False)])
+def test_a_failure_after_a_redirect_remembers_the_post(do, serve, closed_url, status, unanswered):
+    for url in (closed_url, serve(reply(500)).url):
+        assert do(serve(redirect(status, url)).url, method="POST").unanswered == unanswered
+
+
+def test_a_post_that_gets_no_reply_in_time_is_unanswered(do, serve, monkeypatch):
+    timeout, timers = asyncio.timeout, {}
+
+    def watched(delay_s):
+        timers[delay_s] = asyncio.get_running_loop(), timeout(delay_s)
+        return timers[delay_s][1]
+
+    def let_the_time_pass(_):
+        loop, timer = timers[20]
+        loop.call_soon_threadsafe(timer.reschedule, 0)
+
+    monkeypatch.setattr(asyncio, "timeout", watched)
+    server = serve(both(let_the_time_pass, stall))
+    done = do(server.url, step=RETRY, method="POST", timeout_ms=20_000)
+    assert (done.code, done.unanswered, len(server.seen)) == ("HTTP_TIMEOUT", True, 1)
+
+
+def test_a_connection_lost_under_tls_is_not_a_fault_of_tls(do, serve, authority):
+    server = serve(hang_up, tls=authority.tls)
+    assert do(f"https://api.test:{server.port}").code == "HTTP_CONNECTION_LOST"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        reply(200, b"x" * 101),
+        both(reply(headers={"Content-Length": 101}), stall),
+        both(reply(headers={"Content-Length": None}), endless),
+        reply(200, gzip.compress(b"x" * 50_000), {"Content-Encoding": "gzip"}),
+    ],
+)
+def test_a_body_past_the_limit_is_refused_without_reading_it_all(do, serve, answer):
+    server = serve(answer)
+    assert do(server.url, {"max_body_bytes": 100}).code == "HTTP_BODY_TOO_LARGE"
+    assert open_sockets(server) == []
+
+
+def test_the_limits_count_only_the_bodies_themselves(do, serve):
+    for encoding, pack in [
+        ("identity", bytes),
+        ("GZIP", gzip.compress),
+        ("deflate", zlib.compress),
+    ]:
+        server = serve(reply(200, pack(b"abc"), {"Content-Encoding": encoding}))
+        assert do(server.url, {"max_body_bytes": 3}).output["body"] == "abc"
+    server = serve(reply(headers={"Content-Length": 2**40}))
+    assert do(server.url, method="HEAD").output["body"] == ""
+    done = do(server.url, {"max_request_bytes": 3}, method="PUT", body="éé")
+    assert (done.code, server.connections) == ("HTTP_REQUEST_TOO_LARGE", 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "body", "in_base64"),
+    [
+        (None, "é".encode(), "é", None),
+        ('text/html; Charset="ISO-8859-1"', b"\xe9", "é", None),
+        ("text/plain", "é".encode("utf-16"), "é", None),
+        ("text/plain", b"\xef\xbb\xbfa\xff", "a\ufffd", None),
+        ("text/plain; charset=unknown", b"a", "a", None),
+        ("text/plain; charset=unicode_escape", b"\\ud800", "\\ud800", None),
+        ("image/png", b"\x89PNG", "", "iVBORw=="),
+    ],
+)
+def test_a_body_is_text_in_its_charset_or_else_base64(do, serve, kind, data, body, in_base64):
+    output = do(serve(reply(200, data, {"Content-Type": kind})).url).output
+    assert (output["body"], output.get("body_base64")) == (body, in_base64)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["{", "[NaN]", "1e999", str(2**64), "9" * 5000, '"\\ud800"', "[" * 64 + "]" * 64, "[" * 10**5],
+    ids=lambda text: text[:8],
+)
+def test_json_that_cannot_be_kept_leaves_the_text_and_says_why(do, serve, text):
+    output = do(serve(reply(200, text.encode(), {"Content-Type": "a/b+json"})).url).output
+    assert (output["body"], "json" in output, bool(output["json_error"])) == (text, False, True)
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_secret_that_the_server_repeats_is_not_stored_in_any_spelling(do, serve, status):
+    def echo(handler):
+        said = [handler.path, handler.headers["authorization"], handler.headers["x-token"]]
+        body = json.dumps(said).replace("/", "\\/").encode()
+        reply(status, body, JSON | {"Link": handler.path})(handler)
+
+    server = serve(lambda handler: redirect(302, handler.path)(handler), echo)
+    key = "${{ secrets.KEY }}"
+    done = do(
+        f"{server.url}/{key}?a={key}",
+        query={"b": key},
+        headers={"X-Token": "${{ secrets.TOKEN }}"},
+        basic_auth={"username": "me", "password": key},
+    )
+    assert server.seen[1].path.startswith("/Zq7%20x+Kd/9%C3%A9=Wv?a=")
+    credentials = b64encode(f"me:{SECRET}".encode()).decode()
+    assert [it for it in ("Zq7", "Kd", "hunter", credentials[:8]) if it in done.stored] == []
+    assert "/***?a=***&b=***" in done.stored
+
+
+def test_a_secret_is_masked_before_a_body_is_cut_or_encoded(do, serve):
+    for length in (296, 3996):
+        server = serve(reply(500, b"x" * length + TOKEN.encode() + b"y" * 10**5))
+        assert "Tk/" not in do(server.url).stored
+    output = do(serve(reply(200, b"\xff" + TOKEN.encode())).url).output
+    assert (output["body"], "body_base64" in output) == ("\ufffd***", False)
+
+
+def test_cancelling_a_run_closes_its_connection(serve):
+    server = serve(stall)
+    document = flow(node("call", "http.request", {"url": server.url}))
+
+    async def main():
+        async with PlanExecutor(actions=http_actions(allow_hosts=["127.0.0.1"])) as executor:
+            handle = await executor.start(document, ExecutionContext.new(document))
+            await asyncio.to_thread(eventually, lambda: server.seen)
+            await executor.cancel(handle.id)
+            return await handle.result(), open_sockets(server)
+
+    result, left_open = asyncio.run(main())
+    assert (result.steps["call"].status, left_open) == ("cancelled", [])
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_request_cancelled_at_any_point_leaves_no_socket_or_task(serve, authority, scheme):
+    server = serve(reply(200, b"ok"), tls=authority.tls if scheme == "https" else None)
+    actions = http_actions(allow_hosts=["api.test"], ca_bundle=authority.path)
+    step = SimpleNamespace(idempotency_key="key", mask=str)
+    payload = Payload(f"{scheme}://api.test:{server.port}")
+
+    async def main():
+        await actions["http.request"].function(payload, step)
+        for turns in itertools.count(1):
+            task = asyncio.create_task(actions["http.request"].function(payload, step))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            was_running = task.cancel()
+            await asyncio.wait([task])
+            assert task.cancelled() == was_running
+            if not was_running or turns == 100:
+                break
+        await asyncio.sleep(0)
+        return len(asyncio.all_tasks()), open_sockets(server)
+
+    assert asyncio.run(main()) == (1, [])
+
+
+def test_one_executor_serves_several_threads_with_one_tls_context(serve, authority, monkeypatch):
+    server, loads = serve(tls=authority.tls), []
+
+    def load(context):
+        loads.append(context.load_verify_locations(authority.path))
+
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", load)
+    document = flow(node("call", "http.request", {"url": f"https://api.test:{server.port}"}))
+    with PlanExecutor(actions=http_actions(allow_hosts=["api.test"])) as executor:
+        with ThreadPoolExecutor(4) as threads:
+            statuses = [each.status for each in threads.map(executor.run, [document] * 8)]
+        assert (statuses, len(loads), open_sockets(server)) == (["success"] * 8, 1, [])
+
+
+def test_the_client_is_not_imported_before_the_first_request():
+    code = """
+import sys
+from planpact.steps.http import http_actions
+http_actions(allow_hosts=["a.test"])
+print(sorted({"httpx2", "httpcore2", "anyio", "idna"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_without_the_extra_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "httpx2", None)
+    with pytest.raises(UsageError, match=r"pip install 'planpact\[http\]'"):
+        http_actions()
