@@ -34,37 +34,72 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/executor.md", "docs/step-types.md", "docs/recovery.md", "docs/audit.md"],
+    [
+        "README.md",
+        *(f"docs/{each}.md" for each in ("executor", "step-types", "recovery", "audit")),
+        *(f"docs/{each}.md" for each in ("testing", "catalogue", "observing")),
+    ],
 )
 def test_the_python_in_a_page_runs(clone, page):
     (code,) = blocks(page, "python")
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
 
 
-def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
-    page = (ROOT / "docs/your-own-contract.md").read_text()
-    env = os.environ | {
-        "PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    }
-    said = ""
-    for language, text in re.findall(r"^```(sh|python|diff)\n(.*?)^```", page, re.M | re.S):
-        if language == "python":
-            (tmp_path / text.split()[1]).write_text(text)
+def follow(guide, folder, **variables):
+    """Returns what its commands printed, which must have all that it shows."""
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    env, said = os.environ | {"PATH": path} | variables, ""
+    parts = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / guide).read_text(), re.M | re.S)
+    for language, text in parts:
+        if language in ("python", "toml") and re.match(r"# \S+\n", text):
+            (folder / text.split()[1]).write_text(text.partition("\n")[2])
         elif language == "diff":
             file, *lines = text.splitlines()
             old, new = ("\n".join(it[1:] for it in lines if it[0] != mark) for mark in "+-")
-            path = tmp_path / file.split()[1]
-            assert old in path.read_text()
-            path.write_text(path.read_text().replace(old, new))
-        for line in text.splitlines() if language == "sh" and "pip install" not in text else ():
+            changed = folder / file.split()[1]
+            assert old in changed.read_text()
+            changed.write_text(changed.read_text().replace(old, new))
+        for line in text.splitlines() if language == "sh" and "CLONE" not in text else ():
             done = subprocess.run(
-                line, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
+                line, shell=True, cwd=folder, env=env, capture_output=True, text=True
             )
             assert done.returncode == ("# fails" in line), (line, done.stdout, done.stderr)
             said += done.stdout
-    for shown in blocks("docs/your-own-contract.md", "text"):
+    for shown in blocks(guide, "text"):
         assert shown in said
-    assert "order: 7 of 7 transitions taken" in said
+    return said
+
+
+def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
+    assert "order: 7 of 7 transitions taken" in follow("docs/your-own-contract.md", tmp_path)
+
+
+def test_the_plugin_guide_leads_to_the_example_installed_and_listed(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    site = str(tmp_path / "site")
+    # Really installed, but beside this environment, and with nothing fetched.
+    pip = {
+        "PIP_TARGET": site,
+        "PIP_NO_DEPS": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",
+        "PIP_NO_INDEX": "1",
+    }
+    said = follow("docs/plugins.md", project, PYTHONPATH=site, **pip)
+    assert re.search(r'^ticket.create +yes +yes +plugin "helpdesk" of helpdesk +Opens', said, re.M)
+    for name in "pyproject.toml", "helpdesk.py", "test_helpdesk.py":
+        assert (project / name).read_text() == (ROOT / "examples/helpdesk" / name).read_text()
+
+
+def test_the_catalogues_commands_work_as_its_page_has_them(clone):
+    assert "1 success" in follow("docs/catalogue.md", clone)
+
+
+def test_the_page_of_settings_has_each_one_and_its_example_is_taken(cli, tmp_path):
+    (tmp_path / "planpact.toml").write_text(blocks("docs/settings.md", "toml")[0])
+    found = json.loads(cli("settings", "--json").stdout)
+    assert found["http.max_body_bytes"] == {"value": 500_000, "from": "planpact.toml"}
+    text = "".join((ROOT / f"docs/{it}.md").read_text() for it in ("settings", "executor", "http"))
+    assert [name for name in found if f"`{name.rpartition('.')[2]}`" not in text] == []
 
 
 @pytest.mark.parametrize("number", range(len(blocks("docs/plans.md", "yaml"))))

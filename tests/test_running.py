@@ -17,7 +17,9 @@ from tests.building import (
     codes,
     context,
     execute,
+    flow,
     journal,
+    node,
     plan,
     retrying,
     run,
@@ -383,3 +385,20 @@ def test_a_closed_executor_and_a_blocking_call_inside_a_loop_are_refused(executo
     executor.close()
     with pytest.raises(UsageError, match="closed"):
         run(executor, plan(step(1, "echo")))
+
+
+@pytest.mark.clauses("FLW-8")
+@pytest.mark.parametrize("isolation", [None, "process"])
+@pytest.mark.parametrize(
+    ("idempotent", "codes", "attempts"), [(False, None, 1), (False, ["LOST"], 2), (True, None, 2)]
+)
+def test_an_error_that_says_it_is_unanswered_is_retried_only_where_that_is_safe(
+    actions, executor, isolation, idempotent, codes, attempts
+):
+    @actions.register("send", idempotent=idempotent, isolation=isolation)
+    async def send(payload):
+        raise StepError("LOST", "no reply came", unanswered=True)
+
+    retry = {"max_attempts": 2} | ({"codes": codes} if codes else {})
+    ended = executor.run(flow(node("a", "send", retry=retry))).steps["a"]
+    assert (ended.attempts, ended.unanswered) == (attempts, not idempotent)

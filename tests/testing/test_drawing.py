@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from planpact.contracts.codegen.types import Types
 from planpact.testing.drawing import Drawing
 from tests.contracts.making import contract_of, one_step
 
@@ -38,7 +39,10 @@ SCHEMAS = {
 @pytest.mark.parametrize("name", [name for name in SCHEMAS if name not in "vwxyz"])
 def test_what_is_drawn_fits_its_schema_and_varies(tmp_path, name):
     contract = contract_of(tmp_path, one_step(), schemas=SCHEMAS)
-    values, drawn = Drawing(contract).values(f"#/$defs/{name}"), set()
+    values, drawn = (
+        Drawing(contract.definitions, Types(contract, []).has_fields).values(f"#/$defs/{name}"),
+        set(),
+    )
 
     @settings(max_examples=15)
     @given(st.data())

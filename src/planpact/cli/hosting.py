@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
 
 import click
@@ -18,6 +19,7 @@ from planpact.exceptions import UsageError
 from planpact.plans.limits import Limits
 from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
+from planpact.steps.http import http_actions
 from planpact.steps.process import process_actions
 
 T = TypeVar("T")
@@ -27,6 +29,7 @@ TAKERS: dict[str, Callable[..., Any]] = {
     "limits": Limits,
     "file": file_actions,
     "process": process_actions,
+    "http": http_actions,
     "wait": core_actions,
 }
 """What each table of settings is given to."""
@@ -91,13 +94,16 @@ def gather_actions(
     loaded = [*modules.values(), *(sys.modules[each.module] for each in plugins)]
     keys = list(filter(None, [sign_key, setting("sign_key")]))
     hidden = [*keys, *setting("hide")]
-    protected = [*settings.FILES, *setting("protect"), *filter(None, [store])]
+    authorities = str(settings.table("http", defaults_of("http")).get("ca_bundle", ""))
+    protected = [*settings.FILES, *setting("protect"), *filter(None, [store, authorities])]
     protected += [*(f"{each}.pub" for each in keys), *(p for it in loaded for p in code_of(it))]
     if os.path.realpath(sys.prefix).startswith(os.path.join(os.path.realpath(workspace), "")):
         protected.append(sys.prefix)  # A virtual environment, where a new plugin could be put.
     actions = _with_table("wait", core_actions, workspace, hidden=hidden)
     actions |= _with_table("file", file_actions, workspace, protected=protected, hidden=hidden)
     actions |= _with_table("process", process_actions, workspace, allow_commands=allow_commands)
+    if allow_hosts or find_spec("httpx2"):
+        actions |= _with_table("http", http_actions, allow_hosts=allow_hosts)
     origins = dict.fromkeys(actions, BUILT_IN)
     for source, module in modules.items():
         found = getattr(module, "actions", None)

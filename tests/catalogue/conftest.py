@@ -1,0 +1,25 @@
+import asyncio
+
+import pytest
+
+from planpact import PlanExecutor
+from planpact.catalogue import Catalogue
+
+
+class Blocking:
+    def __init__(self, target):
+        self._target = target
+
+    def __getattr__(self, name):
+        return lambda *given, **named: asyncio.run(getattr(self._target, name)(*given, **named))
+
+
+@pytest.fixture
+def executor(actions, tmp_path):
+    with PlanExecutor(actions=actions, store=tmp_path / ".planpact/runs.db") as made:
+        yield made
+
+
+@pytest.fixture
+def catalogue(executor):
+    return Blocking(Catalogue(executor))

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from tests.building import flow, node
+
+
+def shown(cli, *arguments, **variables):
+    return json.loads(cli("settings", "--json", *arguments, env=variables).stdout)
+
+
+def code_of(cli, step, *arguments, **variables):
+    done = cli("run", "-", "--json", *arguments, stdin=json.dumps(flow(step)), env=variables)
+    error = json.loads(done.stdout)["error"]
+    return error and (error["cause"] or error)["error_code"]
+
+
+def test_each_source_wins_over_the_next_and_a_table_is_merged_by_key(cli, tmp_path):
+    keys = ["max_steps", "max_depth", "max_queued", "max_running"]
+    (tmp_path / "pyproject.toml").write_text(
+        "\n".join(["[tool.planpact.limits]", *(f"{it} = 1" for it in keys)])
+    )
+    (tmp_path / "planpact.toml").write_text(
+        "\n".join(["[limits]", *(f"{it} = 2" for it in keys[:3])])
+    )
+    variables = {f"PLANPACT_LIMITS_{each.upper()}": "3" for each in keys[:2]}
+    found = shown(cli, "--set", "limits.max_steps=4_000", **variables)
+    assert [tuple(found[f"limits.{each}"].values()) for each in (*keys, "max_parallel")] == [
+        (4000, "--set"),
+        (3, "PLANPACT_LIMITS_MAX_DEPTH"),
+        (2, "planpact.toml"),
+        (1, "pyproject.toml"),
+        (1024, "default"),
+    ]
+
+
+def test_a_list_is_replaced_whole_and_its_own_option_wins(cli, tmp_path):
+    (tmp_path / "planpact.toml").write_text('allow_command = ["true"]')
+    step = node("a", "process.run", {"argv": ["true"]})
+    assert code_of(cli, step) is None
+    assert code_of(cli, step, PLANPACT_ALLOW_COMMAND="") == "COMMAND_NOT_ALLOWED"
+    assert (
+        code_of(cli, step, "--allow-command", "ls", "--set", "allow_command=true")
+        == "COMMAND_NOT_ALLOWED"
+    )
+    found = shown(
+        cli, PLANPACT_HIDE="a, b", PLANPACT_PROTECT='["a,b"]', PLANPACT_ALLOW_HOST="[::1]:80"
+    )
+    assert [found[it]["value"] for it in ("hide", "protect", "allow_host")] == [
+        ["a", "b"],
+        ["a,b"],
+        ["[::1]:80"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "action", "payload", "code"),
+    [
+        ("file.max_read_bytes=3", "file.read", {"path": "data"}, "FILE_TOO_LARGE"),
+        (
+            "wait.max_watched_bytes=3",
+            "wait",
+            {"path": "data", "until": "content != ''"},
+            "FILE_TOO_LARGE",
+        ),
+        ("hide=data", "file.read", {"path": "data"}, "PATH_NOT_ALLOWED"),
+        ("protect=data", "file.remove", {"path": "data"}, "PATH_NOT_ALLOWED"),
+        ("limits.allowed_actions=value", "file.read", {"path": "data"}, "RESOURCE_EXHAUSTED"),
+        ("allow_host=", "http.request", {"url": "http://127.0.0.1:9/"}, "HOST_NOT_ALLOWED"),
+    ],
+)
+def test_a_setting_binds_a_run(cli, tmp_path, chosen, action, payload, code):
+    (tmp_path / "data").write_text("four")
+    assert code_of(cli, node("a", action, payload), "--set", chosen) == code
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        (["--set", "stor=a"], {}, '--set: there is no setting stor. Did you mean "store"?'),
+        (
+            ["--set", "limits.max_step=1"],
+            {},
+            'no setting limits.max_step. Did you mean "max_steps"?',
+        ),
+        (
+            [],
+            {"PLANPACT_LIMITS_MAX_STEPS": "many"},
+            "PLANPACT_LIMITS_MAX_STEPS: max_steps is an integer",
+        ),
+        ([], {"PLANPACT_FILE_MAX_ENTRIES": "0"}, "PLANPACT_FILE_MAX_ENTRIES: max_entries is an"),
+        ([], {"PLANPACT_SIGN_KEY": ""}, "PLANPACT_SIGN_KEY: sign_key is empty"),
+        ([], {"PLANPACT_SYNCHRONOUS": "OFF"}, 'synchronous is "FULL" or "NORMAL"'),
+        (["--set", 'hide=["a", 1]'], {}, "expected a string"),
+    ],
+)
+def test_a_bad_setting_is_named_with_its_source(cli, arguments, variables, message):
+    done = cli("run", "-", *arguments, stdin=json.dumps(flow(node("a", "value"))), env=variables)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_password_in_the_store_is_not_shown(cli):
+    done = cli(
+        "settings", env={"PLANPACT_STORE": "postgresql://me:hunter2@db/runs?password=hunter2"}
+    )
+    assert ("db/runs" in done.stdout, "hunter2" in done.stdout) == (True, False)
