@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from planpact import PlanExecutor
+from planpact import PlanExecutor, UsageError
 from planpact.steps.file import file_actions
 from tests.building import plan, run, step, uid
 
@@ -141,6 +141,34 @@ def test_a_failure_has_a_code_of_its_own_and_changes_nothing(do, work, name, pay
     (work / "big").write_bytes(b"x" * (8 * 2**20 + 1))
     before = everything(work)
     assert (do(name, **payload), everything(work)) == (code, before)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "limit", "enough", "said"),
+    [
+        ("read", "docs/a.txt", "max_read_bytes", 3, "the limit of 2 bytes"),
+        ("list", "docs", "max_entries", 2, "more than 1 entries"),
+    ],
+)
+def test_the_host_sets_the_limits_and_a_refusal_quotes_them(work, name, path, limit, enough, said):
+    def error_with(value):
+        executor = PlanExecutor(actions=file_actions(work, **{limit: value}))
+        return run(executor, plan(step(1, f"file.{name}", {"path": path}))).error
+
+    assert (error_with(enough), error_with(2**70)) == (None, None)
+    assert said in error_with(enough - 1).cause.message
+
+
+@pytest.mark.parametrize("limit", ["max_read_bytes", "max_entries", "max_undo_bytes"])
+@pytest.mark.parametrize("value", [0, -1, 1.5, True, "8", None])
+def test_a_limit_is_a_positive_integer(tmp_path, limit, value):
+    with pytest.raises(UsageError, match=f"{limit} is an integer from 1, not {value!r}"):
+        file_actions(tmp_path, **{limit: value})
+
+
+def test_each_action_says_in_one_line_what_it_does(tmp_path):
+    actions = file_actions(tmp_path)
+    assert {len(actions[name].function.__doc__.splitlines()) for name in actions} == {1}
 
 
 OUTSIDE = ["../work-outside/secret", "docs/../../work-outside/secret", "out/secret", "..", "a\0b"]

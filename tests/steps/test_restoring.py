@@ -37,8 +37,8 @@ def picture(folder):
     return {str(path): of(path) for path in folder.rglob("*")}
 
 
-def rolled_back(folder, *changes, between=lambda: None, **context):
-    actions = file_actions(folder) | core_actions(folder)
+def rolled_back(folder, *changes, between=lambda: None, limits=None, **context):
+    actions = file_actions(folder, **limits or {}) | core_actions(folder)
     actions.register("between", undo=False)(lambda payload: between())
     steps = [
         node(f"s{n}", f"file.{kind}", payload, on_failure="skip")
@@ -90,6 +90,19 @@ def test_what_cannot_be_saved_is_changed_all_the_same_and_the_rollback_says_so(
         "NOT_RESTORABLE",
         True,
     )
+
+
+def test_the_host_can_lower_what_is_saved(tmp_path):
+    (tmp_path / "a").write_text("x" * 1001)
+    result = rolled_back(tmp_path, ("remove", {"path": "a"}), limits={"max_undo_bytes": 1000})
+    assert "more than 1000 bytes" in result.not_undone[0]["error"]["message"]
+
+
+@pytest.mark.parametrize("limit", [14 * 2**20, 2**70])
+def test_or_raise_it(tmp_path, limit):
+    (tmp_path / "a").write_bytes(bytes(13 * 2**20))
+    rolled_back(tmp_path, ("remove", {"path": "a"}), limits={"max_undo_bytes": limit})
+    assert (tmp_path / "a").stat().st_size == 13 * 2**20
 
 
 @pytest.mark.parametrize("path", ["../outside", "planpact.toml"])

@@ -70,6 +70,22 @@ def chunks(file: BinaryIO, step: StepContext) -> Iterator[bytes]:
         yield chunk
 
 
+def describe_size(size_bytes: int) -> str:
+    mebibytes, rest = divmod(size_bytes, 2**20)
+    return f"{size_bytes} bytes" if rest else f"{mebibytes} MiB"
+
+
+def read(path: Path, given: str, max_bytes: int, step: StepContext) -> bytes:
+    data = bytearray()
+    with open_file(path) as file:
+        for chunk in chunks(file, step):
+            data += chunk
+            if len(data) > max_bytes:
+                message = f"{given!r} is larger than the limit of {describe_size(max_bytes)}"
+                raise StepError("FILE_TOO_LARGE", message, context={"path": given})
+    return bytes(data)
+
+
 def check_replaceable(target: Path, overwrite: bool) -> None:
     if is_folder(target):
         raise OSError(errno.EEXIST if not overwrite else errno.EISDIR, f"{target.name} is a folder")

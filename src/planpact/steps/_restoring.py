@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import stat
+import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,7 @@ from planpact.steps import _disk as disk
 from planpact.steps._workspace import Changes, Workspace
 
 ABSENT, FOLDER = "absent", "folder"
-MAX_SAVED_BYTES = 4 * 2**20
+MAX_UNDO_BYTES = 4 * 2**20
 _ENTRY_BYTES = 200
 
 
@@ -45,10 +46,10 @@ def state_of(path: Path, step: StepContext) -> str:
 class Before:
     """What cannot be saved does not stop the action. Its undo then fails, and says why."""
 
-    def __init__(self, workspace: Workspace, step: StepContext) -> None:
+    def __init__(self, workspace: Workspace, step: StepContext, max_bytes: int) -> None:
         self._root, self._step = workspace.root, step
         self._entries: dict[Path, dict[str, Any]] = {}
-        self._bytes_left = MAX_SAVED_BYTES
+        self._max_bytes = self._bytes_left = max_bytes
         self._obstacle: str | None = None
 
     def note(self, path: Path, *, becomes: str, moved_from: Path | None = None) -> None:
@@ -76,7 +77,7 @@ class Before:
             _ENTRY_BYTES + 2 * len(str(path)) + (status.st_size if status and is_file else 0)
         )
         if self._bytes_left < 0:
-            self._obstacle = f"what it replaced is more than {MAX_SAVED_BYTES // 2**20} MiB"
+            self._obstacle = f"what it replaced is more than {disk.describe_size(self._max_bytes)}"
             return {}
         mode = {"mode": stat.S_IMODE(status.st_mode)} if status else {}
         data = os.fsencode(path)
@@ -93,7 +94,7 @@ class Before:
 
     def save(self) -> None:
         """Where an earlier attempt made its change, what that one found stands."""
-        earlier = unpack(self._step.undo_data)
+        earlier = unpack(self._step.undo_data, self._max_bytes)
         entries = {each["path"]: each for each in earlier.get("entries", ())}
         for each in self._entries.values():
             first = entries.get(each["path"])
@@ -123,21 +124,25 @@ def pack(saved: dict[str, Any], mask: Callable[[str], str]) -> list[str]:
     return pieces
 
 
-def unpack(pieces: Any) -> dict[str, Any]:
+def unpack(pieces: Any, max_bytes: int) -> dict[str, Any]:
+    # It may have been saved under the default, by a host that has since lowered its limit.
+    room = min(4 * max(max_bytes, MAX_UNDO_BYTES), sys.maxsize)
     try:
         packed = base64.b64decode("".join(pieces or ()), validate=True)
-        text = zlib.decompressobj().decompress(packed, 4 * MAX_SAVED_BYTES)
+        text = zlib.decompressobj().decompress(packed, room)
+        if len(text) == room:
+            return {"obstacle": f"what was saved is more than {disk.describe_size(max_bytes)}"}
         return dict(json.loads(text or "{}"))
     except (TypeError, ValueError, zlib.error):
         return {"obstacle": "what was saved is damaged"}
 
 
-def restore(workspace: Workspace, step: StepContext) -> None:
+def restore(workspace: Workspace, step: StepContext, max_bytes: int) -> None:
     """If any path has changed since, none is touched. It can be repeated.
 
     Every path is checked against the workspace, as a plan can give this any data.
     """
-    saved, changes = unpack(step.undo_data), Changes(workspace, step)
+    saved, changes = unpack(step.undo_data, max_bytes), Changes(workspace, step)
     if "obstacle" in saved:
         raise StepError("NOT_RESTORABLE", f"it cannot be undone: {saved['obstacle']}")
     entries = saved.get("entries", [])[::-1]

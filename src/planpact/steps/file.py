@@ -10,10 +10,20 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from planpact import Actions, StepContext, StepError
+from attrs import asdict, frozen
+
+from planpact import Actions, StepContext, StepError, UsageError
 from planpact.steps import _disk as disk
 from planpact.steps import _file_documents as documents
-from planpact.steps._restoring import ABSENT, FOLDER, Before, digest_of, restore, state_of
+from planpact.steps._restoring import (
+    ABSENT,
+    FOLDER,
+    MAX_UNDO_BYTES,
+    Before,
+    digest_of,
+    restore,
+    state_of,
+)
 from planpact.steps._workspace import Changes, Workspace
 
 __all__ = ["file_actions"]
@@ -27,17 +37,27 @@ def file_actions(
     *,
     protected: Iterable[str | os.PathLike[str]] = (),
     hidden: Iterable[str | os.PathLike[str]] = (),
+    max_read_bytes: int = MAX_READ_BYTES,
+    max_entries: int = MAX_ENTRIES,
+    max_undo_bytes: int = MAX_UNDO_BYTES,
 ) -> Actions:
     """`file.read`, `write`, `list`, `copy`, `move`, `remove`, `mkdir` and `hash`.
 
     They cannot change `protected` files and folders, `.git`, `.planpact` or the settings. A
     protected SQLite file is protected with its `-wal`, `-shm` and `-journal` files. What is
     `hidden`, such as a signing key, they cannot read either.
+
+    `max_read_bytes` is the largest file that is read, `max_entries` the longest listing, and
+    `max_undo_bytes` the most that one step saves for its undo.
     """
+    limits = _Limits(max_read_bytes, max_entries, max_undo_bytes)
+    for name, value in asdict(limits).items():
+        if type(value) is not int or value < 1:
+            raise UsageError(f"{name} is an integer from 1, not {value!r}")
     paths = [name for each in protected for name in (os.fspath(each), os.path.realpath(each))]
     suffixes = ("", "-wal", "-shm", "-journal")
     guarded = [path + suffix for path in paths for suffix in suffixes]
-    files = _Files(Workspace(workspace, guarded, hidden))
+    files = _Files(Workspace(workspace, guarded, hidden), limits)
     actions = Actions()
     for name in ("read", "list", "hash"):
         actions.register(f"file.{name}", idempotent=True, undo=False)(getattr(files, name))
@@ -49,22 +69,28 @@ def file_actions(
     return actions
 
 
+@frozen
+class _Limits:
+    max_read_bytes: int
+    max_entries: int
+    max_undo_bytes: int
+
+
 class _Files:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, limits: _Limits) -> None:
+        self._workspace, self._limits = workspace, limits
+
+    def _before(self, step: StepContext) -> Before:
+        return Before(self._workspace, step, self._limits.max_undo_bytes)
 
     def undo(self, payload: Any, output: Any, step: StepContext) -> None:
-        restore(self._workspace, step)
+        restore(self._workspace, step, self._limits.max_undo_bytes)
 
-    def read(self, payload: documents.Read) -> documents.Content:
-        with (
-            disk.explained(payload.path),
-            disk.open_file(self._workspace.resolve(payload.path)) as file,
-        ):
-            data = file.read(MAX_READ_BYTES + 1)
-        if len(data) > MAX_READ_BYTES:
-            message = f"{payload.path!r} is larger than the limit of {MAX_READ_BYTES // 2**20} MiB"
-            raise StepError("FILE_TOO_LARGE", message)
+    def read(self, payload: documents.Read, step: StepContext) -> documents.Content:
+        """Read a text file."""
+        with disk.explained(payload.path):
+            path = self._workspace.resolve(payload.path)
+            data = disk.read(path, payload.path, self._limits.max_read_bytes, step)
         marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         encoding = payload.encoding or ("utf-16" if marked else "utf-8")
         try:
@@ -75,17 +101,19 @@ class _Files:
         return {"path": payload.path, "content": content}
 
     def write(self, payload: documents.Write, step: StepContext) -> documents.Written:
+        """Write a text file, whole or not at all."""
         data = payload.content.encode()
         with disk.explained(payload.path):
             target = Changes(self._workspace, step).writable(payload.path)
             disk.check_replaceable(target, payload.overwrite)
-            before = Before(self._workspace, step)
+            before = self._before(step)
             before.note(target, becomes=digest_of(data))
             before.save()
             disk.replace(target, lambda file: file.write(data), target, step)
         return {"path": payload.path, "size": len(data)}
 
     def list(self, payload: documents.List, step: StepContext) -> documents.Listing:
+        """List what a folder holds."""
         entries: list[documents.Entry] = []
         with disk.explained(payload.path):
             folder = self._workspace.resolve(payload.path)
@@ -93,8 +121,8 @@ class _Files:
             for path in disk.tree(folder, step) if payload.recursive else children:
                 if fnmatchcase(path.name, payload.pattern):
                     entries.append(self._entry(path))
-                if len(entries) > MAX_ENTRIES:
-                    message = f"{payload.path!r} has more than {MAX_ENTRIES} entries; set pattern"
+                if len(entries) > (limit := self._limits.max_entries):
+                    message = f"{payload.path!r} has more than {limit} entries; set pattern"
                     raise StepError("TOO_MANY_FILES", message)
         return {"path": payload.path, "entries": entries}
 
@@ -110,10 +138,11 @@ class _Files:
         return entry
 
     def copy(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
+        """Copy a file or a folder."""
         with disk.explained(payload.path, payload.to):
             changes, source = Changes(self._workspace, step), self._workspace.resolve(payload.path)
             source.stat()
-            before = Before(self._workspace, step)
+            before = self._before(step)
             for origin, target in changes.destinations(source, payload.to, follow=True):
                 disk.go_on(step)
                 if not (disk.is_folder(origin) and disk.is_folder(target)):
@@ -126,6 +155,7 @@ class _Files:
         return {"path": payload.path, "to": payload.to}
 
     def move(self, payload: documents.Transfer, step: StepContext) -> documents.Transferred:
+        """Move or rename a file, a symlink or a folder."""
         with disk.explained(payload.path, payload.to):
             changes = Changes(self._workspace, step)
             source = changes.removable(payload.path)
@@ -135,7 +165,7 @@ class _Files:
             if disk.is_folder(source):
                 changes.removable(payload.to)
             disk.check_replaceable(target, payload.overwrite)
-            before = Before(self._workspace, step)
+            before = self._before(step)
             before.note(target, becomes=state_of(source, step), moved_from=source)
             before.save()
             disk.go_on(step)
@@ -146,13 +176,14 @@ class _Files:
         return {"path": payload.path, "to": payload.to}
 
     def remove(self, payload: documents.Remove, step: StepContext) -> documents.Removed:
+        """Remove a file, a symlink or a folder."""
         with disk.explained(payload.path):
             target = Changes(self._workspace, step).removable(payload.path)
             if payload.missing_ok and not os.path.lexists(target):
                 return {"path": payload.path, "removed": False}
             target.lstat()
             doomed = [target, *(disk.tree(target, step) if payload.recursive else ())][::-1]
-            before = Before(self._workspace, step)
+            before = self._before(step)
             for path in doomed:
                 before.note(path, becomes=ABSENT)
             before.save()
@@ -162,16 +193,18 @@ class _Files:
         return {"path": payload.path, "removed": True}
 
     def mkdir(self, payload: documents.MakeFolder, step: StepContext) -> documents.Place:
+        """Make a folder, and any missing parents."""
         with disk.explained(payload.path):
             target = Changes(self._workspace, step).writable(payload.path)
             if not os.path.lexists(target):
-                before = Before(self._workspace, step)
+                before = self._before(step)
                 before.note(target, becomes=FOLDER)
                 before.save()
             target.mkdir(parents=True, exist_ok=True)
         return {"path": payload.path}
 
     def hash(self, payload: documents.Hash, step: StepContext) -> documents.Hashed:
+        """Give a file's digest and size."""
         digest, size = hashlib.new(payload.algorithm), 0
         with (
             disk.explained(payload.path),
