@@ -2,7 +2,9 @@
 
 from typing import Literal, TypedDict
 
-from attrs import frozen
+from attrs import field, frozen, validators
+
+from planpact.steps._patch_model import Change
 
 Encoding = Literal["utf-8", "utf-16", "latin-1", "cp1252"]
 
@@ -52,6 +54,14 @@ class Hash:
     algorithm: Literal["sha256", "sha512", "sha1", "md5", "blake2b"] = "sha256"
 
 
+@frozen
+class Patch:
+    patch: str
+    path: str = "."
+    strip: int | None = field(default=None, validator=validators.optional(validators.ge(0)))
+    check: bool = False
+
+
 class Place(TypedDict):
     path: str
 
@@ -83,3 +93,16 @@ class Removed(Place):
 class Hashed(Written):
     algorithm: str
     digest: str
+
+
+class PatchedFile(Place):
+    change: Change
+    source: str | None
+    executable: bool
+    added: int
+    removed: int
+    offsets: list[int]
+
+
+class Patched(Place):
+    files: list[PatchedFile]

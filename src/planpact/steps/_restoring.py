@@ -12,7 +12,7 @@ import shutil
 import stat
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from planpact.steps import _disk as disk
 from planpact.steps._workspace import Changes, Workspace
 
 ABSENT, FOLDER = "absent", "folder"
+SCRATCH = ".planpact-"
 MAX_UNDO_BYTES = 4 * 2**20
 _ENTRY_BYTES = 200
 
@@ -52,7 +53,9 @@ class Before:
         self._max_bytes = self._bytes_left = max_bytes
         self._obstacle: str | None = None
 
-    def note(self, path: Path, *, becomes: str, moved_from: Path | None = None) -> None:
+    def note(
+        self, path: Path, *, becomes: str, moved_from: Path | None = None, sets_mode: bool = False
+    ) -> None:
         """In the order of the changes. Missing parent folders count as made."""
         if self._obstacle:
             return
@@ -65,6 +68,8 @@ class Before:
             self._obstacle = f"{path.name} could not be read: {error}"
         if moved_from:
             entry["moved_from"] = self._name(moved_from)
+        if sets_mode:
+            entry["sets_mode"] = True
         self._entries[path] = entry
 
     def _name(self, path: Path) -> str:
@@ -92,10 +97,13 @@ class Before:
             return {"was": state_of(path, self._step), **mode}
         return {"was": digest_of(content), "content": base64.b64encode(content).decode(), **mode}
 
-    def save(self) -> None:
-        """Where an earlier attempt made its change, what that one found stands."""
+    def save(self, *, scratch: Iterable[Path] = (), afresh: bool = False) -> None:
+        """Where an earlier attempt made its change, what that one found stands, unless `afresh`.
+
+        The action's temporary files have paths that begin as one of `scratch` does.
+        """
         earlier = unpack(self._step.undo_data, self._max_bytes)
-        entries = {each["path"]: each for each in earlier.get("entries", ())}
+        entries = {each["path"]: each for each in (() if afresh else earlier.get("entries", ()))}
         for each in self._entries.values():
             first = entries.get(each["path"])
             is_ours = first and first["becomes"] == each.get("was")
@@ -103,7 +111,10 @@ class Before:
                 first | {"becomes": each["becomes"]} if first and is_ours else each
             )
         obstacle = self._obstacle or earlier.get("obstacle")
-        saved = {"obstacle": obstacle} if obstacle else {"entries": list(entries.values())}
+        saved: dict[str, Any] = {"entries": list(entries.values())}
+        if prefixes := sorted(map(self._name, scratch)):
+            saved["scratch"] = prefixes
+        saved = {"obstacle": obstacle} if obstacle else saved
         try:
             self._step.save_undo(pack(saved, self._step.mask))
         except StepError as error:
@@ -153,6 +164,7 @@ def restore(workspace: Workspace, step: StepContext, max_bytes: int) -> None:
             ours = {changes.writable(it["path"], follow=False) for it in entries}
             top = changes.writable(entries[0]["path"], follow=False)
             changed += [entries[0]["path"]] if top.is_dir() and {*top.iterdir()} - ours else []
+        changed += _crowded(entries, changes, step)
     if changed:
         message = f"changed since, so nothing was undone: {', '.join(map(repr, changed[:10]))}"
         raise StepError("FILE_CHANGED", message)
@@ -160,6 +172,39 @@ def restore(workspace: Workspace, step: StepContext, max_bytes: int) -> None:
         disk.go_on(step)
         with disk.explained(entry["path"]):
             _restore_one(entry, changes, step)
+    with disk.explained("."):
+        for path in _leftovers(saved, changes):
+            path.unlink()
+
+
+def mend(workspace: Workspace, step: StepContext, max_bytes: int) -> None:
+    """Undoes whatever an earlier attempt did, for an action that cannot go on from half way."""
+    saved = unpack(step.undo_data, max_bytes)
+    if "entries" not in saved:
+        return
+    try:
+        restore(workspace, step, max_bytes)
+    except StepError as error:
+        # An attempt that cleared away its temporary files did not stop half way.
+        if error.code != "FILE_CHANGED" or _leftovers(saved, Changes(workspace, step)):
+            raise
+
+
+def _leftovers(saved: dict[str, Any], changes: Changes) -> list[Path]:
+    found = []
+    for prefix in saved.get("scratch", ()):
+        path = changes.writable(prefix, follow=False)
+        if path.name.startswith(SCRATCH) and path.parent.is_dir():
+            names = (name for name in os.listdir(path.parent) if name.startswith(path.name))
+            found += [changes.removable(str(path.parent / name)) for name in names]
+    return found
+
+
+def _crowded(entries: list[dict[str, Any]], changes: Changes, step: StepContext) -> list[str]:
+    """The folders that stand where a file must come back, and hold what others have put there."""
+    names = [it["path"] for it in entries if it["becomes"] == FOLDER and "content" in it]
+    ours = {changes.writable(it["path"], follow=False) for it in entries} if names else set()
+    return [it for it in names if {*disk.tree(changes.writable(it, follow=False), step)} - ours]
 
 
 def _is_as_left(entry: dict[str, Any], changes: Changes, step: StepContext) -> bool:
@@ -170,7 +215,8 @@ def _is_as_left(entry: dict[str, Any], changes: Changes, step: StepContext) -> b
         return (now, origin) == (entry["becomes"], ABSENT) or (
             origin == entry["becomes"] and now in (was, ABSENT)
         )
-    return now in (was, entry["becomes"]) or (now == ABSENT and "content" not in entry)
+    has_gap = "content" not in entry or entry["becomes"] == FOLDER
+    return now in (was, entry["becomes"]) or (now == ABSENT and has_gap)
 
 
 def _restore_one(entry: dict[str, Any], changes: Changes, step: StepContext) -> None:
@@ -181,7 +227,10 @@ def _restore_one(entry: dict[str, Any], changes: Changes, step: StepContext) -> 
         if not os.path.lexists(origin):
             shutil.move(changes.removable(name), origin)
     now = state_of(path, step)
-    if now == entry["was"] or (now == FOLDER and any(path.iterdir())):
+    is_back = now == entry["was"] and (
+        "sets_mode" not in entry or stat.S_IMODE(path.lstat().st_mode) == entry["mode"]
+    )
+    if is_back or (now == FOLDER and any(path.iterdir())):
         return
     if now == FOLDER:
         changes.removable(name).rmdir()

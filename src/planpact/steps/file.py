@@ -15,6 +15,7 @@ from attrs import asdict, frozen
 from planpact import Actions, StepContext, StepError, UsageError
 from planpact.steps import _disk as disk
 from planpact.steps import _file_documents as documents
+from planpact.steps._patch import Patcher
 from planpact.steps._restoring import (
     ABSENT,
     FOLDER,
@@ -41,14 +42,14 @@ def file_actions(
     max_entries: int = MAX_ENTRIES,
     max_undo_bytes: int = MAX_UNDO_BYTES,
 ) -> Actions:
-    """`file.read`, `write`, `list`, `copy`, `move`, `remove`, `mkdir` and `hash`.
+    """`file.read`, `write`, `list`, `copy`, `move`, `remove`, `mkdir`, `hash` and `patch`.
 
     They cannot change `protected` files and folders, `.git`, `.planpact` or the settings. A
     protected SQLite file is protected with its `-wal`, `-shm` and `-journal` files. What is
     `hidden`, such as a signing key, they cannot read either.
 
-    `max_read_bytes` is the largest file that is read, `max_entries` the longest listing, and
-    `max_undo_bytes` the most that one step saves for its undo.
+    `max_read_bytes` is the largest file that is read or patched, `max_entries` the most files in a
+    listing or a diff, and `max_undo_bytes` the most that one step saves for its undo.
     """
     limits = _Limits(max_read_bytes, max_entries, max_undo_bytes)
     for name, value in asdict(limits).items():
@@ -61,7 +62,7 @@ def file_actions(
     actions = Actions()
     for name in ("read", "list", "hash"):
         actions.register(f"file.{name}", idempotent=True, undo=False)(getattr(files, name))
-    for name in ("write", "copy", "move", "remove", "mkdir"):
+    for name in ("write", "copy", "move", "remove", "mkdir", "patch"):
         # Each of the others can find, the second time, what it did the first, and fail on it.
         actions.register(
             f"file.{name}", idempotent=name == "mkdir", undo=files.undo, undo_idempotent=True
@@ -79,6 +80,7 @@ class _Limits:
 class _Files:
     def __init__(self, workspace: Workspace, limits: _Limits) -> None:
         self._workspace, self._limits = workspace, limits
+        self._patcher = Patcher(workspace, **asdict(limits))
 
     def _before(self, step: StepContext) -> Before:
         return Before(self._workspace, step, self._limits.max_undo_bytes)
@@ -202,6 +204,10 @@ class _Files:
                 before.save()
             target.mkdir(parents=True, exist_ok=True)
         return {"path": payload.path}
+
+    def patch(self, payload: documents.Patch, step: StepContext) -> documents.Patched:
+        """Apply a unified diff, wholly or not at all."""
+        return self._patcher.patch(payload, step)
 
     def hash(self, payload: documents.Hash, step: StepContext) -> documents.Hashed:
         """Give a file's digest and size."""
