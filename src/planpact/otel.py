@@ -8,6 +8,7 @@ from typing import Any
 from attrs import Factory, define, evolve
 
 from planpact.driver.events import LEFT, Event, origin_of
+from planpact.generated.errors import ErrorCode
 
 try:
     from opentelemetry import context, metrics, trace
@@ -146,7 +147,11 @@ def _end(span: trace.Span, attributes: dict[str, Any], is_error: bool, event: Ev
 
 
 def _code(event: Event) -> str | None:
-    return str(event.error.error_code) if event.error else None
+    """Of a step that was tolerated, what went wrong in it."""
+    error = event.error
+    if error and error.cause and event.step_id and error.error_code == ErrorCode.STEP_SKIPPED:
+        error = error.cause
+    return str(error.error_code) if error else None
 
 
 def _known(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def test_of_two_plugins_with_one_name_neither_wins_and_the_host_always_does(inst
     assert sorted(actions) == ["first.own", "hosts", "second.own"]
     first = 'plugin "first" of first-pack'
     assert problems == [
-        f'action "both" is left out: plugin "alias" of alias-pack and {first} each have one of that name',
+        f'action "both" is left out: plugin "alias" of alias-pack and {first} '
+        "each have one of that name",
         f'action "hosts" of {first} is left out: the host has one of that name',
         f'action "execute_plan" of {first} is left out: the host has one of that name',
     ]

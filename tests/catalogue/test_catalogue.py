@@ -135,7 +135,7 @@ def test_search_needs_every_word_and_puts_names_first(catalogue):
 
 
 def test_what_is_wrong_is_said_and_stores_nothing(catalogue, executor, tmp_path):
-    with pytest.raises(InvalidPlan, match="depends on"):
+    with pytest.raises(InvalidPlan, match="no step has the id"):
         catalogue.save(flow(node("a", "echo", depends_on=["b"])))
     with pytest.raises(InvalidPlan):
         catalogue.capture(executor.run({"name": "refused"}).execution_id)

@@ -74,6 +74,12 @@ def test_hours_of_backoff_sleep_and_timeout_are_skipped(harness):
     assert run.output["waited_ms"] // HOUR_MS == 1
 
 
+def test_the_timeout_of_a_threaded_handler_whose_reply_is_lost_is_skipped(harness, effects):
+    harness.inject("pay", "hang", after=True)
+    run = harness.run_step("pay", {"cents": 1}, timeout_ms=HOUR_MS)
+    assert (codes(run.error), len(effects)) == (["STEP_TIMEOUT"], 1)
+
+
 def test_an_approval_expires_or_is_given_on_the_virtual_clock(harness):
     steps = (
         node(name, "value", approval={"timeout_ms": HOUR_MS}, on_failure="skip") for name in "ab"

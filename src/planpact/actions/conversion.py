@@ -1,12 +1,16 @@
 """Between JSON and the classes that a handler's annotations name."""
 
+import dataclasses
 import json
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import PurePath
-from typing import Any, get_args, get_type_hints
+from typing import Annotated, Any, ForwardRef, Literal, get_args, get_origin, get_type_hints
 from uuid import UUID
+
+import attrs
 
 from planpact.actions.annotations import (
     Derivation,
@@ -22,6 +26,7 @@ from planpact.documents.schemas import Schema
 def structurer(annotation: Any) -> Callable[[Any], Any]:
     """Builds the annotated value. Its JSON must have passed the schema, or cattrs would coerce."""
     import cattrs
+    from cattrs.gen import make_dict_structure_fn, override
 
     converter = cattrs.Converter(detailed_validation=False, prefer_attrib_converters=True)
     converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
@@ -54,10 +59,35 @@ def structurer(annotation: Any) -> Callable[[Any], Any]:
             key: converter.structure(member, hints.get(key, Any)) for key, member in value.items()
         }
 
+    def structure_as(hint: Any, value: Any, _: Any) -> Any:
+        return converter.structure(value, hint)
+
+    def class_hook(cls: Any) -> Any:
+        # cattrs does not resolve a name inside an annotation, as in list["Tree"].
+        hints = get_type_hints(cls, localns={cls.__name__: cls})
+        late: Any = {
+            name: override(struct_hook=partial(structure_as, hints[name]))
+            for name in _with_inner_names(cls)
+        }
+        return make_dict_structure_fn(cls, converter, _cattrs_prefer_attrib_converters=True, **late)
+
+    converter.register_structure_hook_factory(lambda it: bool(_with_inner_names(it)), class_hook)
     converter.register_structure_hook_factory(is_union, union_hook)
     converter.register_structure_hook_factory(is_typed_dict, typed_dict_hook)
     hook = converter.get_structure_hook(annotation)
     return lambda value: hook(value, annotation)
+
+
+def _with_inner_names(cls: Any) -> list[str]:
+    def has_name(hint: Any) -> bool:
+        return get_origin(hint) not in (Literal, Annotated) and any(
+            isinstance(each, str | ForwardRef) or has_name(each) for each in get_args(hint)
+        )
+
+    fields: Any = ()
+    if isinstance(cls, type) and (attrs.has(cls) or dataclasses.is_dataclass(cls)):
+        fields = attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls)
+    return [each.name for each in fields if has_name(each.type)]
 
 
 def explain_refusal(error: Exception) -> str:

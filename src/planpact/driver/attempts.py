@@ -69,10 +69,10 @@ class Attempt:
         if self._expiry.stopped:
             return
         self.launched = True
-        self._around.clock.source.waits_for(self._is_over, on_loop=self._action.runs_in != "thread")
         if self._command.payload.secrets and (failure := self._fill_in_secrets()):
             self._around.loop.call_soon(self._end, failure)
         elif self._action.runs_in == "thread":
+            self._around.clock.source.waits_for(self._is_over)
             self._around.loop.call_soon(self._start_thread)
         else:
             self._start_task()
@@ -191,6 +191,7 @@ class Attempt:
         # The loop's task factory is passed by: an eager one would nest each step in the last.
         around = self._around
         variables = around.variables.copy()
+        around.clock.source.waits_for(self._is_over, on_loop=True)
         self._task = asyncio.Task(self._run(awaitable), loop=around.loop, context=variables)
 
     async def _run(self, awaitable: Awaitable[Any] | None) -> None:
