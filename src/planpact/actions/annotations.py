@@ -180,9 +180,17 @@ class Derivation:
                 yield name, hint, marks.get(get_origin(hint), name in always)
             return
         self.classes.add(cls)
-        fields: Any = attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls)
-        for each in fields:
+        for each in fields_of(cls):
             defaults = (each.default, getattr(each, "default_factory", attrs.NOTHING))
             bare = all(it is attrs.NOTHING or it is dataclasses.MISSING for it in defaults)
             if each.init or self._output:
                 yield each.name, hints.get(each.name, each.type or Any), bare
+
+
+def fields_of(cls: Any) -> tuple[Any, ...]:
+    """Of an attrs class or a dataclass. Anything else has none."""
+    if isinstance(cls, type) and attrs.has(cls):
+        return tuple(attrs.fields(cls))
+    return (
+        dataclasses.fields(cls) if isinstance(cls, type) and dataclasses.is_dataclass(cls) else ()
+    )

@@ -1,6 +1,5 @@
 """Between JSON and the classes that a handler's annotations name."""
 
-import dataclasses
 import json
 from collections.abc import Callable
 from datetime import date, datetime
@@ -10,11 +9,10 @@ from pathlib import PurePath
 from typing import Annotated, Any, ForwardRef, Literal, get_args, get_origin, get_type_hints
 from uuid import UUID
 
-import attrs
-
 from planpact.actions.annotations import (
     Derivation,
     field_names,
+    fields_of,
     is_pydantic,
     is_typed_dict,
     is_union,
@@ -84,10 +82,7 @@ def _with_inner_names(cls: Any) -> list[str]:
             isinstance(each, str | ForwardRef) or has_name(each) for each in get_args(hint)
         )
 
-    fields: Any = ()
-    if isinstance(cls, type) and (attrs.has(cls) or dataclasses.is_dataclass(cls)):
-        fields = attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls)
-    return [each.name for each in fields if has_name(each.type)]
+    return [each.name for each in fields_of(cls) if has_name(each.type)]
 
 
 def explain_refusal(error: Exception) -> str:

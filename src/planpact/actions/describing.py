@@ -1,14 +1,12 @@
 """What an action's documentation says: all of it comes from the action itself."""
 
-import dataclasses
 import inspect
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import attrs
-
 from planpact.actions.action import Action
+from planpact.actions.annotations import fields_of
 from planpact.actions.declaration import Declaration
 from planpact.actions.handler import defining_function
 from planpact.documents.subschemas import subschema_at
@@ -45,14 +43,8 @@ def description_of(action: Declaration) -> dict[str, Any]:
 
 def _with_defaults(schema: Any, payload_type: Any) -> Any:
     """A schema that comes from a class leaves them out, so that changing one stops no resume."""
-    fields: Any = ()
-    if isinstance(schema, dict) and isinstance(payload_type, type):
-        if attrs.has(payload_type):
-            fields = attrs.fields(payload_type)
-        elif dataclasses.is_dataclass(payload_type):
-            fields = dataclasses.fields(payload_type)
     schema = thaw(schema)
-    for each in fields:
+    for each in fields_of(payload_type) if isinstance(schema, dict) else ():
         part = schema.get("properties", {}).get(each.name)
         if isinstance(part, dict) and type(each.default) in (str, int, bool):
             part.setdefault("default", each.default)

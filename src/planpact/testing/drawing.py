@@ -7,6 +7,7 @@ it is asked for scalars, and for whatever that simple way keeps getting wrong.
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime
 from typing import Any
 from urllib.parse import unquote
 
@@ -28,6 +29,11 @@ _LEFT_TO_THE_VALIDATOR = (
     *("$defs", "default", "maxContains", "minContains", "readOnly", "writeOnly"),
     *("unevaluatedItems", "unevaluatedProperties"),
 )
+_FORMATS = {
+    "uuid": st.uuids().map(str),
+    "date": st.dates().map(date.isoformat),
+    "date-time": st.datetimes(timezones=st.just(UTC)).map(datetime.isoformat),
+}
 _ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers(-1000, 1000) | st.text(max_size=10),
     lambda inner: (
@@ -143,6 +149,8 @@ class Drawing:
             return st.sampled_from(
                 [schema["const"]] if "const" in schema else schema["enum"] or [None]
             )
+        if kind == "string" and schema.get("format") in _FORMATS:
+            return _FORMATS[schema["format"]]
         if kind == "object":
             required = schema.get("required", ())
             members = {
