@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from planpact import PlanExecutor
+from planpact import Actions, PlanExecutor, UsageError
 from planpact.steps.process import process_actions
 from tests.building import eventually, is_gone, plan, run, step, uid
 
@@ -100,3 +100,65 @@ def test_what_a_command_leaves_running_does_not_hold_the_step_or_outlive_it(do):
 def test_a_failure_shows_the_very_end_of_a_long_output(do):
     error = do(sys.executable, "-c", "import sys; sys.exit('x' * 3_000_000 + ' the cause')")
     assert error.message.endswith("x the cause")
+
+
+def through_another_handler(payload, *arguments, secrets=None, **settings):
+    """As drafts of `planpact actions discover` do, which must work in every later release."""
+    function = process_actions(*arguments, **settings)["process.run"].function
+    actions = Actions()
+
+    @actions.register("mine")
+    async def mine(_, step):
+        return await function(payload, step)
+
+    document = {"version": 2, "name": "test", "steps": [{"id": "it", "action": "mine"}]}
+    result = PlanExecutor(actions=actions).run(document, secrets=secrets or {})
+    return result.steps["it"].error or result.result_payload["it"]
+
+
+def test_another_handler_can_call_it_with_a_dict(tmp_path):
+    payload = {"argv": ["sh", "-c", "pwd; cat; exit 3"], "stdin": "in", "allowed_exit_codes": [3]}
+    assert through_another_handler(payload, tmp_path, allow_commands=["sh"]) == {
+        "exit_code": 3,
+        "stdout": f"{tmp_path}\nin",
+        "stderr": "",
+        "truncated": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("payload", "code", "said"),
+    [
+        ({"argv": ["ls"]}, "COMMAND_NOT_ALLOWED", "'ls'"),
+        ({"argv": ["echo"], "cwd": ".."}, "PATH_NOT_ALLOWED", "outside the workspace"),
+        ({"argv": "echo"}, "INVALID_PAYLOAD", "payload/argv: expected a list"),
+        ({"argv": []}, "INVALID_PAYLOAD", "argv"),
+        ({"argv": ["echo"], "shell": True}, "INVALID_PAYLOAD", 'unknown field "shell"'),
+    ],
+)
+def test_another_handlers_dict_is_checked_like_a_plans_payload(tmp_path, payload, code, said):
+    error = through_another_handler(payload, tmp_path, allow_commands=["echo"])
+    assert (error.error_code, said in error.message) == (code, True)
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(4, ("abcd", True)), (7, ("abcdef\n", False))])
+def test_the_host_sets_how_much_of_a_stream_is_kept(limit, kept):
+    payload = {"argv": ["echo", "abcdef"]}
+    output = through_another_handler(payload, allow_commands=["echo"], max_stream_bytes=limit)
+    assert (output["stdout"], output["truncated"]) == kept
+
+
+def test_a_secret_that_lies_across_the_cut_is_masked():
+    output = through_another_handler(
+        {"argv": ["echo", "a hunter2hunter2"]},
+        secrets={"KEY": "hunter2hunter2"},
+        allow_commands=["echo"],
+        max_stream_bytes=8,
+    )
+    assert (output["stdout"][:2], "hunt" in output["stdout"]) == ("a ", False)
+
+
+@pytest.mark.parametrize("limit", [0, -1, 1.5, True, "8", None])
+def test_the_stream_limit_is_a_positive_integer(limit):
+    with pytest.raises(UsageError, match="max_stream_bytes is an integer from 1"):
+        process_actions(max_stream_bytes=limit)

@@ -11,7 +11,8 @@ from typing import IO, Any, TypedDict
 
 from attrs import Factory, field, frozen, validators
 
-from planpact import Actions, StepContext, StepError, UsageError
+from planpact import Actions, ErrorCode, StepContext, StepError, UsageError
+from planpact.documents.schemas import Schema
 from planpact.process_group import ProcessGroup, describe_exit
 from planpact.steps._workspace import Workspace
 
@@ -19,6 +20,7 @@ __all__ = ["process_actions"]
 
 MAX_STREAM_BYTES = 2**20
 _READ_BYTES = 2**16
+_PIPE_BYTES = 2**20
 # Kept past each cut until secrets are masked, so that one which lies across it is still whole.
 _SPARE_BYTES = 2**14
 _TAIL_BYTES = 4000
@@ -48,13 +50,18 @@ def process_actions(
     *,
     allow_commands: Iterable[str] = (),
     environment: Mapping[str, str] | None = None,
+    max_stream_bytes: int = MAX_STREAM_BYTES,
 ) -> Actions:
     """`process.run`, for a command whose `argv[0]` is in `allow_commands`, as a name or a path.
 
     It starts in the workspace, with `PATH`, `LANG`, `environment` and the payload's `env` alone.
+    The first `max_stream_bytes` of each stream are kept. Another handler may await the action's
+    `function` with a payload as a dict, and its own step.
     """
     if isinstance(allow_commands, str):
         raise UsageError("allow_commands is a list of commands, even for one")
+    if type(max_stream_bytes) is not int or max_stream_bytes < 1:
+        raise UsageError(f"max_stream_bytes is an integer from 1, not {max_stream_bytes!r}")
     folder = Workspace(workspace)
     # A relative entry would find programs in the workspace, which a plan can write.
     entries = filter(os.path.isabs, os.get_exec_path())
@@ -64,6 +71,8 @@ def process_actions(
 
     @actions.register("process.run")
     async def run(command: _Command, step: StepContext) -> _Completed:
+        """Runs a command that the host allows, with no shell."""
+        command = _as_command(command, schema)
         program = _program(command.argv[0], allowed, variables["PATH"])
         for name in command.env:
             if name in ("PATH", "ENV") or name.startswith(_LOADER_VARIABLES):
@@ -71,9 +80,23 @@ def process_actions(
         cwd = folder.resolve(command.cwd)
         if not cwd.is_dir():
             raise StepError("NOT_A_FOLDER", f"cwd {command.cwd!r} is not a folder")
-        return await _run(program, command, step, cwd=cwd, env=variables | command.env)
+        env = variables | command.env
+        return await _run(program, command, step, max_stream_bytes, cwd=cwd, env=env)
 
+    schema = Schema(actions["process.run"].payload_schema)
     return actions
+
+
+def _as_command(payload: _Command | dict[str, Any], schema: Schema) -> _Command:
+    """The executor has checked and built a plan's payload. Another handler's is a plain dict."""
+    if isinstance(payload, _Command):
+        return payload
+    try:
+        for first in schema.problems(payload, ErrorCode.INVALID_PAYLOAD, "payload"):
+            raise ValueError(f"{first.path}: {first.message}")
+        return _Command(**payload)
+    except ValueError as error:
+        raise StepError(ErrorCode.INVALID_PAYLOAD, f"process.run: {error}") from None
 
 
 def _program(name: str, allowed: Mapping[str, str], search_path: str) -> str:
@@ -91,7 +114,9 @@ def _program(name: str, allowed: Mapping[str, str], search_path: str) -> str:
     raise StepError("COMMAND_NOT_ALLOWED", message)
 
 
-async def _run(program: str, command: _Command, step: StepContext, **options: Any) -> _Completed:
+async def _run(
+    program: str, command: _Command, step: StepContext, max_bytes: int, **options: Any
+) -> _Completed:
     with ExitStack() as stack:
         stdin = stack.enter_context(tempfile.TemporaryFile())
         stdin.write(command.stdin.encode())
@@ -109,7 +134,7 @@ async def _run(program: str, command: _Command, step: StepContext, **options: An
             raise StepError("COMMAND_NOT_STARTED", message) from None
         stack.callback(group.kill)
         pipes = filter(None, (group.process.stdout, group.process.stderr))
-        stdout, stderr = (_Capture(pipe, stack, step) for pipe in pipes)
+        stdout, stderr = (_Capture(pipe, stack, step, max_bytes) for pipe in pipes)
         # The pipes cannot tell when it has ended: something that it started may hold them open.
         pause_s = 0.0005
         while (exit_code := group.process.poll()) is None:
@@ -131,8 +156,11 @@ async def _run(program: str, command: _Command, step: StepContext, **options: An
 class _Capture:
     """The start and the end of a stream. The rest is read and dropped, never left to block."""
 
-    def __init__(self, pipe: IO[bytes], stack: ExitStack, step: StepContext) -> None:
+    def __init__(
+        self, pipe: IO[bytes], stack: ExitStack, step: StepContext, max_bytes: int
+    ) -> None:
         self._step = step
+        self._max_bytes = max_bytes
         self._length = 0
         self._head, self._tail = bytearray(), b""
         self._descriptor = stack.enter_context(pipe).fileno()
@@ -149,20 +177,20 @@ class _Capture:
         if not chunk:
             self._loop.remove_reader(self._descriptor)
         self._length += len(chunk)
-        self._head += chunk[: MAX_STREAM_BYTES + _SPARE_BYTES - len(self._head)]
+        self._head += chunk[: self._max_bytes + _SPARE_BYTES - len(self._head)]
         self._tail = (self._tail + chunk)[-_TAIL_BYTES - _SPARE_BYTES :]
         return bool(chunk)
 
     @property
     def truncated(self) -> bool:
-        return self._length > MAX_STREAM_BYTES
+        return self._length > self._max_bytes
 
     def head(self) -> str:
         if not self.truncated:
             return self._head.decode(errors="replace")
         data = self._masked(self._head)
         whole = data if self._length == len(self._head) else data[:-_SPARE_BYTES]
-        return whole[:MAX_STREAM_BYTES].decode(errors="replace")
+        return whole[: self._max_bytes].decode(errors="replace")
 
     def tail(self) -> str:
         data = self._masked(self._tail)
@@ -174,7 +202,7 @@ class _Capture:
 
     def drain(self) -> None:
         """What a pipe can hold, and no more: a process that escaped may be writing still."""
-        for _ in range(MAX_STREAM_BYTES // _READ_BYTES):
+        for _ in range(_PIPE_BYTES // _READ_BYTES):
             if not self._read():
                 break
 
