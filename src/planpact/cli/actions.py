@@ -3,6 +3,7 @@
 import click
 
 from planpact.actions.registry import registered
+from planpact.cli.discover import discover
 from planpact.cli.inputs import actions_option, gather_actions
 from planpact.cli.output import json_option, print_json, reserve_stdout
 from planpact.cli.settings import setting
@@ -23,3 +24,6 @@ def schema(sources: tuple[str, ...], as_json: bool) -> None:
     reserve_stdout()
     limits, actions = as_limits(setting("limits")), registered(gather_actions(sources))
     print_json(plan_schema([actions[name] for name in sorted(actions) if limits.allows(name)]))
+
+
+command.add_command(discover)

@@ -1,0 +1,1 @@
+"""From a program's `--help` to the draft of an action, for a person to review."""
