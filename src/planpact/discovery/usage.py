@@ -59,6 +59,7 @@ class _Reader:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._options = {name: each for each in program.options for name in each.spellings}
+        self._generated = program.style == "argparse" and is_generated(program.usage)
         self.required: set[str] = set()
 
     def slots(self, words: list[str], optional: bool, depth: int) -> Iterator[_Slot]:
@@ -106,8 +107,7 @@ class _Reader:
             yield _Slot(bare, optional, many and not bare.endswith("]"))
 
     def _is_any_options(self, text: str) -> bool:
-        generated = self._program.style == "argparse" and is_generated(self._program.usage)
-        return not generated and bool(_ANY_OPTIONS.fullmatch(text))
+        return not self._generated and bool(_ANY_OPTIONS.fullmatch(text))
 
 
 def _without_subcommands(slots: list[_Slot], program: Program) -> list[_Slot]:
