@@ -6,6 +6,7 @@ import click
 
 from planpact.actions.describing import Fields, description_of
 from planpact.actions.registry import registered
+from planpact.cli.discover import discover
 from planpact.cli.hosting import BUILT_IN, Gathered, actions_option, gather_actions, host_limits
 from planpact.cli.output import json_option, print_json, reserve_stdout, say, table
 from planpact.documents.problems import did_you_mean, shorten
@@ -24,6 +25,9 @@ _RUNS_IN = {
 @click.group("actions")
 def command() -> None:
     """Describe the step types: the built-in ones, those of plugins, and those of --actions."""
+
+
+command.add_command(discover)
 
 
 def _described(gathered: Gathered) -> dict[str, dict[str, Any]]:
