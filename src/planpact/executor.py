@@ -5,7 +5,6 @@ import json
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from planpact.actions.registry import Actions, registered
@@ -46,7 +45,8 @@ AnyContext = models.ExecutionContext | Mapping[str, Any]
 class PlanExecutor:
     """Runs plans over the actions that it is given, from any thread or event loop.
 
-    `store` is the path of a SQLite file; without one, the latest journals are kept in memory.
+    `store` is the path of a SQLite file, or a PostgreSQL URL; without one, the latest journals are
+    kept in memory.
     `synchronous="NORMAL"` makes its commits faster, but a power cut can then lose the last ones.
     `on_error` is called with the result of each failure. `workspace` is the folder from which
     `execute_plan` may read plans. `sign_key`, the path or the bytes of a private key, signs each
@@ -273,12 +273,11 @@ def host_of(executor: PlanExecutor) -> Host:
 def _open_store(location: str | os.PathLike[str] | None, limits: Limits, terms: Terms) -> Store:
     if location is None or location == ":memory:":
         return MemoryStore(limits.max_kept_runs, limits.max_kept_bytes)
-    if "://" in os.fspath(location):  # Not echoed: a URL may hold a password.
-        raise UsageError("a store is the path of a SQLite file, not a URL")
 
-    from planpact.stores.sqlite import SqliteStore
+    from planpact.stores.opening import place_of
+    from planpact.stores.shared import SharedStore
 
-    return SqliteStore(Path(location), terms)
+    return SharedStore(place_of(location, terms))
 
 
 def _release(store: Store, pool: Pool, channels: list[weakref.ref[Channel]]) -> None:

@@ -123,10 +123,10 @@ def test_of_racing_processes_one_takes_each_transition_and_no_revision_is_lost(c
 
 
 def test_search_needs_every_word_and_puts_names_first(catalogue):
-    catalogue.save(flow(node("a", "shop.refund", {"why": "Straße 100%"}), name="nightly"))
+    catalogue.save(flow(node("a", "shop.refund", {"why": "Straße\nC:\\100%"}), name="nightly"))
     catalogue.save(flow(node("a", "echo"), name="refund", tags=["money"]), note="by hand")
     catalogue.archive(catalogue.save(GOOD, name="old refund").name)
-    words = ["", "REFUND", "refund money", "hand", "strasse", "%", "payload"]
+    words = ["", "REFUND", "refund money", "hand", "strasse", "c:\\100%", "payload"]
     assert [[it.name for it in catalogue.plans(each)] for each in words] == [
         *(["nightly", "refund"], ["refund", "nightly"], ["refund"], ["refund"]),
         *(["nightly"], ["nightly"], []),

@@ -139,6 +139,16 @@ def test_a_plan_that_is_active_in_use_or_new_is_spared(catalogue, executor, days
         catalogue.prune_plans(apply=True)
 
 
+def test_a_redrive_makes_its_plan_new_again(catalogue, executor, days_ago):
+    days_ago(40)
+    name = catalogue.run(catalogue.save(BAD).name).execution_id
+    catalogue.complete("test")
+    days_ago(0)
+    assert len(catalogue.prune_plans(older_than=timedelta(30))) == 1
+    redrive(executor, name)
+    assert catalogue.prune_plans(older_than=timedelta(30)) == []
+
+
 @pytest.mark.clauses("AUD-4", "JRN-18")
 def test_an_index_tells_a_pruned_run_from_one_that_is_missing(cli, executor):
     def audit(*arguments):

@@ -91,6 +91,8 @@ def test_a_setting_binds_a_run(cli, tmp_path, chosen, action, payload, code):
         ([], {"PLANPACT_FILE_MAX_ENTRIES": "0"}, "PLANPACT_FILE_MAX_ENTRIES: max_entries is an"),
         ([], {"PLANPACT_SIGN_KEY": ""}, "PLANPACT_SIGN_KEY: sign_key is empty"),
         ([], {"PLANPACT_SYNCHRONOUS": "OFF"}, 'synchronous is "FULL" or "NORMAL"'),
+        (["--workspace", ""], {}, "--workspace is empty"),
+        (["--store", ""], {}, "--store is empty"),
         (["--set", 'hide=["a", 1]'], {}, "expected a string"),
     ],
 )
@@ -104,3 +106,21 @@ def test_a_password_in_the_store_is_not_shown(cli):
         "settings", env={"PLANPACT_STORE": "postgresql://me:hunter2@db/runs?password=hunter2"}
     )
     assert ("db/runs" in done.stdout, "hunter2" in done.stdout) == (True, False)
+
+
+def test_a_variable_that_is_no_setting_is_passed_over_and_a_bad_value_is_not(cli):
+    done = cli("settings", env={"PLANPACT_HTTP_TOKEN": "hunter2", "PLANPACT_LIMITS_MAX_STEP": "1"})
+    assert (done.returncode, "hunter2" in done.stdout, done.stderr.count("warning")) == (
+        0,
+        False,
+        1,
+    )
+    assert cli("settings", "--set", "file.max_entries=many").returncode == 2
+
+
+def test_a_printed_command_names_a_store_that_came_from_set(cli):
+    document = json.dumps(flow(node("a", "value", approval=True)))
+    assert (
+        " a --store other.db --by"
+        in cli("run", "-", "--set", "store=other.db", stdin=document).stdout
+    )

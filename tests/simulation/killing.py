@@ -23,6 +23,7 @@ from attrs import evolve
 from planpact import Actions, ExecutionContext, PlanExecutor, StepError
 from planpact.audit import audit_journals
 from planpact.stores.database import Database
+from planpact.stores.opening import place_of
 from tests.building import flow, node
 from tests.simulation import invariants
 
@@ -149,7 +150,7 @@ def one_run(folder, kills_left, chance, counts):
     assert sorted(mails) == sorted(ORDERS), "a mail is missing, or was sent under two keys"
     for order in ORDERS:
         assert (lines[f"refund {order}"], lines[f"take-back {order}"]) == (1, fails), order
-    with closing(Database(store)) as database:
+    with closing(Database(place_of(store))) as database:
         journals = [database.lines(each.execution_id) for each in database.heads()]
         reports = audit_journals(journals)
         assert {each.status for each in reports} == {"valid"}

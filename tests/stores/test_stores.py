@@ -12,6 +12,7 @@ from planpact import PlanExecutor, StoreError
 from planpact.journal.chain import Chain, Entry
 from planpact.stores.database import Database
 from planpact.stores.memory import MemoryStore
+from planpact.stores.opening import place_of
 from planpact.stores.protocol import Batch, Claim, Summary
 from tests.building import ROOT, execute, plan, run, step, transitions_in, uid
 from tests.verifying import check_sealed, first_break
@@ -23,7 +24,7 @@ def sql(path, statement):
 
 
 def journals(path):
-    with closing(Database(path)) as database:
+    with closing(Database(place_of(path))) as database:
         names = [each.summary.execution_id for each in database.listing()]
         return [[json.loads(each) for each in database.lines(name)] for name in names]
 
@@ -39,8 +40,8 @@ def path(tmp_path):
 
 
 def test_the_file_is_versioned_in_wal_mode_and_synchronous(path):
-    with closing(Database(path, write=True)) as database:
-        assert database._connection.execute("PRAGMA synchronous").fetchone() == (2,)
+    with closing(Database(place_of(path), write=True)) as database:
+        assert database.sql._connection.execute("PRAGMA synchronous").fetchone() == (2,)
     assert (sql(path, "PRAGMA journal_mode"), sql(path, "PRAGMA user_version")) == (
         [("wal",)],
         [(1,)],
@@ -132,7 +133,9 @@ def test_a_disk_that_fills_gives_a_store_error_and_harms_nothing_stored(path):
         (lambda path: path.write_text("some notes\n" * 100), "not a database"),
         (lambda path: sql(path, "CREATE TABLE mine (a)"), "not a planpact store"),
         (
-            lambda path: Database(path, write=True).close() or sql(path, "PRAGMA user_version = 2"),
+            lambda path: (
+                Database(place_of(path), write=True).close() or sql(path, "PRAGMA user_version = 2")
+            ),
             "format 2, and this release reads 1",
         ),
     ],

@@ -24,7 +24,7 @@ class Ticket:
 
 def desk(flaw=None, **options):
     tickets, numbers, actions = {}, itertools.count(), Actions()
-    by_key = {}
+    by_key, locks = {}, set()
 
     async def undo(payload, output, step):
         if flaw == "undo_raises":
@@ -41,8 +41,22 @@ def desk(flaw=None, **options):
             raise ValueError("negative")
         if flaw == "always_refuses":
             raise StepError("NO_SUCH_PROJECT", "which?")
-        if flaw == "blocks":
+        if flaw == "blocks" and payload.count:
             time.sleep(0.06)
+            raise StepError("LATE", "and in vain")
+        if flaw == "acts_and_refuses":
+            tickets[next(numbers)] = payload.title
+            raise StepError("NO", "but it is done")
+        if flaw == "hangs" and payload.count > 3:
+            await asyncio.Event().wait()
+        if step.idempotency_key in locks:
+            raise StepError("LOCKED", "by the last attempt")
+        locks.update([step.idempotency_key] if flaw == "stays_locked" else [])
+        try:
+            await asyncio.sleep(0)
+        except asyncio.CancelledError:
+            raise (KeyError if flaw == "trips" else asyncio.CancelledError) from None
+        locks.discard(step.idempotency_key)
         with suppress(*[asyncio.CancelledError] * (flaw == "swallows")):
             await asyncio.sleep(0)
         key = f"{step.idempotency_key}{step.attempt * (flaw == 'ignores_key')}"
@@ -57,6 +71,9 @@ def desk(flaw=None, **options):
             await asyncio.sleep(0)
         finally:
             await asyncio.sleep(5 * (flaw == "lingers"))
+        for number in range(40 * (flaw == "swallows_late")):
+            with suppress(*[asyncio.CancelledError] * (number == 39)):
+                await asyncio.sleep(0)
         return None if flaw == "bad_output" and payload.title else by_key[key]
 
     tickets[next(numbers)] = "an older one"
@@ -85,6 +102,12 @@ def test_a_sound_action_passes_and_each_claim_was_tried():
         ("undo_once", {}, "its undo failed when it was repeated: STEP_FAILED: KeyError"),
         ("undo_the_latest", {}, "a second call had an effect"),
         (None, {"undo": False}, "declared undo=False, but it had an effect"),
+        ("remembers_late", {"undo": None}, "a stop and a retry did other than one call does"),
+        ("stays_locked", {}, "a retry after a stop failed: LOCKED"),
+        ("hangs", {}, "did not end within 10000 ms"),
+        ("swallows_late", {}, "swallowed its cancellation"),
+        ("trips", {}, "when it was told to stop, it raised KeyError"),
+        ("acts_and_refuses", {"undo": False}, "declared undo=False, but it had an effect"),
         ("swallows", {}, "swallowed its cancellation"),
         ("lingers", {}, "still running 50 ms after it was told to stop"),
     ],
@@ -106,7 +129,9 @@ def test_a_handler_that_cannot_be_stopped_in_time_is_found():
     options = {"payloads": [{"title": "a"}], "grace_ms": 20, "examples": 2}
     actions, _ = desk("blocks")
     with pytest.raises(AssertionError, match="held the event loop"):
-        check_action(actions, "create", **options)
+        check_action(
+            actions, "create", grace_ms=20, payloads=[{"title": "", "count": it} for it in (0, 1)]
+        )
 
     @actions.register("polls")
     def polls(payload, step):
@@ -119,10 +144,26 @@ def test_a_handler_that_cannot_be_stopped_in_time_is_found():
     assert check_action(actions, "polls", **options | {"grace_ms": 200})["cancellation"]
 
 
+def test_handlers_can_share_what_is_bound_to_a_loop():
+    actions, turn = Actions(), asyncio.Semaphore()
+
+    async def take_turn():
+        async with turn:
+            await asyncio.sleep(0)
+
+    @actions.register("shares")
+    async def shares(payload):
+        await asyncio.gather(take_turn(), take_turn())
+
+    assert check_action(actions, "shares", examples=5)["outputs"] == 5
+
+
 def test_a_probe_that_is_blind_or_broken_passes_nothing():
     actions, _ = desk("ignores_key")
     with pytest.raises(AssertionError, match="never saw a change"):
         check_action(actions, "create", probe=list, examples=3)
+    with pytest.raises(UsageError, match="two looks in a row"):
+        check_action(actions, "create", probe=object)
     with pytest.raises(ZeroDivisionError):
         check_action(actions, "create", probe=lambda: 1 / 0, examples=3)
     with pytest.raises(UsageError, match="/0"):

@@ -3,7 +3,7 @@
 import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ from planpact.plans.context import ExecutionContext
 from planpact.plans.loading import checked_plan
 from planpact.plans.result import PlanResult
 from planpact.recovery.history import History
-from planpact.stores.sqlite import SqliteStore
+from planpact.stores.shared import SharedStore
 
 T = TypeVar("T")
 
@@ -42,13 +42,13 @@ class Catalogue:
 
     def __init__(self, executor: PlanExecutor) -> None:
         store = host_of(executor).store if isinstance(executor, PlanExecutor) else None
-        if not isinstance(store, SqliteStore):
+        if not isinstance(store, SharedStore):
             raise UsageError("a catalogue needs a PlanExecutor that has a store")
         self._executor, self._store = executor, store
 
     async def _ask(self, work: Callable[[Shelf], T], *, writes: bool = False) -> T:
         now_ms = _now_ms()
-        return await self._store.ask(lambda it: work(Shelf(it, now_ms)), writes=writes)
+        return await self._store.ask(lambda it: work(Shelf(it.sql, now_ms)), writes=writes)
 
     async def save(
         self,
@@ -199,4 +199,12 @@ def _text_of(saved: SavedPlan) -> str:
     plan = saved.plan
     parts = [*(it for key, it in plan.items() if key != "steps"), saved.name, saved.note or ""]
     parts += [it for step in plan["steps"] for it in step.values()]
-    return _folded(json.dumps(parts, ensure_ascii=False))
+    return _folded("\n".join(_words_in(parts)))
+
+
+def _words_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _words_in(each)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)

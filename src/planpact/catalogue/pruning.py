@@ -4,6 +4,7 @@ Each run keeps its row, with its outcome and its last hash. So its id stays take
 record stays whole, and an index lists it as pruned, where a deleted run would be passed over.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ def prunable(database: Database, retention: Retention) -> list[Line]:
     """The oldest first. Only finished runs count toward those that are kept."""
     keys: dict[str, list[int]] = {}
     unfinished, finished, successors, firsts = set(), {}, {}, []
-    for key, own, *about, sealed, root, predecessor in database.select(_HELD):
+    for key, own, *about, sealed, root, predecessor in database.sql.select(_HELD):
         keys.setdefault(root or own, []).append(key)
         if not sealed:
             unfinished.add(root or own)
@@ -57,22 +58,24 @@ def prunable(database: Database, retention: Retention) -> list[Line]:
 def prune(database: Database, lines: Sequence[Line], now_ms: int) -> list[PrunedRun]:
     """Less any that has been redriven, or pruned, since it was chosen."""
     changed = """SELECT 1 FROM executions WHERE redrives = ?
-        UNION ALL SELECT 1 FROM executions WHERE execution_id = ? AND pruned_at IS NOT NULL"""
+        UNION ALL SELECT 1 FROM executions
+        WHERE lower(execution_id) = lower(?) AND pruned_at IS NOT NULL"""
     pruned = []
-    with database.writing():
+    with database.sql.writing():
         for runs, keys in lines:
-            if not list(database.select(changed, *[runs[-1].execution_id] * 2)):
+            if not list(database.sql.select(changed, *[runs[-1].execution_id] * 2)):
                 for key in keys:
                     _erase(database, key, now_ms)
-                for each in runs:
-                    database.write("DELETE FROM decisions WHERE root = ?", each.execution_id)
+                for each, table in itertools.product(runs, ("decisions", "held_values")):
+                    statement = f"DELETE FROM {table} WHERE root = ?"
+                    database.sql.write(statement, each.execution_id.lower())
                 pruned += runs
     return pruned
 
 
 def _erase(database: Database, key: int, now_ms: int) -> None:
     last = "(SELECT max(seq) FROM commits WHERE execution = ?)"
-    database.write(f"DELETE FROM commits WHERE execution = ? AND seq < {last}", key, key)
-    database.write("UPDATE commits SET lines = '' WHERE execution = ?", key)
+    database.sql.write(f"DELETE FROM commits WHERE execution = ? AND seq < {last}", key, key)
+    database.sql.write("UPDATE commits SET lines = '' WHERE execution = ?", key)
     statement = "UPDATE executions SET pruned_at = ?, name = NULL, error_code = NULL WHERE key = ?"
-    database.write(statement, now_ms, key)
+    database.sql.write(statement, now_ms, key)

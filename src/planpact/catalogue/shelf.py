@@ -11,16 +11,17 @@ from planpact.contracts.runtime import IllegalEvent
 from planpact.documents.problems import did_you_mean
 from planpact.documents.values import freeze
 from planpact.exceptions import StoreError, UsageError
-from planpact.stores.database import Database
+from planpact.stores.sql import Sql
 
 _OUTCOMES = "success", "partial", "failure", "unfinished"
 # A redrive runs the same plan, so it counts too. A run that was never stored does not.
 _RUNS = """WITH RECURSIVE runs (revision, id) AS (
-        SELECT revision, execution_id FROM revision_runs WHERE name = ?
+        SELECT revision, it.execution_id FROM revision_runs run JOIN executions it
+            ON lower(it.execution_id) = lower(run.execution_id) WHERE run.name = ?
         UNION SELECT revision, execution_id FROM runs JOIN executions ON redrives = id
     )
     SELECT revision, CASE WHEN sealed THEN status ELSE 'unfinished' END, count(*), max(started_at)
-    FROM runs JOIN executions ON execution_id = id GROUP BY 1, 2"""
+    FROM runs JOIN executions ON lower(execution_id) = lower(id) GROUP BY 1, 2"""
 _LATEST = "(SELECT max(revision) FROM revisions WHERE name = plans.name)"
 _REVISIONS = """SELECT name, revision, state, saved_at, note, digest, plan
     FROM plans JOIN revisions USING (name)"""
@@ -31,8 +32,8 @@ Runs = dict[int, dict[str, tuple[int, int]]]
 class _Effects:
     """Of one event. `values` are the columns that its effect adds."""
 
-    def __init__(self, database: Database, name: str, values: tuple[Any, ...]) -> None:
-        self._write, self._name, self._values = database.write, name, values
+    def __init__(self, sql: Sql, name: str, values: tuple[Any, ...]) -> None:
+        self._write, self._name, self._values = sql.write, name, values
 
     def add_revision(self, event: entry.Revise, /) -> None:
         self._write("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", self._name, *self._values)
@@ -47,66 +48,69 @@ class _Effects:
 
 
 class Shelf:
-    def __init__(self, database: Database, now_ms: int) -> None:
-        self._database, self._now_ms = database, now_ms
+    def __init__(self, sql: Sql, now_ms: int) -> None:
+        self._sql, self._now_ms = sql, now_ms
 
     def save(self, name: str, text: str, note: str | None, run: str | None) -> SavedPlan:
         """`run` is the execution that it was captured from."""
-        database, digest = self._database, sha256(text.encode()).hexdigest()
-        with database.writing():
+        sql, digest = self._sql, sha256(text.encode()).hexdigest()
+        with sql.writing():
             statement = "INSERT INTO plans VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-            database.write(statement, name, entry.MACHINE.initial.value, self._now_ms)
+            sql.write(statement, name, entry.MACHINE.initial.value, self._now_ms)
             query = "SELECT revision, digest FROM revisions WHERE name = ? ORDER BY 1 DESC LIMIT 1"
-            ((latest, known),) = list(database.select(query, name)) or [(0, None)]
+            ((latest, known),) = list(sql.select(query, name)) or [(0, None)]
             revision = latest + 1, self._now_ms, note, digest, text
             self._send(name, entry.Revise(changed=digest != known), revision)
             saved = self._get(name, None)
             if run is None:
                 return saved
-            _Effects(database, name, (saved.revision, run)).note_run(entry.Run())
+            _Effects(sql, name, (saved.revision, run)).note_run(entry.Run())
             return self._get(name, None)
 
     def begin_run(self, name: str, revision: int | None, execution_id: str) -> SavedPlan:
-        with self._database.writing():
+        with self._sql.writing():
             (saved,) = self._revisions(name, revision, {})
             self._send(name, entry.Run(), (saved.revision, execution_id))
             return saved
 
     def move(self, name: str, event: entry.Event) -> SavedPlan:
-        with self._database.writing():
+        with self._sql.writing():
             self._send(name, event)
             return self._get(name, None)
 
     def prune(self, retention: Retention, *, apply: bool) -> list[SavedPlan]:
         """A plan is as old as its latest change or run."""
         doomed = []
-        with self._database.writing() if apply else self._database.reading():
-            query = "SELECT name, changed_at FROM plans ORDER BY changed_at DESC, name"
+        with self._sql.writing() if apply else self._sql.reading():
+            query = "SELECT name, changed_at FROM plans"
             prunable = []
-            for name, changed_at in list(self._database.select(query)):
+            for name, changed_at in list(self._sql.select(query)):
                 runs = self._runs(name)
                 event = entry.Prune(unfinished_runs=any("unfinished" in it for it in runs.values()))
                 if taken := entry.step(self._state(name), entry.Counters(), event):
-                    prunable.append((name, changed_at, event, taken[0].target))
-            for place, (name, changed_at, event, target) in enumerate(prunable):
-                if target is entry.State.PRUNED and retention.lets_go(place, changed_at):
+                    used_at = max(
+                        [changed_at, *(at for it in runs.values() for _, at in it.values())]
+                    )
+                    prunable.append((used_at, name, event, taken[0].target))
+            for place, (used_at, name, event, target) in enumerate(sorted(prunable, reverse=True)):
+                if target is entry.State.PRUNED and retention.lets_go(place, used_at):
                     doomed.append(self._get(name, None))
                     if apply:
                         self._send(name, event)
         return doomed
 
     def get(self, name: str, revision: int | None) -> SavedPlan:
-        with self._database.reading():
+        with self._sql.reading():
             return self._get(name, revision)
 
     def revisions(self, name: str) -> list[SavedPlan]:
-        with self._database.reading():
+        with self._sql.reading():
             self._state(name)
             return self._read("name = ? ORDER BY revision", (name,), self._runs(name))
 
     def latest(self) -> list[SavedPlan]:
-        with self._database.reading():
-            names = list(self._database.select("SELECT name FROM plans"))
+        with self._sql.reading():
+            names = list(self._sql.select("SELECT name FROM plans"))
             return [self._get(name, None) for (name,) in sorted(names)]
 
     def _send(self, name: str, event: entry.Event, values: tuple[Any, ...] = ()) -> None:
@@ -119,24 +123,24 @@ class Shelf:
                 f"plan {name!r} is {state}, so you cannot {event.NAME} it; you can: {allowed}"
             ) from None
         if taken:
-            effects: entry.Effects = _Effects(self._database, name, values)
+            effects: entry.Effects = _Effects(self._sql, name, values)
             for effect in taken[0].effects:
                 getattr(effects, entry.MACHINE.methods[effect])(event)
             statement = "UPDATE plans SET state = ?, changed_at = ? WHERE name = ?"
-            self._database.write(statement, taken[0].target.value, self._now_ms, name)
+            self._sql.write(statement, taken[0].target.value, self._now_ms, name)
 
     def _state(self, name: str) -> entry.State:
-        for (state,) in list(self._database.select("SELECT state FROM plans WHERE name = ?", name)):
+        for (state,) in list(self._sql.select("SELECT state FROM plans WHERE name = ?", name)):
             if state not in tuple(entry.State):
                 raise StoreError(f"plan {name!r} is damaged: its state is {state!r}")
             return entry.State(state)
-        names = [each for (each,) in self._database.select("SELECT name FROM plans")]
+        names = [each for (each,) in self._sql.select("SELECT name FROM plans")]
         advice = did_you_mean(name, names) or ""
         raise UsageError(f"the catalogue has no plan {name!r}. {advice}".strip())
 
     def _runs(self, name: str) -> Runs:
         runs: Runs = {}
-        for revision, outcome, count, last_at in self._database.select(_RUNS, name):
+        for revision, outcome, count, last_at in self._sql.select(_RUNS, name):
             runs.setdefault(revision, {})[outcome] = count, last_at
         return runs
 
@@ -152,7 +156,7 @@ class Shelf:
 
     def _read(self, where: str, given: tuple[Any, ...], runs: Runs) -> list[SavedPlan]:
         found = []
-        rows = list(self._database.select(f"{_REVISIONS} WHERE {where}", *given))
+        rows = list(self._sql.select(f"{_REVISIONS} WHERE {where}", *given))
         for name, revision, state, saved_at, note, digest, text in rows:
             if not isinstance(text, str) or sha256(text.encode()).hexdigest() != digest:
                 raise StoreError(f"revision {revision} of plan {name!r} is damaged")

@@ -25,7 +25,7 @@ _OF_ONE_JOURNAL = re.compile(r"(SUB|UND|RED|EXP)-|the rule|\w+, ")
 
 @click.command("audit")
 @click.argument("paths", metavar="[FILE]...", nargs=-1)
-@click.option("--store", metavar="FILE", help="Audit every journal in this store.")
+@click.option("--store", metavar="FILE_OR_URL", help="Audit every journal in this store.")
 @click.option("--key", metavar="PUBLIC_KEY", help="Each journal must be signed with its pair.")
 @click.option("--index", metavar="FILE", help="From `runs index`. Each run in it must be here.")
 @click.option("--rules", metavar="FILE", help="Rules of your own.")
@@ -66,7 +66,7 @@ def audit(
             journals = (stored_journal(database, it.execution_id, it.status) for it in held)
             gone = _pruned(database) if index is None else ()
         if not total and index is None:
-            raise UsageError(f"there is no journal in {', '.join(paths) or store}")
+            raise UsageError(f"there is no journal in {', '.join(paths) or database.sql.name}")
         with counting("auditing", total) as advance:
             reports = batch.reports(journals, is_whole_store=not paths, on_journal=advance)
             first = list(itertools.islice(reports, 1))

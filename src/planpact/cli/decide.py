@@ -8,7 +8,7 @@ import click
 
 from planpact.cli.output import F, json_option, print_json, say
 from planpact.cli.settings import store_option
-from planpact.cli.stored import find_run, opened
+from planpact.cli.stored import as_option, find_run, opened
 from planpact.documents.json_text import parse_json
 from planpact.documents.syntax import BadSyntax
 from planpact.driver.desk import Desk
@@ -31,7 +31,7 @@ def _on_a_step(command: F) -> F:
 
 
 def _resuming(name: str, store: str | None) -> str:
-    return shlex.join(["planpact", "resume", name, *(["--store", store] if store else [])])
+    return shlex.join(["planpact", "resume", name, *as_option(store)])
 
 
 def _decide(

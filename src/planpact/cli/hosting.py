@@ -63,7 +63,7 @@ def defaults_of(table: str) -> dict[str, Any]:
     return {it.name: it.default for it in keywords if it.name not in _NOT_IN_TABLES}
 
 
-def _with_table(table: str, taker: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+def with_table(table: str, taker: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """An error that names a key is told with the place that set it."""
     values = settings.table(table, defaults_of(table))
     try:
@@ -75,7 +75,7 @@ def _with_table(table: str, taker: Callable[..., T], *arguments: Any, **keywords
 
 
 def host_limits() -> Limits:
-    return _with_table("limits", Limits)
+    return with_table("limits", Limits)
 
 
 def gather_actions(
@@ -99,11 +99,11 @@ def gather_actions(
     protected += [*(f"{each}.pub" for each in keys), *(p for it in loaded for p in code_of(it))]
     if os.path.realpath(sys.prefix).startswith(os.path.join(os.path.realpath(workspace), "")):
         protected.append(sys.prefix)  # A virtual environment, where a new plugin could be put.
-    actions = _with_table("wait", core_actions, workspace, hidden=hidden)
-    actions |= _with_table("file", file_actions, workspace, protected=protected, hidden=hidden)
-    actions |= _with_table("process", process_actions, workspace, allow_commands=allow_commands)
+    actions = with_table("wait", core_actions, workspace, hidden=hidden)
+    actions |= with_table("file", file_actions, workspace, protected=protected, hidden=hidden)
+    actions |= with_table("process", process_actions, workspace, allow_commands=allow_commands)
     if allow_hosts or find_spec("httpx2"):
-        actions |= _with_table("http", http_actions, allow_hosts=allow_hosts)
+        actions |= with_table("http", http_actions, allow_hosts=allow_hosts)
     origins = dict.fromkeys(actions, BUILT_IN)
     for source, module in modules.items():
         found = getattr(module, "actions", None)

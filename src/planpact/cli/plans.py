@@ -14,7 +14,7 @@ from planpact.catalogue.catalogue import STATES
 from planpact.catalogue.exporting import Format, exported
 from planpact.cli.ages import conclude_pruning, moment, pruning_options
 from planpact.cli.inputs import read_plan
-from planpact.cli.output import EXIT_FINDINGS, F, json_option, print_json, say, table
+from planpact.cli.output import EXIT_FINDINGS, F, json_option, print_json, say, table, warn
 from planpact.cli.run import dry_run_option, execution_id_option, run_document, run_options
 from planpact.cli.settings import setting, store_option
 from planpact.cli.sheets import written
@@ -67,7 +67,7 @@ def save(plan: str, name: str | None, note: str | None, store: str | None, as_js
     saved = in_catalogue(
         store, lambda it: it.save(document.value, name=name, note=note), creates=True
     )
-    _tell(saved, as_json)
+    _tell(saved, as_json, note)
 
 
 @command.command("capture")
@@ -78,10 +78,12 @@ def capture(
 ) -> None:
     """Save the plan that a run had."""
     run = find_run(store, execution_id).execution_id
-    _tell(in_catalogue(store, lambda it: it.capture(run, name=name, note=note)), as_json)
+    _tell(in_catalogue(store, lambda it: it.capture(run, name=name, note=note)), as_json, note)
 
 
-def _tell(saved: SavedPlan, as_json: bool) -> None:
+def _tell(saved: SavedPlan, as_json: bool, note: str | None = None) -> None:
+    if note and note != saved.note:
+        warn(f"warning: the plan is that of revision {saved.revision}, so the note was not saved")
     if as_json:
         print_json(_brief(saved))
     else:

@@ -22,7 +22,7 @@ from planpact.cli.settings import (
     signing_key,
     store_option,
 )
-from planpact.cli.stored import find_run, opened
+from planpact.cli.stored import as_option, find_run, opened
 from planpact.documents.reading import Document
 from planpact.documents.values import same_value
 from planpact.driver.handle import ExecutionHandle
@@ -77,7 +77,7 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
     if as_json:
         reserve_stdout()
     location = setting("store", store)
-    folder = setting("workspace", workspace or (history and history.workspace))
+    folder = setting("workspace", history.workspace if history and workspace is None else workspace)
     lists = setting("allow_command", allowed), setting("allow_host", hosts)
     actions = gather_actions(sources, folder, *lists, location, sign_key).actions
     again = {
@@ -85,7 +85,7 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
         "--workspace": [workspace] if workspace else [],
         "--allow-command": allowed,
         "--allow-host": hosts,
-        "--set": given_with_set(),
+        "--set": [each for each in given_with_set() if not each.startswith("store=")],
         "--sign-key": [named_key] if named_key else [],
         "--secret": given["secrets"],
         "--env": [f"{key}=VALUE" for key in given["environment"]],
@@ -99,7 +99,7 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
             "workspace": folder,
             "sign_key": sign_key,
         },
-        ["--store", store] if store else [],
+        as_option(store),
         [word for option, values in again.items() for value in values for word in (option, value)],
         given["user"],
         as_json,

@@ -14,7 +14,7 @@ from planpact.cli.output import duration, json_option, print_json, say, table, w
 from planpact.cli.report import Report
 from planpact.cli.settings import store_option
 from planpact.cli.stats import stats
-from planpact.cli.stored import find_run, in_catalogue, is_unused, opened
+from planpact.cli.stored import as_option, find_run, in_catalogue, is_unused, opened
 from planpact.cli.waiting import print_waits
 from planpact.documents.problems import shorten
 from planpact.documents.values import MAX_DOCUMENT_BYTES
@@ -79,7 +79,7 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
     say(f"{summary.name}, started {moment(summary.started_at)} UTC{f' by {user}' if user else ''}")
     say()
     report.print(max_rows=None)
-    print_waits(status, ["--store", store] if store else [])
+    print_waits(status, as_option(store))
     if "redrives" in history.opened:
         say(f"it redrives {history.opened['redrives']}")
     if has_rollback:

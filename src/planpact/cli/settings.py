@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import click
 from attrs import evolve
 
+from planpact.cli.output import warn
 from planpact.documents.problems import did_you_mean
 from planpact.documents.schemas import Schema
 from planpact.documents.values import NotJson, Snapshot
@@ -64,7 +65,9 @@ set_option = click.option(
     help="Any setting, such as limits.max_steps=50. Repeatable.",
 )
 store_option = click.option(
-    "--store", metavar="FILE", help=f"The SQLite file of runs. [default: {DEFAULTS['store']}]"
+    "--store",
+    metavar="FILE_OR_URL",
+    help=f"SQLite, or postgresql://. [default: {DEFAULTS['store']}]",
 )
 sign_key_option = click.option(
     "--sign-key", metavar="FILE", help="The private key that signs, from `planpact keygen`."
@@ -76,14 +79,13 @@ def given_with_set() -> tuple[str, ...]:
 
 
 def signing_key(given: str | None) -> str | None:
-    """An empty option is an error: it is likely a variable that was never set."""
-    if given == "":
-        raise UsageError("--sign-key needs the path of a key")
     return setting("sign_key", given) or None
 
 
 def setting(name: str, given: Any = None) -> Any:
-    """`given`, an option's value, if there is one."""
+    """`given`, an option's value, if there is one. An empty one is likely an unset variable."""
+    if given == "":
+        raise UsageError(f"--{name.replace('_', '-')} is empty")
     return given or (chosen()[name].value if name in chosen() else DEFAULTS[name])
 
 
@@ -92,11 +94,18 @@ def table(name: str, known: Mapping[str, object]) -> dict[str, Any]:
     values = {}
     for each in chosen().values():
         own, _, key = each.name.partition(".")
-        if own == name and key not in known:
-            advice = did_you_mean(key, known) or f"That table has {', '.join(known)}."
-            raise UsageError(f"{each.source}: there is no setting {each.name}. {advice}")
-        if own == name:
+        if own != name:
+            continue
+        if key in known:
             values[key] = each.value
+            continue
+        advice = did_you_mean(key, known)
+        if not each.source.startswith("PLANPACT_"):
+            advice = advice or f"That table has {', '.join(known)}."
+            raise UsageError(f"{each.source}: there is no setting {each.name}. {advice}")
+        del click.get_current_context().meta["settings"][each.name]
+        if advice:
+            warn(f"warning: {each.source} is no setting, and is passed over. {advice}")
     return values
 
 
@@ -165,7 +174,7 @@ def _from_text(name: str, text: str, source: str) -> Chosen:
                 value = tomllib.loads(f"list = {text}")["list"]
             except tomllib.TOMLDecodeError:
                 raise UsageError(f"{source}: {name} is not a list as TOML writes one") from None
-    elif not text:  # It is likely a variable that was never set.
+    elif not text and name in DEFAULTS:  # It is likely a variable that was never set.
         raise UsageError(f"{source}: {name} is empty")
     elif name not in DEFAULTS and text.isascii() and text.replace("_", "").isdecimal():
         value = int(text.replace("_", "")[:30])

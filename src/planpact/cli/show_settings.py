@@ -1,15 +1,14 @@
 """`planpact settings`."""
 
 import json
-import re
 
 import click
 
 from planpact.cli import settings
-from planpact.cli.hosting import TAKERS, defaults_of
+from planpact.cli.hosting import TAKERS, defaults_of, host_limits, with_table
 from planpact.cli.output import json_option, print_json, table
-
-_PASSWORD = re.compile(r"(?<=://).*@|(?<=\?).*", re.DOTALL)
+from planpact.stores.opening import place_of, shown
+from planpact.stores.protocol import Terms
 
 
 @click.command("settings")
@@ -21,14 +20,17 @@ def command(as_json: bool) -> None:
     An option wins, then --set, then the variable PLANPACT_NAME, then planpact.toml, and then
     [tool.planpact] in pyproject.toml.
     """
+    Terms.of(host_limits(), settings.setting("synchronous"))
+    for name, taker in TAKERS.items():
+        if settings.table(name, defaults_of(name)):
+            with_table(name, taker)
     defaults = dict(settings.DEFAULTS)
     for name in TAKERS:
-        settings.table(name, known := defaults_of(name))
-        defaults |= {f"{name}.{key}": value for key, value in known.items()}
+        defaults |= {f"{name}.{key}": value for key, value in defaults_of(name).items()}
     chosen = {name: settings.Chosen(name, it, "default") for name, it in defaults.items()}
     chosen |= settings.chosen()
-    if "://" in (store := chosen["store"]).value:
-        chosen["store"] = store._replace(value=_PASSWORD.sub("***", store.value))
+    place_of((store := chosen["store"]).value)  # What is malformed is not shown.
+    chosen["store"] = store._replace(value=shown(store.value))
     if as_json:
         print_json({name: {"value": it, "from": source} for name, it, source in chosen.values()})
     else:

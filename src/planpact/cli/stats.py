@@ -17,7 +17,7 @@ from planpact.stores.database import Database
 
 _RUNS = """SELECT it.execution_id, it.root IS NULL, it.sealed, it.status, it.error_code,
     it.completed_at - it.started_at FROM executions it
-    JOIN executions top ON top.execution_id = coalesce(it.root, it.execution_id)
+    JOIN executions top ON lower(top.execution_id) = lower(coalesce(it.root, it.execution_id))
     WHERE it.pruned_at IS NULL AND top.started_at >= ? AND coalesce(top.name = ?, ?)"""
 
 
@@ -50,7 +50,7 @@ def stats(since: timedelta | None, plan: str | None, store: str | None, as_json:
 def _gather(database: Database, found: Statistics, from_ms: int, plan: str | None) -> list[str]:
     """A child's attempts count, but not its outcome. Returns the journals that cannot be read."""
     damaged = []
-    rows = list(database.select(_RUNS, from_ms, plan, plan is None))
+    rows = list(database.sql.select(_RUNS, from_ms, plan, plan is None))
     for name, is_root, sealed, status, error_code, took_ms in rows:
         try:
             found.add_attempts(History(name, list(database.lines(name)) or [""]))

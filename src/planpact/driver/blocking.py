@@ -32,27 +32,29 @@ class _DaemonThreads(ThreadPoolExecutor):
         return future
 
 
-def run_blocking(
-    coroutine: Coroutine[Any, Any, T],
-    needs_loop: Callable[[], bool] = bool,
-    new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None,
-) -> T:
-    """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended.
-
-    The loop then runs on for a while, on a thread, as long as it has tasks or `needs_loop()`.
-    """
-    runner = asyncio.Runner(loop_factory=new_loop or asyncio.new_event_loop)
-    loop = runner.get_loop()
-    loop.set_default_executor(_DaemonThreads())
+def run_blocking(coroutine: Coroutine[Any, Any, T], needs_loop: Callable[[], bool] = bool) -> T:
+    """Ctrl-C cancels the coroutine, and raises KeyboardInterrupt once it has ended."""
+    runner = new_runner(asyncio.new_event_loop)
     try:
         return runner.run(coroutine)
     finally:
-        if asyncio.all_tasks(loop) or needs_loop():
-            threading.Thread(
-                target=_wind_down, args=(runner, needs_loop), name="planpact-loop", daemon=True
-            ).start()
-        else:
-            runner.close()
+        dismiss(runner, needs_loop)
+
+
+def new_runner(new_loop: Callable[[], asyncio.AbstractEventLoop]) -> asyncio.Runner:
+    runner = asyncio.Runner(loop_factory=new_loop)
+    runner.get_loop().set_default_executor(_DaemonThreads())
+    return runner
+
+
+def dismiss(runner: asyncio.Runner, needs_loop: Callable[[], bool] = bool) -> None:
+    """Its loop runs on for a while, on a thread, as long as it has tasks or `needs_loop()`."""
+    if asyncio.all_tasks(runner.get_loop()) or needs_loop() or asyncio._get_running_loop():
+        threading.Thread(
+            target=_wind_down, args=(runner, needs_loop), name="planpact-loop", daemon=True
+        ).start()
+    else:
+        runner.close()
 
 
 def _wind_down(runner: asyncio.Runner, needs_loop: Callable[[], bool]) -> None:

@@ -66,13 +66,15 @@ class Claim:
     The store calls `tell`, on any thread, with new decisions, or with why the hold has ended.
     """
 
-    __slots__ = ("news_on_its_way", "root", "tell", "token")
+    __slots__ = ("is_temporals", "news_on_its_way", "root", "tell", "token")
 
     def __init__(self, root: str, tell: Callable[[Sequence[Decision] | PlanpactError], None]):
         self.root = root
         self.tell = tell
         self.news_on_its_way: list[None] = []
         """Kept by `tell`: an entry for each that has yet to reach the owner's event loop."""
+        self.is_temporals = False
+        """A workflow's claim has no lease: Temporal sees to it that some worker goes on."""
         self.token = os.urandom(16).hex()
 
     def lost(self) -> ExecutionOwned:

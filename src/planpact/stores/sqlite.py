@@ -1,135 +1,174 @@
-"""Journals in a SQLite file, served by one thread so that a slow disk holds up no event loop."""
+"""The SQLite file: its format, and opening it."""
 
-import asyncio
-import os
-import threading
-import weakref
-from collections.abc import Callable, Sequence
-from functools import partial
+import itertools
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from planpact.exceptions import StoreError
-from planpact.recovery.decisions import Decision
-from planpact.stores.database import Database
-from planpact.stores.protocol import USUAL_TERMS, Batch, Claim, Listed, Terms
-from planpact.stores.writer import Job, Shortcut, Writer
-from planpact.timekeeping import TIME
+from planpact.stores.protocol import Terms
+from planpact.stores.sql import FORMAT, TABLES, Owners, check_format
 
 T = TypeVar("T")
 
+APPLICATION_ID = int.from_bytes(b"ppac")
+FAULTS = sqlite3.Error, OSError, OverflowError
 
-class SqliteStore:
-    """The file is opened on first use."""
+_TYPES = {"integer": "INTEGER", "serial": "INTEGER PRIMARY KEY AUTOINCREMENT"}
+# In one row, as each row gives up the GIL. A key is not given again while it has commits, even if
+# its execution was deleted by hand.
+_OWNERS = """SELECT max(
+        (SELECT coalesce(max(key), 0) FROM executions),
+        (SELECT coalesce(max(execution), 0) FROM commits)
+    ), json_group_object(lower(execution_id), json_array(key, owner))
+    FROM executions WHERE lower(execution_id) IN (SELECT value FROM json_each(?))"""
 
-    def __init__(self, path: Path, terms: Terms = USUAL_TERMS) -> None:
-        self._writer = Writer(path.absolute(), terms)
-        self._lock = threading.RLock()
-        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
-        self._thread: threading.Thread | None = None
-        _STORES.add(self)
 
-    def append(self, batch: Batch) -> asyncio.Future[None] | None:
-        """To go back to the event loop, and be woken there, costs half as much as a quick commit.
+class SqliteFile:
+    is_remote = False
 
-        So a run that is alone waits here for one, but never longer than a moment.
-        """
-        if not (batch.is_alone and self._writer.is_quick):
-            return self._submit(batch, writes=True)
-        future = self._submit(batch, writes=True, shortcut=(shortcut := Shortcut()))
-        if not shortcut.wait():
-            return future
-        future.set_result(None)
-        return None
+    def __init__(self, path: Path, terms: Terms) -> None:
+        self.name, self.terms, self.path = str(path), terms, path.absolute()
 
-    async def claim(self, claim: Claim) -> None:
-        await self.ask(partial(self._writer.claim, claim), writes=True)
+    def exists(self) -> bool:
+        return self.path.exists()
 
-    def release(self, claim: Claim) -> None:
-        with self._lock:
-            if not self._writer.closed:
-                self._wake()
-                self._jobs.put(Job(None, partial(self._writer.release, [claim]), writes=True))
+    def connect(self, *, write: bool) -> "Connection":
+        return Connection(self, write)
 
-    async def read(self, execution_id: str) -> list[str]:
-        return await self.ask(lambda database: list(database.lines(execution_id)))
+    def rest(self) -> None:
+        """It holds nothing."""
 
-    async def find(self, execution_id: str) -> Listed | None:
-        return await self.ask(lambda database: database.find(execution_id))
 
-    async def listing(self, *, sealed: bool | None = None) -> list[Listed]:
-        return await self.ask(lambda database: database.listing(sealed=sealed))
+class Connection:
+    """A write has the whole file, so every one is alone."""
 
-    async def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
-        return await self.ask(lambda database: database.decide(root, decisions), writes=True)
+    is_unsure, fence = False, ""
 
-    async def decisions(self, root: str) -> list[Decision]:
-        return await self.ask(lambda database: database.decisions(root))
+    def __init__(self, file: SqliteFile, write: bool) -> None:
+        path, terms = file.path, file.terms
+        self.name, self._path, self._terms, self.writes = file.name, path, terms, write
+        if not write and not path.exists():
+            raise StoreError(f"{self.name}: there is no store here")
+        with self._explained("opened"):
+            if write:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode={'rwc' if write else 'rw'}",
+                uri=True,
+                timeout=terms.wait_ms / 1000,
+                isolation_level=None,
+            )
+            self._connection.text_factory = _as_text
+            try:
+                self.has_tables = self._check_format()
+                if write:
+                    self._prepare(terms.synchronous)
+            except BaseException:
+                self._connection.close()
+                raise
 
     def close(self) -> None:
-        self._writer.closed = True
-        if self._thread is threading.current_thread():  # The garbage collector, on that thread.
-            self._jobs.put(None)
-        else:
-            with self._lock:
-                self._rest()
+        self._connection.close()
 
-    def _rest(self) -> None:
-        """Ends the thread, once it has done what it was given and closed the file."""
-        if thread := self._thread:
-            self._jobs.put(None)
-            thread.join()
-            self._thread = None
+    @contextmanager
+    def writing(self, *, alone: bool = True) -> Iterator[None]:
+        with self._explained("written"), self._transaction():
+            yield
 
-    def _wake(self) -> None:
-        if self._thread is None:
-            self._jobs = SimpleQueue()
-            self._thread = threading.Thread(
-                target=self._writer.serve, args=[self._jobs], name="planpact-store", daemon=True
-            )
-            self._thread.start()
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._explained("read"), self._connection:
+            self._connection.execute("BEGIN")
+            yield
 
-    def ask(self, work: Callable[[Database], T], *, writes: bool = False) -> asyncio.Future[T]:
-        """`work` is done on the store's thread, and holds up its commits."""
-        return self._submit(work, writes=writes)
+    def write(self, statement: str, *given: Any) -> int:
+        try:
+            return self._connection.execute(statement, given).rowcount
+        except FAULTS as error:
+            raise self._fault("written", error) from error
 
-    def _submit(
-        self, request: Any, *, writes: bool, shortcut: Shortcut | None = None
-    ) -> asyncio.Future[Any]:
-        future = asyncio.get_running_loop().create_future()
-        with self._lock:
-            if self._writer.closed:
-                raise StoreError(f"{self._writer.path}: the store has been closed")
-            self._wake()
-            self._jobs.put(Job(future, request, writes, shortcut))
-        TIME.get().waits_for(future.done)
-        return future
+    def surely(self, work: Callable[[], T]) -> T:
+        return work()
+
+    def lock(self, ids: Collection[str], new: int) -> tuple[Owners, Iterator[int]]:
+        last_key, owners = self._connection.execute(_OWNERS, (json.dumps(list(ids)),)).fetchone()
+        return json.loads(owners), itertools.count(last_key + 1)
+
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def select(self, query: str, *given: Any) -> Iterator[Any]:
+        try:
+            if self.has_tables:
+                yield from self._connection.execute(query, given)
+        except FAULTS as error:
+            raise self._fault("read", error) from error
+
+    def _check_format(self) -> bool:
+        """Whether the tables exist. Refuses a file that is not ours, leaving it as it is."""
+        application, version, tables = self._connection.execute(
+            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+            FROM pragma_application_id, pragma_user_version"""
+        ).fetchone()
+        if (application, version, tables) == (0, 0, 0):
+            return False
+        if application != APPLICATION_ID:
+            raise StoreError(f"{self.name}: this SQLite file is not a planpact store")
+        check_format(self.name, version)
+        return True
+
+    def _prepare(self, synchronous: str) -> None:
+        self._switch_to_wal()
+        self._connection.execute(f"PRAGMA synchronous = {synchronous}")
+        self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
+        # So that what is pruned is gone from the file. It costs nothing while nothing is deleted.
+        self._connection.execute("PRAGMA secure_delete = ON")
+        if self.has_tables:
+            return
+        with self._transaction():
+            if not self._check_format():  # Another process may have been first.
+                for statement in TABLES:
+                    self._connection.execute(statement.format_map(_TYPES))
+                self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                self._connection.execute(f"PRAGMA user_version = {FORMAT}")
+        self.has_tables = True
+
+    def _switch_to_wal(self) -> None:
+        """SQLite does not wait for this lock, as it does for others."""
+        give_up_at = time.monotonic() + self._terms.wait_ms / 1000
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.005)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.execute("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    @contextmanager
+    def _explained(self, done: str) -> Iterator[None]:
+        try:
+            yield
+        except FAULTS as error:
+            raise self._fault(done, error) from error
+
+    def _fault(self, done: str, error: Exception) -> StoreError:
+        reason = "it is a folder" if self._path.is_dir() else error
+        return StoreError(f"{self.name}: the store cannot be {done}: {reason}")
 
 
-def _before_fork() -> None:
-    """A child would inherit SQLite's account of its locks without the locks, and lose commits."""
-    _forking.stores = list(_STORES)
-    for store in _forking.stores:
-        store._lock.acquire()
-        store._rest()
-
-
-def _after_fork(*, in_child: bool) -> None:
-    while _forking.stores:
-        store = _forking.stores.pop()
-        if in_child:
-            store._writer.held.clear()
-        elif store._writer.held:
-            store._wake()
-        store._lock.release()
-
-
-_STORES: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
-_forking = threading.local()
-if os.name == "posix":
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=partial(_after_fork, in_child=False),
-        after_in_child=partial(_after_fork, in_child=True),
-    )
+def _as_text(stored: bytes) -> str:
+    """Damage to one row is for its reader to name. It must not hide the other rows."""
+    return stored.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The thread that has the SQLite connection.
+"""The thread that has a store's connection.
 
 Appends that come while a commit is under way share the next one. Between them it renews the leases
 of the runs that this process owns, and looks for decisions on them.
@@ -10,14 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from planpact.exceptions import PlanpactError, StoreError
 from planpact.recovery.decisions import Decision
 from planpact.stores.database import Database
-from planpact.stores.protocol import Batch, Claim, Terms
+from planpact.stores.protocol import Batch, Claim
+from planpact.stores.sql import Place
 
 POLL_S = 0.1
 QUICK_S = 0.002
@@ -55,14 +55,13 @@ class Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, path: Path, terms: Terms) -> None:
-        self.path = path
+    def __init__(self, place: Place) -> None:
+        self.place = place
         self.closed = False
         self.is_quick = False
         """Whether its latest work took less than QUICK_S."""
         self.held: dict[str, Claim] = {}
         """By root, in lower case."""
-        self._terms = terms
         self._database: Database | None = None
         self._seen: int | None = None
         self._renew_at = 0.0
@@ -84,14 +83,16 @@ class Writer:
         if self._database:
             self._database.close()
             self._database = None
+        self.place.rest()
 
     def claim(self, claim: Claim, database: Database) -> None:
         database.claim(claim)
-        self._hold(claim)
+        if not claim.is_temporals:
+            self._hold(claim)
 
     def release(self, claims: Collection[Claim], database: Database) -> None:
         """If this cannot be written, the leases run out by themselves."""
-        held = [each for each in claims if self._drop(each)]
+        held = [each for each in claims if self._drop(each) or each.is_temporals]
         if held:
             database.release(held)
 
@@ -111,7 +112,9 @@ class Writer:
         with suppress(StoreError):
             self.release(claims, self._opened(writes=True))
         for each in claims:
-            each.tell(StoreError(f"{self.path}: the store has been closed; resume {each.root}"))
+            each.tell(
+                StoreError(f"{self.place.name}: the store has been closed; resume {each.root}")
+            )
 
     def _serve(self, jobs: list[Job]) -> None:
         answers: list[tuple[Job, object]] = []
@@ -135,7 +138,7 @@ class Writer:
             return []
         try:
             is_stored = (
-                database and database.writes and database.append_quietly(batch, self._seen or 0)
+                database and database.sql.writes and database.append_quietly(batch, self._seen or 0)
             )
         except Exception as error:
             return [(job, self._as_store_error(error))]
@@ -167,7 +170,7 @@ class Writer:
     def _as_store_error(self, error: Exception) -> StoreError:
         """One for each run, as each adds what it knows."""
         return StoreError(
-            str(error) if isinstance(error, StoreError) else f"{self.path}: {error!r}"
+            str(error) if isinstance(error, StoreError) else f"{self.place.name}: {error!r}"
         )
 
     def _outcomes(self, jobs: list[Job]) -> list[Any]:
@@ -184,19 +187,19 @@ class Writer:
         for (summary, stretch, claim, *_), refusal in zip(batches, refusals, strict=True):
             if summary.sealed and not summary.root:
                 self._drop(claim)
-            elif not (refusal or summary.root or stretch.seq):
+            elif not (refusal or summary.root or stretch.seq or claim.is_temporals):
                 self._hold(claim)
         return refusals
 
     def _opened(self, *, writes: bool) -> Database:
         """A store that is only read is never written, and may be read-only."""
         database = self._database
-        if database and (database.writes or (database.has_tables and not writes)):
+        if database and (database.sql.writes or (database.sql.has_tables and not writes)):
             return database
         if database:
             database.close()
-        self._database, writes = None, writes or not self.path.exists()
-        self._database = database = Database(self.path, self._terms, write=writes)
+        self._database, writes = None, writes or not self.place.exists()
+        self._database = database = Database(self.place, write=writes)
         if writes and self._seen is None:
             self._seen = database.last_decision()
         return database
@@ -217,7 +220,7 @@ class Writer:
             lost.tell(lost.lost())
 
     def _next_renewal(self) -> float:
-        return time.monotonic() + self._terms.lease_ms / 1000 / _RENEWALS_PER_LEASE
+        return time.monotonic() + self.place.terms.lease_ms / 1000 / _RENEWALS_PER_LEASE
 
 
 def _deliver(answers: list[tuple[asyncio.Future[Any], object]]) -> None:

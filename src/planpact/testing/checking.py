@@ -13,11 +13,12 @@ from planpact.actions.registry import Actions
 from planpact.documents.problems import did_you_mean, shorten
 from planpact.exceptions import UsageError
 from planpact.testing.drawing import values_of
-from planpact.testing.intercepting import Payload, settled
-from planpact.testing.trials import Claim, Trials, Untrue
-from planpact.testing.virtual import VirtualTime
+from planpact.testing.intercepting import Payload
+from planpact.testing.sightings import Untrue
+from planpact.testing.trials import CUTS, Claim, Trials
+from planpact.testing.virtual import VirtualRunner
 
-_CUTS = st.integers(0, 3) | st.integers(0, 12)
+_CUTS = st.sampled_from([-1, *range(8)]).map(lambda it: it % CUTS) | st.sampled_from(range(CUTS))
 
 
 def check_action(
@@ -37,7 +38,7 @@ def check_action(
     """Calls the real handler, and raises AssertionError with the simplest payload that belies it.
 
     Payloads come from its schema unless given. `probe` returns the outside state, as something to
-    compare with `==`; `reset` is called before each payload. Returns how many payloads tried each
+    compare with `==`; `reset` is called before each call. Returns how many payloads tried each
     claim: `outputs`, `cancellation`, and only with a probe `idempotent` and `undo`.
     """
     __tracebackhide__ = True
@@ -47,7 +48,7 @@ def check_action(
     if any(type(each) is not int or each < 1 for each in (examples, timeout_ms, grace_ms)):
         raise UsageError("examples, timeout_ms and grace_ms are integers from 1")
     supplied = {"environment": environment, "secrets": secrets}
-    trials = Trials(actions, name, probe, supplied, timeout_ms, grace_ms)
+    trials = Trials(actions, name, probe, reset, supplied, timeout_ms, grace_ms)
     action = trials.action
     claims: dict[Claim, object] = {
         "outputs": True,
@@ -55,8 +56,8 @@ def check_action(
         "idempotent": probe and action.idempotent,
         "cancellation": action.runs_in != "process",  # A worker is killed, whatever it does.
     }
-    with closing(trials.executor):
-        search = _Search(trials, _strategy(trials, payloads), reset, examples)
+    with closing(VirtualRunner()) as runner, closing(trials.executor):
+        search = _Search(trials, _strategy(trials, payloads), runner, examples)
         tried = {
             str(claim): search.run(claim, 4 * seed + number)
             for number, (claim, applies) in enumerate(claims.items())
@@ -94,11 +95,10 @@ class _Search:
         self,
         trials: Trials,
         payloads: st.SearchStrategy[Any],
-        reset: Callable[[], object] | None,
+        runner: VirtualRunner,
         examples: int,
     ) -> None:
-        self._trials, self._payloads, self._reset = trials, payloads, reset
-        self._time = VirtualTime()
+        self._trials, self._payloads, self._runner = trials, payloads, runner
         self._settings = hypothesis.settings(
             max_examples=examples,
             database=None,
@@ -121,7 +121,7 @@ class _Search:
             nonlocal tried
             hypothesis.assume(not trials.action.payload_problems(payload))
             try:
-                tried += self._time.run(self._trial(claim, payload, cut))
+                tried += self._runner.run(trials.run(claim, payload, cut))
             except Untrue as error:
                 found.append((json.dumps(payload, default=repr), error))
                 raise
@@ -140,7 +140,3 @@ class _Search:
                 f"{name}: no payload succeeded, so {claim} could not be checked: {why}. {advice}"
             )
         return tried
-
-    async def _trial(self, claim: Claim, payload: Payload, cut: int) -> bool:
-        await settled(self._reset and self._reset())
-        return await self._trials.run(claim, payload, cut)

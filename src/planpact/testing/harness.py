@@ -23,7 +23,7 @@ from planpact.plans.context import ExecutionContext
 from planpact.plans.result import PlanResult
 from planpact.stores.memory import MemoryStore
 from planpact.testing.intercepting import Payload, call_real, intercepted, settled
-from planpact.testing.virtual import VirtualTime
+from planpact.testing.virtual import VirtualRunner
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class Harness:
         self._real = parts_of(actions)
         self._answers: dict[str, list[Any]] = {}
         self._faults: dict[str, list[_Fault]] = {}
-        self._lock, self._time = threading.Lock(), VirtualTime()
+        self._lock, self._runner = threading.Lock(), VirtualRunner()
         self._actions = assembled(
             intercepted(each, self._intercept, on_thread=each.runs_in == "thread")
             for each in self._real.values()
@@ -153,7 +153,7 @@ class Harness:
 
     def drive(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Runs any coroutine on the virtual clock, such as one that approves steps."""
-        return self._time.run(coroutine)
+        return self._runner.run(coroutine)
 
     async def _run(self, plan: AnyPlan, inputs: Mapping[str, Any] | None) -> PlanResult:
         context = ExecutionContext.new(plan, inputs=inputs, **self._supplied)
@@ -218,11 +218,16 @@ class Harness:
             raise fault.what.with_traceback(None)
         if fault.what == "crash" and isinstance(store := host_of(self.executor).store, MemoryStore):
             store.lose_owners(lambda it: _Crash(f"execution {it.root} has crashed; resume it"))
-        while True:
-            await asyncio.Event().wait()
+        self._runner.time.hanging += 1
+        try:
+            while True:
+                await asyncio.Event().wait()
+        finally:
+            self._runner.time.hanging -= 1
 
     def close(self) -> None:
         self.executor.close()
+        self._runner.close()
 
     def __enter__(self) -> Self:
         return self

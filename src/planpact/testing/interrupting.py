@@ -9,20 +9,22 @@ from attrs import evolve
 
 from planpact.actions.action import Action
 from planpact.actions.context import Expiry, StepContext
+from planpact.actions.errors import StepError
+from planpact.actions.outcomes import describe
 from planpact.driver.supervision import supervised
 from planpact.testing.intercepting import Payload, settled
 
-_THREAD_TICK_S = 0.002
-
 
 class Interruption:
-    """At its await number `cut`, from 0; a thread's awaits are ticks of the clock."""
+    """`cut` is a number of awaits, or for a thread of seconds. With none, it only measures."""
 
-    def __init__(self, cut: int, grace_s: float) -> None:
+    def __init__(self, cut: float | None, grace_s: float) -> None:
         self._cut, self._grace_s = cut, grace_s
-        self._expiry = Expiry(time.monotonic() + 3600)
+        self._expiry = Expiry(0)
         self._told = asyncio.Event()
         self._is_forced = False
+        self.length: float = 0
+        """How far the call came, in the unit of `cut`."""
         self.complaint: str | None = None
         self.is_of_timing = False
         """A busy machine could be the cause."""
@@ -33,6 +35,7 @@ class Interruption:
 
     async def call(self, real: Action, payload: Payload, step: StepContext) -> Any:
         """Returns or raises as the handler does, if that ends before it is stopped."""
+        self._expiry = Expiry(step._expiry.at_s, step._expiry.now_s)
         step, on_thread = evolve(step, expiry=self._expiry), real.runs_in == "thread"
 
         async def work() -> Any:
@@ -43,17 +46,19 @@ class Interruption:
 
         task = asyncio.ensure_future(work())
         task.add_done_callback(lambda _: self._told.set())
-        timer = asyncio.get_running_loop().call_later(self._cut * _THREAD_TICK_S, self._stop)
-        if not on_thread:
+        loop = asyncio.get_running_loop()
+        timer, began_s = loop.call_later(self._cut or 0, self._stop), loop.time()
+        if not on_thread or self._cut is None:
             timer.cancel()
         try:
             await self._told.wait()
-            timer.cancel()
+            self.length = loop.time() - began_s if on_thread else self.length
             if not self.happened:
                 return await task
             await asyncio.wait([task], timeout=self._grace_s)
             self._judge(task, on_thread)
         finally:
+            timer.cancel()
             self._is_forced = True
             task.cancel()
         return None
@@ -67,7 +72,11 @@ class Interruption:
         if not task.done():
             advice = '. Poll step.cancelled, or use isolation="process"' if on_thread else ""
             self.complaint, self.is_of_timing = late + advice, True
-        elif not (task.cancelled() or task.exception() or on_thread):
+        elif task.cancelled() or isinstance(error := task.exception(), StepError):
+            return
+        elif error:
+            self.complaint = f"when it was told to stop, it raised {describe(error)}"
+        elif not on_thread:
             self.complaint = "it swallowed its cancellation, and returned as if it had finished"
 
     def note_stretch(self, took_s: float, *, has_paused: bool) -> None:
@@ -77,10 +86,10 @@ class Interruption:
                 "can stop it. Await, or make it a plain function",
                 True,
             )
-        self._cut -= has_paused
-        if has_paused and self._cut == -1 and (task := asyncio.current_task()):
+        if has_paused and self._cut == self.length and (task := asyncio.current_task()):
             self._stop()
             task.cancel()
+        self.length += has_paused
 
 
 class _Watched:
@@ -91,13 +100,13 @@ class _Watched:
         resume: Any = self._steps.send
         value: Any = None
         while True:
-            began_s = time.monotonic()
+            began_s, has_paused = time.monotonic(), False
             try:
-                signal = resume(value)
+                signal, has_paused = resume(value), True
             except StopIteration as end:
-                self._note(time.monotonic() - began_s, has_paused=False)
                 return end.value
-            self._note(time.monotonic() - began_s, has_paused=True)
+            finally:
+                self._note(time.monotonic() - began_s, has_paused=has_paused)
             try:
                 resume, value = self._steps.send, (yield signal)
             except BaseException as error:

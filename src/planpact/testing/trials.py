@@ -1,7 +1,6 @@
 """One payload, put through the real executor in a way that tries one of an action's claims."""
 
 import asyncio
-import reprlib
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from planpact.actions.declaration import UNDO_SUFFIX
 from planpact.actions.errors import StepError
 from planpact.actions.outcomes import Failure, classify
 from planpact.actions.registry import Actions, assembled, parts_of
+from planpact.exceptions import UsageError
 from planpact.executor import PlanExecutor, host_of
 from planpact.expressions.templates import literally
 from planpact.generated.errors import ErrorCode
@@ -19,17 +19,12 @@ from planpact.generated.models import ExecutionError
 from planpact.plans.context import ExecutionContext
 from planpact.testing.intercepting import Payload, call_real, intercepted, settled
 from planpact.testing.interrupting import Interruption
+from planpact.testing.sightings import Sightings, Untrue
 
 Claim = Literal["outputs", "cancellation", "idempotent", "undo"]
 
 _LOST, _LOOK = "REPLY_LOST", "planpact.look"
-_BRIEF = reprlib.Repr()
-_BRIEF.maxlist = _BRIEF.maxdict = _BRIEF.maxtuple = _BRIEF.maxset = 20
-_BRIEF.maxstring = _BRIEF.maxother = 200
-
-
-class Untrue(Exception):
-    """What was seen against a claim."""
+CUTS = 1000
 
 
 class Trials:
@@ -40,13 +35,14 @@ class Trials:
         actions: Actions,
         name: str,
         probe: Callable[[], object] | None,
+        reset: Callable[[], object] | None,
         supplied: Mapping[str, Any],
         timeout_ms: int,
         grace_ms: int,
     ) -> None:
         parts, own = parts_of(actions), Actions()
         self.action, self.undo = parts[name], parts.get(name + UNDO_SUFFIX)
-        self._probe, self._supplied = probe, supplied
+        self._probe, self._reset, self._supplied = probe, reset, supplied
         self._timeout_ms, self._grace_s = timeout_ms, grace_ms / 1000
         own.register(_LOOK, undo=False)(self._look_and_fail)
         assembled([intercepted(self.action, self._attempt, on_thread=False)], own)
@@ -56,18 +52,45 @@ class Trials:
         self.last_error: ExecutionError | None = None
 
     async def run(self, claim: Claim, payload: Payload, cut: int) -> bool:
-        """Whether the claim was put to the test. Raises Untrue."""
-        if await self._run(claim, payload, cut) is None:
-            return self._is_tried
-        if self._interruption.is_of_timing and await self._run(claim, payload, cut) is None:
-            return self._is_tried
-        raise Untrue(self._interruption.complaint)
+        """Whether the claim was put to the test. Raises Untrue.
 
-    async def _run(self, claim: Claim, payload: Payload, cut: int) -> str | None:
+        `cut` says where in a whole call it is stopped, from 0 up to CUTS.
+        """
+        whole = await self._confirmed(claim, payload, None)
+        if claim != "cancellation" or not (length := self._interruption.length):
+            return whole is not None
+        again = await self._confirmed(claim, payload, None) if self.action.idempotent else None
+        at = length * cut / CUTS if self.action.runs_in == "thread" else _await_of(cut, int(length))
+        retried = await self._confirmed(claim, payload, at)
+        if self._interruption.happened and whole is not None and again is not None:
+            if retried is None and (error := self.last_error):
+                said = f"{error.error_code}: {error.message}"
+                raise Untrue(f"it is declared idempotent, but a retry after a stop failed: {said}")
+            if retried is not None and self._probe:
+                retried.expect_like(whole, again)
+        return self._interruption.happened
+
+    async def _confirmed(
+        self, claim: Claim, payload: Payload, cut: float | None
+    ) -> Sightings | None:
+        """What was seen, if the step succeeded. A complaint about time must come twice."""
+        for is_last in False, True:
+            has_succeeded = await self._run(claim, payload, cut)
+            if (complaint := self._interruption.complaint) is None:
+                break
+            if is_last or not self._interruption.is_of_timing:
+                raise Untrue(complaint)
+        return self._seen if has_succeeded else None
+
+    async def _run(self, claim: Claim, payload: Payload, cut: float | None) -> bool:
+        await settled(self._reset and self._reset())
         self._claim, self._interruption = claim, Interruption(cut, self._grace_s)
-        self._seen: dict[str, object] = {}
+        self._seen = Sightings()
         self._faults: list[Exception] = []
         await self._look("before")
+        await self._look("again")
+        if not self._faults and self._seen["before"] != self._seen["again"]:
+            raise UsageError("the probe's answers are not == for two looks in a row")
         retry = {"max_attempts": 1 + self.action.idempotent, "codes": [_LOST]}
         step = {"action": self.action.name, "payload": literally(payload), "retry": retry}
         steps = [
@@ -82,15 +105,16 @@ class Trials:
             raise each
         own = result.steps.get("it")
         self.last_error = own.error if own else result.error
-        self._is_tried = own is not None and own.status == "succeeded"
-        if claim == "cancellation":
-            self._is_tried |= self._interruption.happened
-            if self._interruption.complaint:
-                return self._interruption.complaint
-        self._judge_error(own.error if own and own.status != "succeeded" else None)
-        if own and own.status == "succeeded" and self._probe:
+        if self._interruption.complaint:
+            return False
+        has_succeeded = own is not None and own.status == "succeeded"
+        self._judge_error(own.error if own and not has_succeeded else None)
+        if self.action.undo == "needless":
+            lead = "it is declared undo=False, but it had an effect"
+            self._seen.expect_same(lead, "before", "at the end", "after")
+        if has_succeeded and self._probe:
             self._judge_states(result.not_undone or ())
-        return None
+        return has_succeeded
 
     def _judge_error(self, error: ExecutionError | None) -> None:
         if error is None:
@@ -98,6 +122,9 @@ class Trials:
         said = f"{error.error_code}: {error.message}"
         if error.error_code == ErrorCode.INVALID_OUTPUT:
             raise Untrue(f"its output does not conform: {error.message}")
+        if error.error_code == ErrorCode.STEP_TIMEOUT:
+            advice = "If that is right for this payload, give a longer timeout_ms, or payloads"
+            raise Untrue(f"it did not end within {self._timeout_ms} ms. {advice}")
         if "exception" in error.context and error.error_code == ErrorCode.STEP_FAILED:
             where = "".join(f", at {each}" for each in error.context["frames"][-1:])
             advice = "Narrow the payload's schema, or raise a StepError"
@@ -110,37 +137,16 @@ class Trials:
         self.has_seen_change |= seen["before"] != seen["after"]
         if "after one call" in seen:
             lead = "it is declared idempotent, but a retry with the same key had an effect again"
-            self._expect_same(lead, "after one call", "after", "after the retry")
-        if self.action.undo == "needless":
-            self._expect_same("it is declared undo=False, but it had an effect", "before", "after")
+            seen.expect_same(lead, "after one call", "after", "after the retry")
         if not self.undo or self._claim == "outputs":
             return
-        how = {"idempotent": "after a retry, ", "cancellation": "after a stop and a retry, "}
-        lead = (
-            how.get(self._claim, "")
-            if self._claim != "cancellation" or self._interruption.happened
-            else ""
-        )
+        lead = "after a retry, " if "after one call" in seen else ""
+        lead = "after a stop and a retry, " if self._interruption.happened else lead
         if "undo failed" in seen:
             raise Untrue(f"{lead}its undo failed{seen['undo failed']}")
         for each in not_undone:
             raise Untrue(f"{lead}it was not undone: {each}")
-        if "after one undo" in seen:
-            self._expect_same(
-                f"{lead}its undo left things changed", "before", "after one undo", "after the undo"
-            )
-            twice = "its undo is idempotent, but a second call had an effect"
-            self._expect_same(twice, "after one undo", "at the end", "after the second")
-        self._expect_same(
-            f"{lead}its undo left things changed", "before", "at the end", "after the undo"
-        )
-
-    def _expect_same(self, lead: str, first: str, second: str, label: str | None = None) -> None:
-        one, other = self._seen[first], self._seen[second]
-        if one != other:
-            raise Untrue(
-                f"{lead}\n  {first}: {_BRIEF.repr(one)}\n  {label or second}: {_BRIEF.repr(other)}"
-            )
+        seen.expect_undone(lead)
 
     async def _look(self, moment: str) -> None:
         try:
@@ -174,9 +180,8 @@ class Trials:
         raise StepError(_LOST, "as if no reply had come", unanswered=True)
 
     async def _undo(self, real: Action, payload: Payload, step: StepContext) -> Any:
-        for when in ("", " when it was repeated")[
-            : 1 + (real.idempotent and self._claim == "undo")
-        ]:
+        is_repeated = real.idempotent and self._claim == "undo"
+        for when in ["", " when it was repeated"] if is_repeated else [""]:
             if when:
                 await self._look("after one undo")
             try:
@@ -187,3 +192,8 @@ class Trials:
                 self._seen["undo failed"] = f"{when}: {returned.code}: {returned.message}"
                 break
         return returned
+
+
+def _await_of(cut: int, count: int) -> int:
+    """The last cut is the last await, and small ones are the first few, however many it has."""
+    return count - 1 if cut == CUTS - 1 else cut % count

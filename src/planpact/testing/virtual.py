@@ -5,11 +5,13 @@ import contextvars
 import selectors
 import threading
 import time
+import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from planpact.driver.blocking import run_blocking
+from planpact.driver.blocking import dismiss, new_runner
+from planpact.exceptions import UsageError
 from planpact.timekeeping import TIME, Time
 
 T = TypeVar("T")
@@ -23,6 +25,8 @@ class VirtualTime(Time):
 
     def __init__(self) -> None:
         self.skipped_s = 0.0
+        self.hanging = 0
+        """Attempts that are known to wait for nothing."""
         self.monotonic = lambda: time.monotonic() + self.skipped_s
         self.wall = lambda: time.time() + self.skipped_s
         self._work: dict[Callable[[], bool], bool] = {}
@@ -34,25 +38,37 @@ class VirtualTime(Time):
     def can_skip(self, awaits_io: bool) -> bool:
         """An async handler may be waiting for a socket, or for a thread of some library's."""
         self._work = {is_over: it for is_over, it in self._work.items() if not is_over()}
-        if not self._work:
+        if len(self._work) <= self.hanging:
             return True
         started = set(threading.enumerate()) - self._earlier_threads
         has_threads = any(not each.name.startswith("planpact-") for each in started)
         return all(self._work.values()) and not (awaits_io or has_threads)
 
+    def begin(self) -> None:
+        self._earlier_threads = set(threading.enumerate())
+
+
+class VirtualRunner:
+    """It has one loop for good, as a client that handlers share is bound to its first."""
+
+    def __init__(self) -> None:
+        self.time = clock = VirtualTime()
+        self._runner = new_runner(lambda: _Loop(clock))
+        self.close = weakref.finalize(self, dismiss, self._runner)
+        self.close.atexit = False
+
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Under a running loop, as in an async test, it uses a thread."""
+        if not self.close.alive:
+            coroutine.close()
+            raise UsageError("this harness has been closed")
         variables = contextvars.copy_context()
-        variables.run(TIME.set, self)
-
-        def run() -> T:
-            self._work, self._earlier_threads = {}, set(threading.enumerate())
-            return variables.run(run_blocking, coroutine, new_loop=lambda: _Loop(self))
-
+        variables.run(TIME.set, self.time)
+        self.time.begin()
         if asyncio._get_running_loop() is None:
-            return run()
+            return self._runner.run(coroutine, context=variables)
         with ThreadPoolExecutor(1, "planpact-virtual") as thread:
-            return thread.submit(run).result()
+            return thread.submit(self._runner.run, coroutine, context=variables).result()
 
 
 class _Selector(selectors.DefaultSelector):
