@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,41 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--services", action="store_true", help="Also the tests that need a server.")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [each for each in items if each.get_closest_marker("services")]
+    if left_out and not config.getoption("--services"):
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [each for each in items if not each.get_closest_marker("services")]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.servers import Postgres
+
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    from tests.servers import Temporal
+
+    with closing(Temporal()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
+def location(request, tmp_path):
+    """Of a new store of each kind that processes share."""
+    if request.param == "sqlite":
+        return str(tmp_path / ".planpact/runs.db")
+    return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""Where runs read the time. A virtual clock takes its place in the context of its event loop."""
+"""Where runs get time and chance. A virtual clock or a workflow has its own, in its context."""
 
+import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ class Time:
     def __init__(self) -> None:
         self.monotonic: Callable[[], float] = time.monotonic
         self.wall: Callable[[], float] = time.time
+        self.random_bytes: Callable[[int], bytes] = os.urandom
 
     def waits_for(self, is_over: Callable[[], bool], *, on_loop: bool = False) -> None:
         """Tells of work that takes real time, which a virtual clock must not skip.

@@ -15,8 +15,8 @@ class Blocking:
 
 
 @pytest.fixture
-def executor(actions, tmp_path):
-    with PlanExecutor(actions=actions, store=tmp_path / ".planpact/runs.db") as made:
+def executor(actions, location):
+    with PlanExecutor(actions=actions, store=location) as made:
         yield made
 
 

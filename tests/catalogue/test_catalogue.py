@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -15,9 +16,11 @@ from planpact import (
     load_plan,
 )
 from planpact.catalogue import Catalogue
+from planpact.stores.database import Database
+from planpact.stores.opening import place_of
 from planpact.testing import contract_tests
 from tests.building import ENVIRONMENT, ROOT, flow, node, plan, step, uid
-from tests.stores.test_stores import python, sql
+from tests.stores.test_stores import python
 
 GOOD, BAD = flow(node("a", "echo")), flow(node("a", "fail"))
 TestLifecycle = contract_tests(ROOT / "contracts/catalogue", "planpact.catalogue.generated")
@@ -107,11 +110,11 @@ RACER = """
 """
 
 
-def test_of_racing_processes_one_takes_each_transition_and_no_revision_is_lost(catalogue, tmp_path):
+def test_of_racing_processes_one_takes_each_transition_and_no_revision_is_lost(catalogue, location):
     for number in range(15):
         catalogue.activate(catalogue.save(GOOD, name=f"p{number}").name)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    racers = [python(RACER, tmp_path / ".planpact/runs.db", each, **pipes) for each in range(4)]
+    racers = [python(RACER, location, each, **pipes) for each in range(4)]
     assert [each.stdout.readline() for each in racers] == ["ready\n"] * 4
     for each in racers:
         print(file=each.stdin, flush=True)
@@ -134,7 +137,7 @@ def test_search_needs_every_word_and_puts_names_first(catalogue):
     assert [it.name for it in catalogue.plans("refund", states=["archived"])] == ["old refund"]
 
 
-def test_what_is_wrong_is_said_and_stores_nothing(catalogue, executor, tmp_path):
+def test_what_is_wrong_is_said_and_stores_nothing(catalogue, executor, location):
     with pytest.raises(InvalidPlan, match="no step has the id"):
         catalogue.save(flow(node("a", "echo", depends_on=["b"])))
     with pytest.raises(InvalidPlan):
@@ -152,7 +155,9 @@ def test_what_is_wrong_is_said_and_stores_nothing(catalogue, executor, tmp_path)
     with pytest.raises(DuplicateExecution):
         catalogue.run("test", execution_id=executor.run(BAD).execution_id)
     assert (catalogue.get("test").state, counted(catalogue.get("test"))) == ("draft", {})
-    sql(tmp_path / ".planpact/runs.db", "UPDATE revisions SET plan = replace(plan, 'echo', 'fail')")
+    with closing(Database(place := place_of(location), write=True)) as database:
+        database.sql.write("UPDATE revisions SET plan = replace(plan, 'echo', 'fail')")
+    place.rest()
     with pytest.raises(StoreError, match="revision 1 of plan 'test' is damaged"):
         catalogue.run("test")
 

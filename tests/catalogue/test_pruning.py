@@ -93,6 +93,7 @@ def test_of_a_redrive_and_a_pruning_that_race_only_one_happens(catalogue, execut
     assert held(executor) == []
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_a_pruned_run_leaves_its_id_and_its_outcome_but_no_data(catalogue, executor, tmp_path):
     catalogue.save(flow(node("a", "echo", {"card": "${{ inputs.card }}"})))
     name = catalogue.run("test", inputs={"card": "4111-private" * 1000}).execution_id
@@ -150,7 +151,9 @@ def test_a_redrive_makes_its_plan_new_again(catalogue, executor, days_ago):
 
 
 @pytest.mark.clauses("AUD-4", "JRN-18")
-def test_an_index_tells_a_pruned_run_from_one_that_is_missing(cli, executor):
+def test_an_index_tells_a_pruned_run_from_one_that_is_missing(cli, executor, location, monkeypatch):
+    monkeypatch.setenv("PLANPACT_STORE", location)
+
     def audit(*arguments):
         done = cli("audit", *arguments, "--json")
         return done.returncode, sorted(it["status"] for it in json.loads(done.stdout)["journals"])
@@ -163,7 +166,7 @@ def test_an_index_tells_a_pruned_run_from_one_that_is_missing(cli, executor):
     cli("runs", "index", "--output", "after")
     cli("runs", "export", "--into", "rest")
     assert audit("rest", "--index", "after") == (0, ["pruned", "valid"])
-    assert audit("--store", ".planpact/runs.db") == (0, ["pruned", "valid"])
+    assert audit("--store", location) == (0, ["pruned", "valid"])
     assert audit("all", "--index", "after") == (0, ["valid", "valid"])
     assert audit("rest", "--index", "before") == (1, ["incomplete", "valid"])
     assert "has been pruned" in cli("runs", "show", old[:8]).stderr

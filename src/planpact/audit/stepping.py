@@ -82,9 +82,11 @@ class Stepping:
             self._tally.find("OUT-9", f"{who} goes on in a run that is {course.state}")
         elif event in ("run_halted", "run_ended") and course.state not in ("halting", "failure"):
             self._tally.find("RUN-7", f"{who} is stopped, but the run is {course.state}")
-        if (event == "owner_died") != (track in self.orphans) and course.state in _LIVE:
-            said = "lost its owner" if track in self.orphans else "did not lose its owner"
-            self._tally.find("OWN-5", f"the attempt of {who} {said}")
+        # A worker can die alone (OWN-8), but a child plan has none.
+        if track in self.orphans and event != "owner_died" and course.state in _LIVE:
+            self._tally.find("OWN-5", f"the attempt of {who} lost its owner")
+        elif event == "owner_died" and track.child:
+            self._tally.find("OWN-5", f"the child plan of {who} is resumed, and not lost")
         self.orphans.discard(track)
 
     def _check_attempt(self, track: Track, record: Record, transition: Transition) -> None:

@@ -43,6 +43,30 @@ def attend(begin: Begin, plan: Any, how: Attendance, source: Document | None = N
             for step_id, step in error.steps.items():
                 warn(f"before the store failed, step {step_id} was: {step.status}")
             raise
+    return conclude(status, records, how, source)
+
+
+def on_signal(callback: Callable[[], object]) -> None:
+    """On the running loop. A second signal ends the process, for when a handler blocks that."""
+    loop = asyncio.get_running_loop()
+
+    def handle(number: int, frame: object) -> None:
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(callback)
+
+    for number in _SIGNALS:
+        signal.signal(number, handle)
+
+
+def conclude(
+    status: ExecutionStatus,
+    records: list[dict[str, Any]],
+    how: Attendance,
+    source: Document | None,
+    lead: str = "then",
+) -> int:
     report = Report(records, status.status)
     if how.as_json:
         print_json(report.result or status.to_dict())
@@ -54,7 +78,7 @@ def attend(begin: Begin, plan: Any, how: Attendance, source: Document | None = N
         waiting.print_waits(status, how.store_option)
         say()
         options = shlex.join([status.execution_id, *how.store_option, *how.other_options])
-        say(f"then: planpact resume {options}")
+        say(f"{lead}: planpact resume {options}")
     return EXIT_WAITING
 
 
@@ -68,17 +92,7 @@ class _Attendant:
         self._signalled = False
 
     async def attend(self, begin: Begin) -> tuple[ExecutionStatus, list[dict[str, Any]]]:
-        loop = asyncio.get_running_loop()
-
-        def on_signal(number: int, frame: object) -> None:
-            # A second signal ends the process, for when a handler is blocking the event loop.
-            for each in _SIGNALS:
-                signal.signal(each, signal.SIG_DFL)
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(self._stop)
-
-        for number in _SIGNALS:
-            signal.signal(number, on_signal)
+        on_signal(self._stop)
         self._handle = handle = await begin(self._executor)
         if self._signalled:
             self._stop()

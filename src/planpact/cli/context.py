@@ -35,18 +35,7 @@ def _secrets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> d
     return {name: os.environ[name] for name in names}
 
 
-_OPTIONS = (
-    click.option(
-        "--input",
-        "inputs",
-        multiple=True,
-        metavar="KEY=VALUE",
-        callback=_pairs,
-        help="An input, read as the type that the plan declares for it. Repeatable.",
-    ),
-    click.option(
-        "--inputs", "inputs_file", metavar="FILE", help="Inputs as JSON or YAML. --input wins."
-    ),
+_SUPPLIES = (
     click.option(
         "--secret",
         "secrets",
@@ -63,6 +52,20 @@ _OPTIONS = (
         callback=_pairs,
         help="An entry of the context's environment. Only its key is stored. Repeatable.",
     ),
+)
+_OPTIONS = (
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_pairs,
+        help="An input, read as the type that the plan declares for it. Repeatable.",
+    ),
+    click.option(
+        "--inputs", "inputs_file", metavar="FILE", help="Inputs as JSON or YAML. --input wins."
+    ),
+    *_SUPPLIES,
     click.option("--user", metavar="NAME", help="Who asks for the run, for the journal."),
 )
 
@@ -72,6 +75,10 @@ def context_options(command: F) -> F:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def supply_options(command: F) -> F:
+    return _SUPPLIES[0](_SUPPLIES[1](command))
 
 
 def new_context(

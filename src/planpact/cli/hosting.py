@@ -50,6 +50,17 @@ def actions_option(command: F) -> F:
     )(settings.set_option(command))
 
 
+def allowing_options(command: F) -> F:
+    for name, metavar, text in (
+        ("--allow-host", "HOST", "Lets http.request reach it."),
+        ("--allow-command", "COMMAND", "Lets process.run start it."),
+    ):
+        command = click.option(name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")(
+            command
+        )
+    return command
+
+
 class Gathered(NamedTuple):
     actions: Actions
     origins: dict[str, str]

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 from attrs import evolve
@@ -12,8 +12,15 @@ from planpact.actions.registry import registered
 from planpact.cli.attending import Attendance, attend
 from planpact.cli.context import context_options, new_context, read_inputs
 from planpact.cli.dry_run import show_dry_run
-from planpact.cli.hosting import actions_option, gather_actions, host_limits, workspace_option
+from planpact.cli.hosting import (
+    actions_option,
+    allowing_options,
+    gather_actions,
+    host_limits,
+    workspace_option,
+)
 from planpact.cli.inputs import read_plan
+from planpact.cli.on_temporal import attend_on_temporal, temporal_option
 from planpact.cli.output import F, json_option, reserve_stdout, warn
 from planpact.cli.settings import (
     given_with_set,
@@ -33,22 +40,16 @@ from planpact.plans.files import PlanFiles
 from planpact.plans.validation import warnings
 from planpact.recovery.history import History
 
+if TYPE_CHECKING:
+    from planpact.temporal import TemporalExecutor, TemporalHandle
+
+_OF_THE_CONTEXT = "inputs", "inputs_file", "secrets", "environment", "user"
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     actions_option,
     context_options,
     workspace_option,
-    click.option(
-        "--allow-command",
-        multiple=True,
-        metavar="COMMAND",
-        help="Lets process.run start it. Repeatable.",
-    ),
-    click.option(
-        "--allow-host",
-        multiple=True,
-        metavar="HOST",
-        help="Lets http.request reach it. Repeatable.",
-    ),
+    allowing_options,
+    temporal_option,
     sign_key_option,
     store_option,
     json_option,
@@ -136,10 +137,19 @@ def run_document(
     before: Callable[[PlanExecutor, str], Awaitable[object]] | None = None,
 ) -> NoReturn:
     """`before` is given the execution's id, once all else has been read."""
-    how = _attendance(given)
-    context = new_context(document.value, **given)
+    address = setting("temporal", given.pop("temporal"))
+    context = new_context(document.value, **{name: given[name] for name in _OF_THE_CONTEXT})
     if execution_id is not None:
         context = evolve(context, execution_id=execution_id)
+    if address and not dry_run:
+
+        async def submit(executor: "TemporalExecutor") -> "TemporalHandle":
+            if before:
+                await before(executor._local, context.execution_id)
+            return await executor.start(document.value, context)
+
+        sys.exit(attend_on_temporal(address, submit, given, document))
+    how = _attendance(given)
     actions, limits = registered(how.executor_options["actions"]), how.executor_options["limits"]
     check, files = (
         PlanCheck(document.value, limits.max_steps),
@@ -167,13 +177,15 @@ def resume(execution_id: str, **given: Any) -> None:
     Give its actions, environment and secrets again.
     """
     history = _stored(given["store"], execution_id)
-    how = _attendance(given, history)
     held = history.context.get("inputs", {})
     for key, value in read_inputs(history.plan, given["inputs"], given["inputs_file"]).items():
         if key not in held or not same_value(held[key], value):
             raise UsageError(f"a resumed run keeps its inputs, and {key!r} differs")
     if history.sealed:
         warn("planpact: this run has already ended")
+    if address := setting("temporal", given.pop("temporal")):
+        sys.exit(attend_on_temporal(address, lambda it: it.resume(history.id), given))
+    how = _attendance(given, history)
     again = {name: given[name] for name in ("environment", "secrets")}
     sys.exit(attend(lambda it: it.resume(history.id, **again), history.plan, how))
 
@@ -188,11 +200,13 @@ def redrive(predecessor: str, execution_id: str | None, **given: Any) -> None:
     Give its actions, environment and secrets again. Inputs go over the first run's.
     """
     history = _stored(given["store"], predecessor)
-    how = _attendance(given, history)
-    again = {
+    again: dict[str, Any] = {
         "inputs": read_inputs(history.plan, given["inputs"], given["inputs_file"]),
         "user_id": given["user"],
         "successor_id": execution_id,
-        **{name: given[name] for name in ("environment", "secrets")},
     }
+    if address := setting("temporal", given.pop("temporal")):
+        sys.exit(attend_on_temporal(address, lambda it: it.redrive(history.id, **again), given))
+    how = _attendance(given, history)
+    again |= {name: given[name] for name in ("environment", "secrets")}
     sys.exit(attend(lambda it: it.redrive(history.id, **again), history.plan, how))

@@ -27,11 +27,16 @@ DEFAULTS: dict[str, Any] = {
     "allow_command": [],
     "allow_host": [],
     "sign_key": "",
+    "temporal": "",
+    "namespace": "",
+    "task_queue": "planpact",
     "contract": "contracts",
     "generated": "",
 }
-TABLES = ("limits", "file", "process", "http", "wait")
+TABLES = ("limits", "file", "process", "http", "wait", "worker")
 """Their keys are the keywords of what they are given to, which is what checks them."""
+WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 5000, "shutdown_ms": 30_000}
+"""Those of `planpact.temporal.serve`, which needs an extra to be read."""
 
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
 _BY_TYPE: dict[type, Any] = {str: _TEXT, list: {"type": "array", "items": _TEXT}}

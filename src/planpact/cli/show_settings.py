@@ -27,6 +27,8 @@ def command(as_json: bool) -> None:
     defaults = dict(settings.DEFAULTS)
     for name in TAKERS:
         defaults |= {f"{name}.{key}": value for key, value in defaults_of(name).items()}
+    settings.table("worker", settings.WORKER_DEFAULTS)
+    defaults |= {f"worker.{key}": it for key, it in settings.WORKER_DEFAULTS.items()}
     chosen = {name: settings.Chosen(name, it, "default") for name, it in defaults.items()}
     chosen |= settings.chosen()
     place_of((store := chosen["store"]).value)  # What is malformed is not shown.

@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +16,9 @@ from planpact.documents.problems import shorten
 from planpact.exceptions import UsageError
 from planpact.executor import PlanExecutor
 from planpact.recovery.status import ExecutionStatus, Wait
+
+if TYPE_CHECKING:
+    from planpact.temporal import TemporalExecutor
 
 _MAX_SHOWN = 20
 
@@ -57,7 +61,10 @@ def can_ask() -> bool:
 
 
 async def ask(
-    executor: PlanExecutor, status: ExecutionStatus, wait: Wait, user: str | None
+    executor: "PlanExecutor | TemporalExecutor",
+    status: ExecutionStatus,
+    wait: Wait,
+    user: str | None,
 ) -> bool:
     """Whether it was answered. All of the payload is shown: that is what is approved."""
     warn("")

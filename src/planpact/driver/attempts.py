@@ -24,7 +24,7 @@ from planpact.scheduler import messages
 GRACE_S = 0.2
 """How long a handler has to clean up once it is told to stop."""
 _FORCE_S = 0.02
-_STOPPED = Failure(ErrorCode.STEP_FAILED, "the attempt was stopped", traces=Traces(unanswered=True))
+STOPPED = Failure(ErrorCode.STEP_FAILED, "the attempt was stopped", traces=Traces(unanswered=True))
 
 
 class Surroundings(NamedTuple):
@@ -97,7 +97,7 @@ class Attempt:
             self._line.close()
         loop = self._around.loop
         if not self.launched:
-            loop.call_soon(self._end, _STOPPED)
+            loop.call_soon(self._end, STOPPED)
             return
         if self._task:
             # Not at once: the task may be the caller, or may not have begun.
@@ -119,7 +119,7 @@ class Attempt:
         elif self._task.cancel():
             self._grace = self._around.loop.call_later(_FORCE_S, self._abandon)
         else:  # Someone else cancelled it before it began.
-            self._end(_STOPPED)
+            self._end(STOPPED)
 
     def _abandon(self) -> None:
         command = self._command
@@ -165,7 +165,7 @@ class Attempt:
         if self._line:
             self._line.close()
         if self._expiry.heard and isinstance(outcome, Output):
-            outcome = _STOPPED
+            outcome = STOPPED
         if self._grace:
             self._grace.cancel()
         command, around = self._command, self._around
@@ -201,7 +201,7 @@ class Attempt:
             if self._action.runs_in == "process":
                 outcome, ended_at = await self._in_worker()
             elif awaitable is None and not self._begin():
-                outcome, ended_at = _STOPPED, 0
+                outcome, ended_at = STOPPED, 0
             else:
                 if awaitable is None:
                     step = self._context() if handler.takes_step else None
@@ -235,13 +235,13 @@ class Attempt:
             lambda: self._context() if self._begin() else None,
         )
         ended_at = around.clock.now()
-        return self._action.judge(outcome or _STOPPED, secrets), ended_at
+        return self._action.judge(outcome or STOPPED, secrets), ended_at
 
     # On a thread.
 
     def _start_thread(self) -> None:
         if not self._begin():
-            self._end(_STOPPED)
+            self._end(STOPPED)
             return
         context = self._context() if self._action.handler.takes_step else None
         run = self._around.variables.copy().run
@@ -269,4 +269,4 @@ class Attempt:
             return
         if inspect.iscoroutine(awaitable):
             awaitable.close()
-        self._end(_STOPPED)
+        self._end(STOPPED)

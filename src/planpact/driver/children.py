@@ -38,7 +38,14 @@ class ChildAttempt:
 
     def launch(self) -> None:
         self.launched = not self._orders
-        self._loop.call_soon(self._begin)
+        plan = self._command.payload.value["plan"]
+        if fetching := isinstance(plan, str) and self._family.host.runtime.fetch_plan(plan):
+            fetching.add_done_callback(lambda _: self._begin())
+        else:
+            self._loop.call_soon(self._begin)
+
+    def acknowledge(self) -> None:
+        """It saves no undo data: its steps do."""
 
     def stop(self) -> None:
         self._tell(messages.HostCancelled(self._clock.now(), "its parent stopped it"))

@@ -10,12 +10,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from planpact.actions.action import Action
-from planpact.driver.attempts import Attempt, Surroundings
+from planpact.driver.attempts import Surroundings
 from planpact.driver.children import ChildAttempt
 from planpact.driver.family import Lineage
 from planpact.driver.journalling import Journalling
 from planpact.driver.rollback import Rollback
+from planpact.driver.runtime import InFlight
 from planpact.driver.telling import Teller, add_what_is_known
 from planpact.exceptions import StoreError
 from planpact.generated.execution import State
@@ -35,7 +35,7 @@ class Execution:
         self.lineage = lineage
         self._family = family = lineage.family
         self._host = host = family.host
-        self._clock, self._loop = family.clock, family.loop
+        self._clock = family.clock
         self.scheduler = Scheduler(submission, host.limits, lineage.setting)
         self._teller = Teller(submission, self.scheduler, lineage)
         self._around = Surroundings(
@@ -55,7 +55,7 @@ class Execution:
         self._commands: deque[messages.Command] = deque()
         self._unsent: messages.Commit | None = None
         self._paused = self._rollback_blocked = self._has_stored = False
-        self._attempts: dict[int, Attempt | ChildAttempt] = {}
+        self._attempts: dict[int, InFlight] = {}
         """The latest of each step, until it has ended."""
         self._successes: list[messages.AttemptEnded] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -100,7 +100,7 @@ class Execution:
     def _join(self, history: History | None) -> Journalling:
         self._family.members[self.submission.execution_id] = self
         self._family.pace.runs += 1
-        self._journal = Journalling(self.submission, self.lineage, history)
+        self._journal = self._host.runtime.journal(self.submission, self.lineage, history)
         return self._journal
 
     def feed(self, message: messages.Input | None = None) -> None:
@@ -161,8 +161,8 @@ class Execution:
         for command in commands:
             if type(command) is messages.StartAttempt:  # It may be stopped before it starts.
                 self._attempts[command.step] = (
-                    Attempt(command, command.action, self._around)
-                    if isinstance(command.action, Action)
+                    self._host.runtime.attempt(command, self._around)
+                    if command.child_id is None
                     else ChildAttempt(command, self)
                 )
                 self._commands.append(command)
@@ -177,7 +177,7 @@ class Execution:
             elif type(command) is messages.SetTimer:
                 self._cancel_timer()
                 delay_s = (command.at - self._clock.now()) / 1000
-                self._timer = self._loop.call_later(delay_s, self._timer_fired)
+                self._timer = self._host.runtime.call_later(delay_s, self._timer_fired)
             else:
                 self._commands.append(command)
 
@@ -210,7 +210,7 @@ class Execution:
             case messages.Emit():
                 self._teller.tell(command)
             case messages.Acknowledge():
-                if isinstance(attempt := self._attempts.get(command.step), Attempt):
+                if attempt := self._attempts.get(command.step):
                     attempt.acknowledge()
             case messages.StartRollback():
                 Rollback(command.child_id, self).launch()

@@ -13,6 +13,7 @@ from planpact.driver.gate import Gate
 from planpact.driver.listeners import Listeners
 from planpact.driver.pace import Pace
 from planpact.driver.pool import Pool
+from planpact.driver.runtime import Runtime
 from planpact.driver.threads import Threads
 from planpact.exceptions import PlanpactError
 from planpact.journal.signing import Signer
@@ -41,6 +42,7 @@ class Host(NamedTuple):
     limits: Limits
     signer: Signer | None
     paces: MutableMapping[asyncio.AbstractEventLoop, Pace]
+    runtime: Runtime = Runtime()
 
     def pace(self) -> Pace:
         """Of the running loop."""

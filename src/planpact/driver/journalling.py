@@ -1,18 +1,21 @@
 """One run's commits: its records, linked, with its line in the store's index."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
-from planpact.driver.family import Lineage
-from planpact.journal.chain import Chain
+from planpact.journal.chain import Chain, Entry
 from planpact.plans.admission import Submission
 from planpact.plans.result import PlanResult
 from planpact.recovery.history import History
 from planpact.scheduler import messages
 from planpact.stores.protocol import Batch, Summary
 
+if TYPE_CHECKING:
+    from planpact.driver.family import Lineage
+
 
 class Journalling:
-    def __init__(self, submission: Submission, lineage: Lineage, history: History | None) -> None:
+    def __init__(self, submission: Submission, lineage: "Lineage", history: History | None) -> None:
         self._family = family = lineage.family
         document, last = submission.recorded["plan"], history and history.records[-1]
         name = document.get("name") if isinstance(document, dict) else None
@@ -54,7 +57,10 @@ class Journalling:
                 self.summary = self.summary._replace(state=entry.fields["to"])
         if entries[-1].kind == "seal":
             self.summary = self.summary._replace(sealed=True)
-        family, changed = self._family, self.summary is not summary
+        return self._append(entries, self.summary is not summary)
+
+    def _append(self, entries: list[Entry], changed: bool) -> asyncio.Future[None] | None:
+        family = self._family
         stretch, is_alone = self._chain.link(entries), family.pace.runs == 1
         return family.host.store.append(
             Batch(self.summary, stretch, family.claim, changed, is_alone)

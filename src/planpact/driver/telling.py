@@ -20,18 +20,21 @@ class Teller:
 
     def __init__(self, submission: Submission, scheduler: Scheduler, lineage: Lineage) -> None:
         self._submission, self._scheduler, self._family = submission, scheduler, lineage.family
+        self._logs = lineage.family.host.runtime.logs
         self._is_rollback = bool(lineage.setting.undoes)
         self._origin = Origin(int(lineage.family.clock.now()), lineage.family.variables)
 
     def note_audience(self) -> None:
         """With none, the scheduler spares itself the steps' events."""
         family = self._family
-        is_heard = family.host.listeners.events or family.on_event or logs.wants_steps()
+        is_heard = (
+            family.host.listeners.events or family.on_event or (self._logs and logs.wants_steps())
+        )
         self._scheduler.board.is_heard = bool(is_heard)
 
     def tell(self, command: messages.Emit) -> None:
         channels, on_event = self._family.host.listeners.events, self._family.on_event
-        is_logged = logs.wants(command.name)
+        is_logged = self._logs and logs.wants(command.name)
         # A rollback's outcome is told in that of the run which it undoes.
         if not (channels or on_event or is_logged) or (command.result and self._is_rollback):
             return

@@ -1,7 +1,6 @@
 """Admission: deciding, before any step runs, whether a plan and its context may."""
 
 import math
-import os
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,6 +24,7 @@ from planpact.plans.copies import Application
 from planpact.plans.errors import make_error
 from planpact.plans.limits import Limits
 from planpact.plans.program import Program, compile_plan
+from planpact.timekeeping import TIME
 
 _NO_SECRETS = Secrets({})
 
@@ -91,13 +91,13 @@ def admit(
     )
     used, plan_id = check.actions_used(actions), application.plan_id
     version = 2 if application.version == 2 else check.version
-    plan_id = str(uuid.uuid4()) if plan_id is None and version == 2 else _echo(plan_id)
+    plan_id = _minted() if plan_id is None and version == 2 else _echo(plan_id)
     admitted = None if problems else check.head
     program = compile_plan(admitted, check, used, limits) if admitted else Program(version, [], {})
     recorded = {"plan": check.document, "plan_id": plan_id, "context": held.recorded()}
     if any(step.approval for step in program.steps):
         # A payload's digest stands in envelopes, where a payload that can be guessed must not show.
-        recorded["salt"] = os.urandom(16).hex()
+        recorded["salt"] = TIME.get().random_bytes(16).hex()
     return Submission(
         plan_id=plan_id,
         execution_id=_echo(application.execution_id),
@@ -111,6 +111,10 @@ def admit(
         actions=used,
         recorded=recorded,
     )
+
+
+def _minted() -> str:
+    return str(uuid.UUID(bytes=TIME.get().random_bytes(16), version=4))
 
 
 def _echo(given: object) -> Any:

@@ -35,6 +35,8 @@ class AttemptBegan(NamedTuple):
     at: float
     step: int
     attempt: int
+    ago_ms: float = 0
+    """It was called that much earlier, on a worker that tells of it only afterwards."""
 
 
 class AttemptEnded(NamedTuple):
@@ -49,6 +51,14 @@ class AttemptEnded(NamedTuple):
 
 class AttemptAbandoned(NamedTuple):
     """The attempt was told to stop, and still runs. AttemptEnded may yet follow."""
+
+    at: float
+    step: int
+    attempt: int
+
+
+class AttemptLost(NamedTuple):
+    """The host that had this one attempt has died. Version 2 only."""
 
     at: float
     step: int
@@ -126,6 +136,7 @@ Input = (
     | AttemptBegan
     | AttemptEnded
     | AttemptAbandoned
+    | AttemptLost
     | TimerFired
     | SlotFreed
     | HostCancelled

@@ -99,7 +99,10 @@ class Scheduler:
         match message:
             case messages.AttemptBegan():
                 if step := self._awaiting(message.step, message.attempt):
-                    step.attempt_began()
+                    step.attempt_began(message.ago_ms)
+            case messages.AttemptLost():
+                if step := self._awaiting(message.step, message.attempt):
+                    step.owner_died()
             case messages.AttemptAbandoned():
                 if step := self._awaiting(message.step, message.attempt):
                     step.attempt_abandoned()

@@ -37,10 +37,11 @@ class StepRun(StepEffects):
         if self.precedent and self.precedent.key:
             self.undo_data = freeze(self.precedent.trail.saved)
 
-    def attempt_began(self) -> None:
+    def attempt_began(self, ago_ms: float = 0) -> None:
         if self.state is RUNNING and not self.began:
-            self.set_timer(self._board.outbox.now + self.step.timeout_ms)
-            self._delay_ms = self._delay_so_far()
+            began_at = max(self._board.outbox.now - ago_ms, self._started_at)
+            self.set_timer(began_at + self.step.timeout_ms)
+            self._delay_ms = int(began_at) - self._started_at
         self.began = True
 
     def timer_fired(self) -> None:

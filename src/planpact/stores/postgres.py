@@ -235,8 +235,9 @@ class Connection:
             yield
             self._run(done, "COMMIT")
         except BaseException:
-            with suppress(StoreError):
-                _ = self._held and self._run(done, "ROLLBACK")
+            if self._held:
+                with suppress(StoreError):
+                    self._run(done, "ROLLBACK")
             raise
         finally:
             self._is_in_transaction = False

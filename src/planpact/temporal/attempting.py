@@ -1,0 +1,182 @@
+"""One attempt as an activity. The worker keeps its timeout, and then says how long it took."""
+
+import asyncio
+import contextvars
+import math
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.service import RPCError
+
+from planpact.actions.action import Action
+from planpact.actions.outcomes import Failure, Output
+from planpact.actions.secrets import Secrets
+from planpact.documents.values import freeze
+from planpact.driver.attempts import Attempt, Surroundings
+from planpact.driver.clock import Clock
+from planpact.driver.family import Host
+from planpact.exceptions import PlanpactError
+from planpact.generated.errors import ErrorCode
+from planpact.plans.admission import Submission
+from planpact.plans.program import Program
+from planpact.plans.resolving import Resolved
+from planpact.scheduler import messages
+from planpact.temporal import wire
+
+_RETRY_S = 0.2
+
+
+async def attempted(host: Host, environment: Mapping[str, Any], secrets: Secrets, text: str) -> str:
+    order = wire.unpack(text)
+    action, payload = host.actions.get(order["action"]), Resolved.from_record(order["call"])
+    named = {
+        it.name for parts in payload.secrets.values() for it in parts if not isinstance(it, str)
+    }
+    if not isinstance(action, Action) or action.fingerprint != order["fingerprint"]:
+        reason = f'the worker has no action "{order["action"]}" as the run began with it'
+        return _ending(Failure(ErrorCode.ACTION_NOT_FOUND, reason))
+    if not host.limits.allows(action.name.removesuffix(":undo")) and not order["is_rollback"]:
+        return _ending(
+            Failure(ErrorCode.RESOURCE_EXHAUSTED, f'the worker does not allow "{action.name}"')
+        )
+    for name in sorted(named - secrets.values.keys()):
+        return _ending(Failure(ErrorCode.CONTEXT_MISSING, f'the worker has no secret "{name}"'))
+    for problem in [] if named else action.payload_problems(payload.value):
+        return _ending(Failure(ErrorCode.EXPRESSION_ERROR, problem.message))
+    return await _Attempting(host, environment, secrets, order, action, payload).run()
+
+
+def _ending(outcome: Output | Failure, **more: Any) -> str:
+    return wire.pack(**{"took_ms": 0, "costs": [], **more}, outcome=wire.outcome_document(outcome))
+
+
+class _Attempting:
+    def __init__(
+        self,
+        host: Host,
+        environment: Mapping[str, Any],
+        secrets: Secrets,
+        order: Mapping[str, Any],
+        action: Action,
+        payload: Resolved,
+    ) -> None:
+        self._ticket, self._timeout_ms = order["ticket"], order["timeout_ms"]
+        self._loop, self._clock, info = asyncio.get_running_loop(), Clock(), activity.info()
+        self._workflow = activity.client().get_workflow_handle(
+            str(info.workflow_id), run_id=info.workflow_run_id
+        )
+        self._began_at: float | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._costs: list[str] = []
+        self._saves = 0
+        self._errands: set[asyncio.Task[None]] = set()
+        self._end: messages.AttemptEnded | None = None
+        self._is_abandoned = self._is_over = False
+        self._changed = asyncio.Event()
+        program = Program(2, [], {})
+        submission = Submission(
+            None, order["execution_id"], 0, (), program, math.inf, {}, environment, secrets, {}, {}
+        )
+        around = Surroundings(
+            submission,
+            self._loop,
+            self._clock,
+            contextvars.copy_context(),
+            host.pool,
+            host.threads,
+            host.limits.max_output_bytes,
+            lambda: order["limit_at"],
+            self._take,
+            self._began,
+            self._take,
+        )
+        place = 0, order["attempt"], self._timeout_ms, order["address"]
+        call = payload, order["key"], freeze(order["undo_data"])
+        self._attempt = Attempt(
+            messages.StartAttempt(*place, action, *call, None, ()), action, around
+        )
+
+    async def run(self) -> str:
+        """After a timeout it stays while an abandoned handler does, which holds off a retry."""
+        self._attempt.launch()
+        cancellation = None
+        try:
+            while not (self._end or (self._is_abandoned and cancellation)):
+                try:
+                    await self._changed.wait()
+                    self._changed.clear()
+                except asyncio.CancelledError as error:
+                    cancellation = error
+                    self._attempt.stop()
+        finally:
+            self._is_over = True
+            for each in self._errands:
+                each.cancel()
+            if self._timer:
+                self._timer.cancel()
+        why, end = activity.cancellation_details(), self._end
+        has_output = end and isinstance(end.outcome, Output)
+        if cancellation and not (has_output or (why and why.cancel_requested)):
+            raise cancellation  # The worker is shutting down, so the attempt is lost with it.
+        if end is None:
+            return wire.pack(**self._news())
+        return _ending(end.outcome, **self._news())
+
+    def _news(self) -> dict[str, Any]:
+        """All that there is, so that it can be told twice."""
+        ended_at = self._end.ended_at if self._end else self._clock.now()
+        took_ms = 0 if self._began_at is None else ended_at - self._began_at
+        # Its timeout is to have come when this is read, and not long before.
+        took_ms = self._timeout_ms + 1 if took_ms >= self._timeout_ms else took_ms
+        return {"took_ms": took_ms, "costs": self._costs, "abandoned": self._is_abandoned}
+
+    def _began(self, at: float, step: int, attempt: int) -> None:
+        self._began_at = at
+        self._timer = self._loop.call_later((self._timeout_ms + 1) / 1000, self._attempt.stop)
+
+    def _take(self, message: messages.Input) -> None:
+        match message:
+            case messages.AttemptEnded():
+                self._end = message
+            case messages.UndoSaved():
+                self._saves += 1
+                self._send(self._save(message.data, self._saves))
+            case messages.CostReported():
+                self._costs.append(str(message.amount))
+                self._send(self._tell())
+            case messages.AttemptAbandoned():
+                self._is_abandoned = True
+                self._send(self._tell())
+        self._changed.set()
+
+    def _send(self, errand: Coroutine[Any, Any, None]) -> None:
+        self._errands.add(task := self._loop.create_task(errand))
+        task.add_done_callback(self._errands.discard)
+
+    async def _tell(self) -> None:
+        while True:
+            with suppress(RPCError):
+                return await self._workflow.signal(
+                    wire.NEWS, wire.pack(ticket=self._ticket, **self._news())
+                )
+            await asyncio.sleep(_RETRY_S)
+
+    async def _save(self, data: Any, number: int) -> None:
+        """The handler goes on only once that is in the journal. If it cannot be, it is stopped."""
+        text, name = wire.pack(ticket=self._ticket, data=data), f"{self._ticket}/{number}"
+        is_stored = False
+        try:
+            while True:
+                with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
+                    is_stored = await self._workflow.execute_update(wire.SAVE_UNDO, text, id=name)
+                    return
+                if self._is_over:  # The SDK reports a cancellation as it does a timeout.
+                    return
+                await asyncio.sleep(_RETRY_S)
+        except (WorkflowUpdateFailedError, PlanpactError):
+            return
+        finally:
+            self._attempt.acknowledge() if is_stored else self._attempt.stop()
