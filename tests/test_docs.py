@@ -90,6 +90,15 @@ def test_the_plugin_guide_leads_to_the_example_installed_and_listed(tmp_path):
         assert (project / name).read_text() == (ROOT / "examples/helpdesk" / name).read_text()
 
 
+@pytest.mark.services
+def test_the_python_on_the_page_of_temporal_runs(temporal, tmp_path):
+    code = blocks("docs/temporal.md", "python")[0].replace("localhost:7233", temporal.address)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_the_catalogues_commands_work_as_its_page_has_them(clone):
     assert "1 success" in follow("docs/catalogue.md", clone)
 
@@ -98,7 +107,9 @@ def test_the_page_of_settings_has_each_one_and_its_example_is_taken(cli, tmp_pat
     (tmp_path / "planpact.toml").write_text(blocks("docs/settings.md", "toml")[0])
     found = json.loads(cli("settings", "--json").stdout)
     assert found["http.max_body_bytes"] == {"value": 500_000, "from": "planpact.toml"}
-    text = "".join((ROOT / f"docs/{it}.md").read_text() for it in ("settings", "executor", "http"))
+    text = "".join(
+        (ROOT / f"docs/{it}.md").read_text() for it in ("settings", "executor", "http", "temporal")
+    )
     assert [name for name in found if f"`{name.rpartition('.')[2]}`" not in text] == []
 
 

@@ -1,14 +1,17 @@
 import asyncio
+import inspect
 import json
 import os
 import random
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from attrs import evolve
 from temporalio.client import WorkflowExecutionStatus
+from temporalio.worker import Worker
 
 from planpact import (
     Actions,
@@ -20,16 +23,18 @@ from planpact import (
     UsageError,
 )
 from planpact.audit import audit_journals
+from planpact.cli.settings import WORKER_DEFAULTS
 from planpact.journal.signing import write_key_pair
 from planpact.steps.file import file_actions
 from planpact.stores.database import Database
 from planpact.stores.opening import place_of
-from planpact.temporal import TemporalExecutor
+from planpact.temporal import TemporalExecutor, worker
 from tests.building import ENVIRONMENT, codes, fates, flow, node, plan, retrying, step, uid
 from tests.simulation.plans import random_plan
 from tests.stores.test_every_store import in_loop
 
 pytestmark = pytest.mark.services
+SEEDS = int(os.environ.get("TEMPORAL_SEEDS", 40))
 
 
 def start(client, document, name=None, **given):
@@ -126,9 +131,14 @@ async def seen_through(executor, seed):
     )
 
 
+@pytest.mark.timeout(10 * SEEDS)
+@pytest.mark.parametrize("is_cached", [True, False], ids=["cached", "replayed at each task"])
 @in_loop
-async def test_random_plans_end_the_same_on_asyncio_and_on_temporal(served, tmp_path):
-    seeds, turns = range(int(os.environ.get("TEMPORAL_SEEDS", 40))), asyncio.Semaphore(8)
+async def test_random_plans_end_the_same_on_asyncio_and_on_temporal(
+    served, tmp_path, monkeypatch, is_cached
+):
+    monkeypatch.setattr(worker, "Worker", partial(Worker, max_cached_workflows=1000 * is_cached))
+    seeds, turns = range(SEEDS if is_cached else 10), asyncio.Semaphore(8)
 
     async def in_turn(executor, seed):
         async with turns:
@@ -342,3 +352,8 @@ async def test_a_worker_with_another_store_runs_nothing(served, calls, temporal,
             with pytest.raises(UsageError, match="must have the same one"):
                 await run(other, flow(node("a", "echo")))
     assert calls == []
+
+
+def test_the_settings_defaults_are_those_of_the_function():
+    parameters = inspect.signature(worker.serve).parameters
+    assert {name: parameters[name].default for name in WORKER_DEFAULTS} == WORKER_DEFAULTS

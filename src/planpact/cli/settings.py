@@ -35,7 +35,7 @@ DEFAULTS: dict[str, Any] = {
 }
 TABLES = ("limits", "file", "process", "http", "wait", "worker")
 """Their keys are the keywords of what they are given to, which is what checks them."""
-WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 5000, "shutdown_ms": 30_000}
+WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 2500, "shutdown_ms": 30_000}
 """Those of `planpact.temporal.serve`, which needs an extra to be read."""
 
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}

@@ -50,7 +50,7 @@ async def serve(
     sign_key: Key | None = None,
     workspace: str | os.PathLike[str] | None = None,
     max_attempts_at_once: int = 100,
-    max_history_events: int = 5000,
+    max_history_events: int = 2500,
     shutdown_ms: int = 30_000,
     on_ready: Callable[[], object] | None = None,
 ) -> None:
