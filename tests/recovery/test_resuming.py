@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from planpact import Actions, ExecutionOwned, InvalidDocument, UsageError
+from planpact.audit import audit_journals
 from tests.building import ENVIRONMENT, codes, fates, flow, node, plan, step, uid
 from tests.recovery.staging import ID, pay, staged
 from tests.simulation.world import EPOCH_S
@@ -313,3 +314,13 @@ async def test_an_answer_and_a_cancel_that_are_read_together_leave_the_seal_last
     await stage.desk.cancel(ID)
     assert fates(await (await stage.resume()).result()) == {"a": "succeeded", "b": "cancelled"}
     assert (await stage.desk.journal(ID))[-1]["kind"] == "seal"
+
+
+@pytest.mark.clauses("OWN-5")
+@pytest.mark.parametrize("action", ["send", "pay"])
+@staged
+async def test_a_step_that_fails_as_its_run_is_resumed_halts_the_others_in_order(stage, action):
+    document = flow(pay("a", ms=100, timeout_ms=50), pay("b", action=action, ms=1000))
+    await stage.crash(document, transition="halt")
+    assert fates(await (await stage.resume()).result()) == {"a": "failed", "b": "cancelled"}
+    assert next(audit_journals([await stage.desk.journal(ID)])).findings == []

@@ -102,7 +102,7 @@ class Scheduler:
                     step.attempt_began(message.ago_ms)
             case messages.AttemptLost():
                 if step := self._awaiting(message.step, message.attempt):
-                    step.owner_died()
+                    step.owner_died(course.state is State.HALTING)
             case messages.AttemptAbandoned():
                 if step := self._awaiting(message.step, message.attempt):
                     step.attempt_abandoned()
@@ -182,7 +182,7 @@ class Scheduler:
         outbox.now = max(outbox.now, message.at)
         self.course.fire(machine.Recovered(resumable=board.program.version == 2))
         for each in list(board.unended()):
-            each.owner_died()
+            each.owner_died(self.course.state is State.HALTING)
         self._decide(message.at, message.decisions)
         for order in message.orders:
             self._obey(order)

@@ -118,8 +118,9 @@ class StepRun(StepEffects):
 
     # Recovery.
 
-    def owner_died(self) -> None:
-        outbox, is_halting = self._board.outbox, self._board.run_error is not None
+    def owner_died(self, is_halting: bool) -> None:
+        """A halt that has yet to begin will reach it like any other step."""
+        outbox = self._board.outbox
         if self.is_child and self.state in IN_FLIGHT:  # Its own journal says how far it came.
             outbox.send_once_committed(self.attempt_command())
             if self.state is not RUNNING or is_halting:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from datetime import timedelta
 from functools import partial
 from types import MappingProxyType
@@ -27,7 +27,7 @@ from planpact.stores.writer import POLL_S
 from planpact.temporal import wire
 from planpact.temporal.attempting import attempted
 from planpact.temporal.chores import Chores
-from planpact.temporal.connecting import PATIENCE, Server, connected, store_of
+from planpact.temporal.connecting import PATIENCE, Server, TemporalUnreachable, connected, store_of
 from planpact.temporal.workflows import ExecutionWorkflow
 
 _BEAT = timedelta(milliseconds=250)
@@ -86,24 +86,40 @@ async def serve(
             graceful_shutdown_timeout=timedelta(milliseconds=shutdown_ms),
         )
         chores = Chores(host, shared, given, masked, max_history_events)
+        of_attempts = worker(
+            task_queue=wire.steps_queue(task_queue),
+            activities=[_activity(wire.ATTEMPT, partial(attempted, host, given, masked))],
+            max_concurrent_activities=max_attempts_at_once,
+        )
+        of_workflows = worker(
+            task_queue=task_queue,
+            workflows=[ExecutionWorkflow],
+            activities=[_activity(wire.CHORE, chores.do)],
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        )
+        if on_ready:
+            asyncio.get_running_loop().call_soon(on_ready)
         # The workflows go on until the attempts have ended, as those may still need them.
-        async with (
-            worker(
-                task_queue=task_queue,
-                workflows=[ExecutionWorkflow],
-                activities=[_activity(wire.CHORE, chores.do)],
-                workflow_runner=UnsandboxedWorkflowRunner(),
-                sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-            ),
-            worker(
-                task_queue=wire.steps_queue(task_queue),
-                activities=[_activity(wire.ATTEMPT, partial(attempted, host, given, masked))],
-                max_concurrent_activities=max_attempts_at_once,
-            ),
-        ):
-            if on_ready:
-                on_ready()
-            await _relay_decisions(client, shared)
+        await _work([of_attempts, of_workflows], _relay_decisions(client, shared))
+
+
+async def _work(workers: list[Worker], relay: Coroutine[Any, Any, None]) -> None:
+    """Not with `async with`, which waits for ever if a loop that ends has cancelled every task."""
+    *running, relaying = tasks = list(
+        map(asyncio.ensure_future, [*map(Worker.run, workers), relay])
+    )
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
+    except RuntimeError as error:
+        raise TemporalUnreachable(f"the worker has failed: {error}") from error
+    finally:
+        relaying.cancel()
+        for worker, task in zip(workers, running, strict=True):
+            stopping = asyncio.ensure_future(worker.shutdown())
+            await asyncio.wait([task])
+            stopping.cancel()
 
 
 def _activity(name: str, work: Callable[[str], Awaitable[str]]) -> Callable[[str], Awaitable[str]]:
