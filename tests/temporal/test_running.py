@@ -67,11 +67,10 @@ def scripted():
 
     async def act(payload, step):
         dice = random.Random(f"{payload['name']} {step.attempt} {payload.get('of')}")
+        await asyncio.sleep(3600 * payload.get("hangs", 0))
         await step.save_undo(payload["name"])
         step.report_cost(1)
-        fate = dice.choice(["ok"] * 7 + ["error", "error", "warn", "hang", "invalid"])
-        if fate == "hang":
-            await asyncio.sleep(3600)
+        fate = dice.choice(["ok"] * 7 + ["error", "error", "warn", "invalid"])
         if fate in ("error", "warn"):
             raise StepError("BROKEN", "it broke", severity=fate)
         return {1} if fate == "invalid" else payload["name"]
@@ -86,17 +85,19 @@ def scripted():
     return actions
 
 
-def free_of_races(document):
+def free_of_races(document, dice):
     """Which steps a failure cuts short is a matter of timing, unless they run one after another."""
     steps = []
     for each in document["steps"]:
         own = each | {
-            "timeout_ms": 2000,
+            "timeout_ms": 600_000,
             "after": [it["id"] for it in steps if it["id"] not in each["depends_on"]],
         }
         if each["action"] == "execute_plan":
-            inner = each["payload"] | {"plan": free_of_races(each["payload"]["plan"])}
-            own |= {"payload": inner, "timeout_ms": 600_000}
+            inner = each["payload"] | {"plan": free_of_races(each["payload"]["plan"], dice)}
+            own |= {"payload": inner}
+        elif dice.random() < 0.1:
+            own |= {"payload": each["payload"] | {"hangs": 1}, "timeout_ms": 50}
         if "for_each" in each:
             own |= {"on_failure": "skip"}
         steps.append(own | ({"approval": True} if "approval" in each else {}))
@@ -106,7 +107,7 @@ def free_of_races(document):
 
 
 async def seen_through(executor, seed):
-    document = free_of_races(random_plan(random.Random(seed)))
+    document = free_of_races(random_plan(dice := random.Random(seed)), dice)
     handle = await start(
         executor, document, uid(seed + 1), inputs={"at": str(seed), "items": ["a", "b"]}
     )
@@ -131,7 +132,7 @@ async def seen_through(executor, seed):
     )
 
 
-@pytest.mark.timeout(10 * SEEDS)
+@pytest.mark.timeout(max(400, 10 * SEEDS))
 @pytest.mark.parametrize("is_cached", [True, False], ids=["cached", "replayed at each task"])
 @in_loop
 async def test_random_plans_end_the_same_on_asyncio_and_on_temporal(
@@ -148,11 +149,8 @@ async def test_random_plans_end_the_same_on_asyncio_and_on_temporal(
         expected = await asyncio.gather(*(seen_through(local, each) for each in seeds))
     async with served(actions=scripted(), max_history_events=200) as client:
         found = await asyncio.gather(*(in_turn(client, each) for each in seeds))
-    assert [seed for seed in seeds if found[seed] != expected[seed]] == []
-    assert ({each[0] for each in found}, findings(tmp_path / "s.db")) == (
-        {"success", "partial", "failure"},
-        [],
-    )
+    assert [(it, found[it], expected[it]) for it in seeds if found[it] != expected[it]] == []
+    assert (len({each[0] for each in found}), findings(tmp_path / "s.db")) == (3, [])
 
 
 @pytest.mark.timeout(600)

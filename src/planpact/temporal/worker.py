@@ -106,11 +106,10 @@ async def serve(
 
 async def _work(workers: list[Worker], relay: Coroutine[Any, Any, None]) -> None:
     """Not with `async with`, which waits for ever if a loop that ends has cancelled every task."""
-    *running, relaying = tasks = list(
-        map(asyncio.ensure_future, [*map(Worker.run, workers), relay])
-    )
+    running = [asyncio.ensure_future(each.run()) for each in workers]
+    relaying = asyncio.ensure_future(relay)
     try:
-        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait([*running, relaying], return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()
     except RuntimeError as error:
         raise TemporalUnreachable(f"the worker has failed: {error}") from error
