@@ -40,6 +40,10 @@ def repeats_a_lost_payment(it):
     return it.drop("block", "allow_retry a", "unblock")
 
 
+def answers_from_a_dead_owner(it):
+    return it.drop("doubt a", "block", "allow_retry a", "unblock", "start_when_ready a")
+
+
 def undoes(it, undone, *with_no_undo):
     left = [{"step": name, "reason": "no_undo", "error": None} for name in with_no_undo]
     it.change("fail_once_undone", body={"undone": undone, "not_undone": left})
@@ -122,7 +126,7 @@ FORGERIES = [
     ("SUB-1", "parent", lambda it: it.set("start a", "child", ...), False),
     ("OWN-4", "approval", lambda it: it.put("block", "undo a"), True),
     ("OWN-5", "doubt", repeats_a_lost_payment, False),
-    ("OWN-5", "doubt", lambda it: it.drop("resume_running"), True),
+    ("OWN-5", "doubt", answers_from_a_dead_owner, True),
     (
         "OWN-6",
         "closed",

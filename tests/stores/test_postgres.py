@@ -126,14 +126,16 @@ def test_a_host_that_stalls_inside_a_transaction_loses_its_run_and_its_locks(act
         import asyncio, os, signal, sys
         from planpact import *
         from planpact.stores.appending import Appending
+        from planpact.stores.database import Database
 
         def stall(self, statement, rows, insert=Appending._insert):
-            if any(row[1] and "commits" in statement for row in rows):
+            if "attempt_succeeded" in str(rows):
                 Appending._insert = insert
                 print("stalled", flush=True), os.kill(os.getpid(), signal.SIGSTOP)
             insert(self, statement, rows)
 
         actions, Appending._insert = Actions(), stall
+        Database.append_quietly = lambda *given: False
         actions.register("echo", idempotent=True)(lambda payload: "the first's")
         executor = PlanExecutor(actions=actions, store=sys.argv[1], limits={"lease_ms": 1000})
         try:
@@ -158,7 +160,7 @@ def test_a_host_that_stalls_inside_a_transaction_loses_its_run_and_its_locks(act
             result = asyncio.run(take_over(second))
         finally:
             first.send_signal(signal.SIGCONT)
-        assert (first.stdout.read(), result.result_payload) == ("fenced\n", {"a": "the first's"})
+        assert (first.stdout.read(), result.result_payload) == ("fenced\n", {"a": "the second's"})
         assert is_valid(second, result)
 
 

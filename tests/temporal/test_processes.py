@@ -100,7 +100,7 @@ def test_a_worker_that_is_told_to_end_lets_its_attempt_finish_and_ctrl_c_stops_a
     assert "is on Temporal" in client.stderr.readline()
     eventually(lambda: calls_in(tmp_path))
     client.send_signal(signal.SIGINT)
-    assert ("EXECUTION_HALTED" in client.communicate()[0], client.returncode) == (True, 1)
+    assert ("CANCELLED" in client.communicate()[0], client.returncode) == (True, 1)
     client = spawn("run", "plan.json")
     eventually(lambda: len(calls_in(tmp_path)) == 2)
     first.terminate()

@@ -106,10 +106,10 @@ def free_of_races(document, dice):
     return kept | {"steps": steps, "timeout_ms": 600_000}
 
 
-async def seen_through(executor, seed):
+async def seen_through(executor, seed, first):
     document = free_of_races(random_plan(dice := random.Random(seed)), dice)
     handle = await start(
-        executor, document, uid(seed + 1), inputs={"at": str(seed), "items": ["a", "b"]}
+        executor, document, uid(first + seed), inputs={"at": str(seed), "items": ["a", "b"]}
     )
     while (status := await handle.idle()).status == "waiting":
         for wait in status.waiting:
@@ -140,13 +140,14 @@ async def test_random_plans_end_the_same_on_asyncio_and_on_temporal(
 ):
     monkeypatch.setattr(worker, "Worker", partial(Worker, max_cached_workflows=1000 * is_cached))
     seeds, turns = range(SEEDS if is_cached else 10), asyncio.Semaphore(8)
+    first = 10**6 * (1 + is_cached)  # The tests share one server, and so its workflow ids.
 
     async def in_turn(executor, seed):
         async with turns:
-            return await seen_through(executor, seed)
+            return await seen_through(executor, seed, first)
 
     async with PlanExecutor(actions=scripted()) as local:
-        expected = await asyncio.gather(*(seen_through(local, each) for each in seeds))
+        expected = await asyncio.gather(*(seen_through(local, each, first) for each in seeds))
     async with served(actions=scripted(), max_history_events=200) as client:
         found = await asyncio.gather(*(in_turn(client, each) for each in seeds))
     assert [(it, found[it], expected[it]) for it in seeds if found[it] != expected[it]] == []

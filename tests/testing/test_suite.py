@@ -102,6 +102,8 @@ def test_the_example_runs_and_passes_its_own_suite():
 
 
 def test_without_the_extra_the_message_says_how_to_install_it():
-    code = "import sys; sys.modules['hypothesis'] = None; from planpact.testing import *"
+    code = (
+        "import sys; sys.modules['hypothesis'] = None; from planpact.testing import contract_tests"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stderr.endswith("contract_tests needs an extra: pip install 'planpact[testing]'\n")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -83,22 +84,23 @@ def attend_on_temporal(
 async def _attend(
     address: str, begin: Begin, given: Mapping[str, Any]
 ) -> tuple[ExecutionStatus, list[dict[str, Any]]]:
+    from temporalio.runtime import Runtime, TelemetryConfig
+
     from planpact.temporal.client import TemporalExecutor, has_workers, interrupt
 
+    # The SDK would print its own account of what our errors say.
+    Runtime.set_default(
+        Runtime(telemetry=TelemetryConfig(logging=None)), error_if_already_set=False
+    )
     options = {"store": setting("store", given["store"]), "limits": host_limits(), **_place()}
     async with TemporalExecutor(address, **options) as executor:
         if not await has_workers(executor):
             warn(f"planpact: waiting for a worker on the task queue {options['task_queue']!r}")
-        handle = await begin(executor)
-        warn(f"planpact: execution {handle.id} is on Temporal")
         on_signal((signalled := asyncio.Event()).set)
-        stopping, put_off = asyncio.ensure_future(signalled.wait()), set[str]()
-
-        async def unless_signalled(work: Awaitable[Any]) -> Any:
-            task = asyncio.ensure_future(work)
-            await asyncio.wait([task, stopping], return_when="FIRST_COMPLETED")
-            return None if task.cancel() else task.result()
-
+        unless_signalled, put_off = partial(_unless, signalled), set[str]()
+        if (handle := await unless_signalled(begin(executor))) is None:
+            raise UsageError("stopped before a worker had taken it up")
+        warn(f"planpact: execution {handle.id} is on Temporal")
         while status := await unless_signalled(handle.idle()):
             asked = (
                 it for it in status.waiting if it.reason == "approval" and it.step not in put_off
@@ -113,8 +115,17 @@ async def _attend(
             await interrupt(handle)
             await handle.result()
             status = await executor.status(handle.id)
-        stopping.cancel()
         return status, await executor.journal(handle.id)
+
+
+async def _unless(signalled: asyncio.Event, work: Awaitable[Any]) -> Any:
+    """Gives None, once `work` has cleaned up, if the signal comes first."""
+    task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(signalled.wait())
+    await asyncio.wait([task, stopping], return_when="FIRST_COMPLETED")
+    stopping.cancel()
+    task.cancel()
+    await asyncio.wait([task])
+    return None if task.cancelled() else task.result()
 
 
 @click.command("worker")

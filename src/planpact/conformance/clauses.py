@@ -1,6 +1,6 @@
 """The clauses of `specs/plan-execution.md`, which is not shipped with the package."""
 
-_COUNTS = {"DOC": 12, "ERR": 7, "ADM": 14, "RUN": 10, "TIM": 8, "POL": 11, "OUT": 10, "EVT": 4}
+_COUNTS = {"DOC": 12, "ERR": 7, "ADM": 14, "RUN": 10, "TIM": 8, "POL": 11, "OUT": 10, "EVT": 5}
 
 CLAUSES = tuple(f"{part}-{n}" for part, count in _COUNTS.items() for n in range(1, count + 1))
 
@@ -13,7 +13,7 @@ OURS = frozenset(
         *("TIM-6", "TIM-7", "TIM-8"),
         *("POL-7", "POL-10", "POL-11"),
         "OUT-10",
-        *("EVT-2", "EVT-4"),
+        *("EVT-2", "EVT-4", "EVT-5"),
     }
 )
 """planpact's own rulings, which are never held against an executor."""
@@ -43,5 +43,6 @@ UNPROBED = {
     "OUT-5": _NO_ACTIONS,
     "OUT-10": _NO_FAULT,
     "EVT-4": "a bound of 25 ms cannot be told from a busy machine",
+    "EVT-5": _NO_STORE,
 }
 """Why no probe looks at each of these."""

@@ -4,6 +4,7 @@ A write locks only the rows of its own executions, so hosts do not wait for each
 and must be in order, such as a decision, takes one lock for the whole store.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -20,6 +21,9 @@ from planpact.exceptions import StoreError
 from planpact.stores.postgres_url import Url, malformed
 from planpact.stores.protocol import Terms
 from planpact.stores.sql import FORMAT, TABLES, Owners, check_format
+
+# The pool warns of each failed connection, which Python would otherwise print.
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 T = TypeVar("T")
 Session = psycopg.Connection[Any]

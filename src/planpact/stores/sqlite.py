@@ -105,7 +105,9 @@ class Connection:
     def select(self, query: str, *given: Any) -> Iterator[Any]:
         try:
             if self.has_tables:
-                yield from self._connection.execute(query, given)
+                # Not `yield from`, which would close the cursor, perhaps after its connection.
+                for row in self._connection.execute(query, given):  # noqa: UP028
+                    yield row
         except FAULTS as error:
             raise self._fault("read", error) from error
 

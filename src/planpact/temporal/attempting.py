@@ -5,10 +5,10 @@ import contextvars
 import math
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
+from typing import Any, cast
 
 from temporalio import activity
-from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError
 
 from planpact.actions.action import Action
@@ -18,19 +18,34 @@ from planpact.documents.values import freeze
 from planpact.driver.attempts import Attempt, Surroundings
 from planpact.driver.clock import Clock
 from planpact.driver.family import Host
-from planpact.exceptions import PlanpactError
 from planpact.generated.errors import ErrorCode
 from planpact.plans.admission import Submission
 from planpact.plans.program import Program
 from planpact.plans.resolving import Resolved
 from planpact.scheduler import messages
+from planpact.stores.shared import SharedStore
 from planpact.temporal import wire
+from planpact.temporal.holding import fetched, kept, parked, patiently
 
 _RETRY_S = 0.2
 
 
 async def attempted(host: Host, environment: Mapping[str, Any], secrets: Secrets, text: str) -> str:
-    order = wire.unpack(text)
+    store, root = cast(SharedStore, host.store), wire.root_of(str(activity.info().workflow_id))
+    order = wire.unpack(await fetched(store, text))
+    # It may have queued for a long time, with no workflow running to withdraw it.
+    if not order["knows_cancel"]:
+        decisions = await patiently(lambda: store.decisions(order["root"]))
+        if any(each.verdict == "cancel" for each in decisions):
+            return wire.pack(withheld="cancel")
+    if Clock().now() >= order["limit_at"]:
+        return wire.pack(withheld="limit")
+    return await parked(store, root, await _answer(host, environment, secrets, order))
+
+
+async def _answer(
+    host: Host, environment: Mapping[str, Any], secrets: Secrets, order: Mapping[str, Any]
+) -> str:
     action, payload = host.actions.get(order["action"]), Resolved.from_record(order["call"])
     named = {
         it.name for parts in payload.secrets.values() for it in parts if not isinstance(it, str)
@@ -50,7 +65,7 @@ async def attempted(host: Host, environment: Mapping[str, Any], secrets: Secrets
 
 
 def _ending(outcome: Output | Failure, **more: Any) -> str:
-    return wire.pack(**{"took_ms": 0, "costs": [], **more}, outcome=wire.outcome_document(outcome))
+    return wire.pack(**{"took_ms": 0, "cost": "0", **more}, outcome=wire.outcome_document(outcome))
 
 
 class _Attempting:
@@ -70,11 +85,14 @@ class _Attempting:
         )
         self._began_at: float | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._costs: list[str] = []
-        self._saves = 0
+        self._store, self._root = cast(SharedStore, host.store), order["root"]
+        self._cost = Decimal(0)
+        self._is_telling_cost = False
+        self._tellings = self._saves = 0
+        self._in_order = asyncio.Lock()
         self._errands: set[asyncio.Task[None]] = set()
         self._end: messages.AttemptEnded | None = None
-        self._is_abandoned = self._is_over = False
+        self._is_abandoned = False
         self._changed = asyncio.Event()
         program = Program(2, [], {})
         submission = Submission(
@@ -112,7 +130,6 @@ class _Attempting:
                     cancellation = error
                     self._attempt.stop()
         finally:
-            self._is_over = True
             for each in self._errands:
                 each.cancel()
             if self._timer:
@@ -131,7 +148,7 @@ class _Attempting:
         took_ms = 0 if self._began_at is None else ended_at - self._began_at
         # Its timeout is to have come when this is read, and not long before.
         took_ms = self._timeout_ms + 1 if took_ms >= self._timeout_ms else took_ms
-        return {"took_ms": took_ms, "costs": self._costs, "abandoned": self._is_abandoned}
+        return {"took_ms": took_ms, "cost": str(self._cost), "abandoned": self._is_abandoned}
 
     def _began(self, at: float, step: int, attempt: int) -> None:
         self._began_at = at
@@ -145,8 +162,10 @@ class _Attempting:
                 self._saves += 1
                 self._send(self._save(message.data, self._saves))
             case messages.CostReported():
-                self._costs.append(str(message.amount))
-                self._send(self._tell())
+                self._cost += message.amount
+                if not self._is_telling_cost:
+                    self._is_telling_cost = True
+                    self._send(self._tell_cost())
             case messages.AttemptAbandoned():
                 self._is_abandoned = True
                 self._send(self._tell())
@@ -156,27 +175,32 @@ class _Attempting:
         self._errands.add(task := self._loop.create_task(errand))
         task.add_done_callback(self._errands.discard)
 
-    async def _tell(self) -> None:
+    async def _tell(self, **more: Any) -> None:
+        text = wire.pack(ticket=self._ticket, **self._news(), **more)
+        text = await parked(self._store, self._root, text)
         while True:
             with suppress(RPCError):
-                return await self._workflow.signal(
-                    wire.NEWS, wire.pack(ticket=self._ticket, **self._news())
-                )
+                return await self._workflow.signal(wire.NEWS, text)
             await asyncio.sleep(_RETRY_S)
 
+    async def _tell_cost(self) -> None:
+        """Ever less often: a history has room for only so many signals."""
+        told = None
+        while told != self._cost:
+            told, self._tellings = self._cost, self._tellings + 1
+            await self._tell()
+            await asyncio.sleep(_RETRY_S * self._tellings)
+        self._is_telling_cost = False
+
     async def _save(self, data: Any, number: int) -> None:
-        """The handler goes on only once that is in the journal. If it cannot be, it is stopped."""
-        text, name = wire.pack(ticket=self._ticket, data=data), f"{self._ticket}/{number}"
-        is_stored = False
-        try:
-            while True:
-                with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
-                    is_stored = await self._workflow.execute_update(wire.SAVE_UNDO, text, id=name)
-                    return
-                if self._is_over:  # The SDK reports a cancellation as it does a timeout.
-                    return
-                await asyncio.sleep(_RETRY_S)
-        except (WorkflowUpdateFailedError, PlanpactError):
-            return
-        finally:
-            self._attempt.acknowledge() if is_stored else self._attempt.stop()
+        """The handler goes on only once that is in the journal.
+
+        Not with an update, of which Temporal allows a workflow ten at once.
+        """
+        name, pause_s = wire.receipt(self._workflow.run_id, self._ticket, number), 0.01
+        async with self._in_order:
+            await self._tell(undo=[number, data])
+            while await patiently(lambda: kept(self._store, self._root, name)) is None:
+                pause_s = min(2 * pause_s, _RETRY_S)
+                await asyncio.sleep(pause_s)
+            self._attempt.acknowledge()

@@ -16,11 +16,12 @@ from planpact.exceptions import DuplicateExecution, InvalidDocument, PlanpactErr
 from planpact.journal.chain import Chain, Entry
 from planpact.plans.admission import admit
 from planpact.plans.files import NotAvailable
+from planpact.recovery.history import read_family
 from planpact.stores.database import Database
 from planpact.stores.protocol import Batch, Claim, Summary
 from planpact.stores.shared import SharedStore
 from planpact.temporal import wire
-from planpact.temporal.holding import held
+from planpact.temporal.holding import held, keep
 from planpact.temporal.orders import application_of
 
 _STORED = """SELECT commits.head, top.owner FROM executions it
@@ -107,8 +108,21 @@ class Chores:
     async def _release(self, claim: list[str]) -> None:
         await self._store.ask(lambda database: database.release([_claim(*claim)]), writes=True)
 
-    async def _read(self, execution_id: str) -> list[str]:
-        return await self._store.read(execution_id)
+    async def _read(self, execution_id: str) -> dict[str, list[str]]:
+        """With every journal that is read along with it: a chore for each would fill a history."""
+        found = {execution_id: await self._store.read(execution_id)}
+
+        async def read(name: str) -> list[str]:
+            if name not in found:
+                found[name] = await self._store.read(name)
+            return list(found[name])  # Parsing uses it up.
+
+        if found[execution_id]:
+            await read_family(read, execution_id, predecessors=True)
+        return found
+
+    async def _receipts(self, root: str, names: list[str]) -> None:
+        await keep(self._store, root, dict.fromkeys(names, ""))
 
     async def _find(self, execution_id: str) -> list[Any] | None:
         found = await self._store.find(execution_id)

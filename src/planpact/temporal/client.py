@@ -121,6 +121,7 @@ class TemporalExecutor:
                     id=wire.workflow_id(name),
                     task_queue=self._task_queue,
                     id_conflict_policy=policy.FAIL if order else policy.USE_EXISTING,
+                    task_timeout=4 * PATIENCE,
                     rpc_timeout=2 * PATIENCE,
                 )
         except WorkflowAlreadyStartedError:
@@ -193,12 +194,20 @@ class TemporalHandle:
 
 
 async def stored(handle: TemporalHandle) -> TemporalHandle:
-    await handle._until(lambda found: True)
+    """A caller that gives up gets no handle, so its run must not begin later, unseen."""
+    try:
+        await handle._until(lambda found: True)
+    except asyncio.CancelledError:
+        await interrupt(handle)
+        raise
     return handle
 
 
 async def interrupt(handle: TemporalHandle) -> None:
-    """What a host's cancellation is to a run of its own."""
+    """Through the store if the run is there, as that also holds back attempts that are queued."""
+    if await handle._executor._store.find(handle.id):
+        await handle._executor.cancel(handle.id, reason="its client was interrupted")
+        return
     with explained(handle._executor._address):
         try:
             await handle._workflow.cancel(rpc_timeout=PATIENCE)

@@ -37,7 +37,9 @@ def explained(address: str) -> Iterator[None]:
     try:
         yield
     except RPCError as error:
-        raise TemporalUnreachable(f"Temporal at {address} failed: {error.message}") from None
+        raise TemporalUnreachable(
+            f"Temporal at {address} failed: {error.message}; a run that it has taken is unharmed"
+        ) from None
 
 
 async def connected(server: Server, namespace: str | None, store: SharedStore) -> Client:

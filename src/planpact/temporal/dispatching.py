@@ -40,6 +40,7 @@ class Dispatch(Runtime):
         self.attempts: dict[str, RemoteAttempt] = {}
         """Those whose activity has not ended, by ticket."""
         self._held: list[Callable[[], None]] = []
+        self._receipts: list[str] = []
 
     def attempt(self, command: messages.StartAttempt, around: Surroundings) -> "RemoteAttempt":
         return RemoteAttempt(command, around, self)
@@ -60,8 +61,23 @@ class Dispatch(Runtime):
     @property
     def is_quiet(self) -> bool:
         """Whether a new workflow could go on from the journal alone, and lose nothing."""
-        is_busy = self.errands.pending or any(each.counts for each in self.attempts.values())
-        return not is_busy and workflow.all_handlers_finished()
+        return not (self.errands.pending or any(each.counts for each in self.attempts.values()))
+
+    @property
+    def knows_cancel(self) -> bool:
+        decisions = self.family.decisions.values() if self.family else ()
+        return any(each.verdict == "cancel" for each in decisions)
+
+    def give_receipt(self, name: str) -> None:
+        """Those of one commit are written together."""
+
+        def write() -> None:
+            names, self._receipts = self._receipts, []
+            self.errands.start(lambda _: None, "receipts", root=self.errands.claim[0], names=names)
+
+        self._receipts.append(name)
+        if len(self._receipts) == 1:
+            asyncio.get_running_loop().call_soon(write)
 
     def in_turn(self, work: Callable[[], None]) -> None:
         """Before an approval expires, the store is asked: with no worker up, no signal was sent."""
@@ -105,8 +121,8 @@ class RemoteAttempt:
         self._place = command.step, command.attempt
         self._ticket = f"{around.submission.execution_id}/{command.address}/{command.attempt}"
         self._activity: workflow.ActivityHandle[str] | None = None
-        self._costs = 0
-        self._saving: list[asyncio.Future[bool]] = []
+        self._cost = Decimal(0)
+        self._saves = self._receipts = 0
 
     @property
     def counts(self) -> bool:
@@ -124,6 +140,8 @@ class RemoteAttempt:
         command, around, self.launched = self._command, self._around, True
         order = wire.pack(
             ticket=self._ticket,
+            root=self._dispatch.errands.claim[0],
+            knows_cancel=self._dispatch.knows_cancel,
             execution_id=around.submission.execution_id,
             action=command.action.name,
             fingerprint=command.action.fingerprint,
@@ -154,17 +172,20 @@ class RemoteAttempt:
         if self._is_stopped or self._dispatch.errands.is_over:
             return
         self._is_stopped = True
-        self._refuse_saves()
         if self._activity is None:
+            self._dispatch.attempts.pop(self._ticket, None)
             self._around.loop.call_soon(self._report, STOPPED)
         elif not self._has_begun:  # Otherwise its worker has told of its timeout, or of its end.
             self._activity.cancel()
 
     def take_news(self, news: Mapping[str, Any]) -> None:
         report, now = self._around.report, self._around.clock.now()
-        costs, self._costs = news["costs"][self._costs :], max(self._costs, len(news["costs"]))
-        for each in costs:
-            report(messages.CostReported(now, *self._place, Decimal(each)))
+        if (more := Decimal(news["cost"]) - self._cost) > 0:
+            self._cost += more
+            report(messages.CostReported(now, *self._place, more))
+        if "undo" in news and news["undo"][0] > self._saves and not self._is_stopped:
+            self._saves, data = news["undo"]
+            report(messages.UndoSaved(now, *self._place, freeze(data)))
         if not self._has_begun and (news.get("abandoned") or "outcome" in news):
             self._has_begun = True
             report(messages.AttemptBegan(now, *self._place, news["took_ms"]))
@@ -172,22 +193,10 @@ class RemoteAttempt:
             self._is_abandoned = True
             report(messages.AttemptAbandoned(now, *self._place))
 
-    def save_undo(self, data: Any) -> asyncio.Future[bool]:
-        self._saving.append(saved := self._around.loop.create_future())
-        if self._is_stopped:
-            self._refuse_saves()
-        else:
-            message = messages.UndoSaved(self._around.clock.now(), *self._place, freeze(data))
-            self._around.report(message)
-        return saved
-
     def acknowledge(self) -> None:
-        if self._saving:
-            self._saving.pop(0).set_result(True)
-
-    def _refuse_saves(self) -> None:
-        while self._saving:
-            self._saving.pop().set_result(False)
+        self._receipts += 1
+        name = wire.receipt(workflow.info().run_id, self._ticket, self._receipts)
+        self._dispatch.give_receipt(name)
 
     def _ended(self, activity: asyncio.Future[str]) -> None:
         error = None if activity.cancelled() else activity.exception()
@@ -195,10 +204,17 @@ class RemoteAttempt:
             error, ActivityError | None
         ):
             return  # The workflow is being evicted.
+        news = {} if error or activity.cancelled() else wire.unpack(activity.result())
+        if "withheld" in news and not self._is_stopped:
+            self._activity = None  # The run's own timer, or the cancel, is about to stop it.
+            if news["withheld"] == "cancel":  # Unless it is of a rollback, which goes on.
+                self._dispatch.fetch_decisions().add_done_callback(
+                    lambda _: self._dispatch.in_turn(self.launch)
+                )
+            return
         del self._dispatch.attempts[self._ticket]
-        self._refuse_saves()
-        if not (error or activity.cancelled()):
-            self.take_news(news := wire.unpack(activity.result()))
+        if "cost" in news:
+            self.take_news(news)
             if "outcome" in news:
                 self._report(wire.outcome_from(news["outcome"]))
         elif self._is_stopped:

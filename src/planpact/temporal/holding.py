@@ -1,41 +1,87 @@
 """Large values stay in the store, and the history has only their digests."""
 
-from collections.abc import Sequence
+import asyncio
+import dataclasses
+import json
+from collections.abc import Awaitable, Callable, Sequence
 from hashlib import sha256
-from typing import Self
+from typing import Self, TypeVar, cast
 
 from temporalio.api.common.v1 import Payload
+from temporalio.client import Client
 from temporalio.converter import PayloadCodec, SerializationContext, WithSerializationContext
 
-from planpact.exceptions import UsageError
+from planpact.driver.logs import LOG
+from planpact.exceptions import StoreError, UsageError
 from planpact.stores.database import Database
 from planpact.stores.shared import SharedStore
 from planpact.temporal import wire
 
 MAX_INLINE_BYTES = 4000
 _HELD, _JSON = b"planpact/held", b"json/plain"
+_POINTER = "@"
+_RETRY_S = 1.0
+
+T = TypeVar("T")
 
 
 async def hold(store: SharedStore, root: str, value: str) -> str:
     """Returns its digest. It is kept until the run is pruned."""
     digest = sha256(value.encode()).hexdigest()
-    statement = "INSERT INTO held_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-
-    def write(database: Database) -> None:
-        database.sql.surely(lambda: database.sql.write(statement, root.lower(), digest, value))
-
-    await store.ask(write, writes=True)
+    await keep(store, root, {digest: value})
     return digest
 
 
-async def held(store: SharedStore, root: str, digest: str) -> str:
+async def keep(store: SharedStore, root: str, values: dict[str, str]) -> None:
+    statement = "INSERT INTO held_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+
+    def write(database: Database) -> None:
+        def each_row() -> None:
+            for name, value in values.items():
+                database.sql.write(statement, root.lower(), name, value)
+
+        database.sql.surely(each_row)
+
+    await store.ask(write, writes=True)
+
+
+async def kept(store: SharedStore, root: str, name: str) -> str | None:
     query = "SELECT value FROM held_values WHERE root = ? AND digest = ?"
-    for (value,) in await store.ask(lambda it: list(it.sql.select(query, root.lower(), digest))):
-        return str(value)
-    raise UsageError(
-        f"a value of execution {root} is not in the store: its client and all of its workers must "
-        "have the same one"
-    )
+    rows = await store.ask(lambda it: list(it.sql.select(query, root.lower(), name)))
+    return str(rows[0][0]) if rows else None
+
+
+async def held(store: SharedStore, root: str, digest: str) -> str:
+    if (value := await kept(store, root, digest)) is None:
+        raise UsageError(
+            f"a value of execution {root} is not in the store: its client and all of its workers "
+            "must have the same one"
+        )
+    return value
+
+
+async def patiently(ask: Callable[[], Awaitable[T]]) -> T:
+    """Until the store answers."""
+    while True:
+        try:
+            return await ask()
+        except StoreError as error:
+            LOG.warning("an attempt waits for the store: %s", error)
+            await asyncio.sleep(_RETRY_S)
+
+
+async def fetched(store: SharedStore, text: str) -> str:
+    """What an attempt was sent."""
+    if not text.startswith(_POINTER):
+        return text
+    return str(json.loads(await patiently(lambda: held(store, *text[1:].split(" ")))))
+
+
+async def parked(store: SharedStore, root: str, text: str) -> str:
+    """What an attempt is to send."""
+    if len(value := json.dumps(text)) <= MAX_INLINE_BYTES:
+        return text
+    return f"{_POINTER}{root} {await patiently(lambda: hold(store, root, value))}"
 
 
 class Holding(PayloadCodec, WithSerializationContext):
@@ -71,3 +117,30 @@ class Holding(PayloadCodec, WithSerializationContext):
             return payload
         value = await held(self._store, *payload.data.decode().split(" "))
         return Payload(metadata={"encoding": _JSON}, data=value.encode())
+
+
+class _Pointing(Holding):
+    """Leaves the store to the activity, which has heartbeats and can wait for it.
+
+    A codec that failed would lose an attempt that never ran, or the output of one that did.
+    """
+
+    async def _small(self, payload: Payload) -> Payload:
+        if not payload.data.startswith(f'"{_POINTER}'.encode()):
+            return payload
+        return Payload(metadata={"encoding": _HELD}, data=json.loads(payload.data)[1:].encode())
+
+    async def _whole(self, payload: Payload) -> Payload:
+        if payload.metadata.get("encoding") != _HELD:
+            return payload
+        pointer = json.dumps(_POINTER + payload.data.decode())
+        return Payload(metadata={"encoding": _JSON}, data=pointer.encode())
+
+
+def for_attempts(client: Client) -> Client:
+    config = client.config()
+    codec = cast(Holding, config["data_converter"].payload_codec)
+    config["data_converter"] = dataclasses.replace(
+        config["data_converter"], payload_codec=_Pointing(codec._store, codec._outer)
+    )
+    return Client(**config)

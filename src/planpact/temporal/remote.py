@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from planpact.driver.family import Lineage
 
 _UNTIL_DONE = RetryPolicy(timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
+_LINES_A_TASK = 10_000
+"""The SDK takes a workflow task of two seconds for a deadlock."""
 
 
 class Errands:
@@ -80,6 +82,8 @@ class RemoteStore:
 
     def __init__(self, errands: Errands) -> None:
         self._errands = errands
+        self._fetched: dict[str, list[str]] = {}
+        self._lines = 0
 
     async def claim(self, claim: Claim) -> None:
         await self._errands.ask("claim", claim=self._errands.claim)
@@ -88,7 +92,17 @@ class RemoteStore:
         """The workflow does that as it ends."""
 
     async def read(self, execution_id: str) -> list[str]:
-        return list(await self._errands.ask("read", execution_id=execution_id))
+        if execution_id not in self._fetched:
+            self._fetched, self._lines = (
+                await self._errands.ask("read", execution_id=execution_id),
+                0,
+            )
+        lines = self._fetched.pop(execution_id)
+        if self._lines >= _LINES_A_TASK:
+            self._lines = 0
+            await workflow.sleep(0.001)
+        self._lines += len(lines)
+        return lines
 
     async def find(self, execution_id: str) -> Listed | None:
         found = await self._errands.ask("find", execution_id=execution_id)

@@ -16,11 +16,13 @@ from planpact.documents.values import compact, freeze
 
 WORKFLOW = "planpact.execution"
 CHORE, ATTEMPT = "planpact.chore", "planpact.attempt"
-DECIDED, NEWS, SAVE_UNDO = "decided", "attempt_news", "save_undo"
+DECIDED, NEWS = "decided", "attempt_news"
 MAX_STEPS = 5000
 """A workflow reads its whole journal when it is continued, and has two seconds for that."""
 MAX_PENDING = 500
 """Attempts in flight. Temporal allows 2000 activities, and 4 MB for those that start together."""
+MAX_CHILDREN = 50
+"""Of one execution at once. Each commits by itself, which a workflow's history pays for."""
 
 _PREFIX = "planpact-"
 _RAISED: Mapping[str, Any] = {
@@ -41,6 +43,11 @@ def root_of(name: str) -> str:
 def steps_queue(task_queue: str) -> str:
     """Attempts have their own, so that long ones cannot keep a commit from a worker."""
     return f"{task_queue}.steps"
+
+
+def receipt(run_id: str | None, ticket: str, number: int) -> str:
+    """The name under which the store says that an attempt's undo data is in the journal."""
+    return f"saved {run_id} {ticket} {number}"
 
 
 def pack(**fields: Any) -> str:

@@ -28,6 +28,7 @@ from planpact.temporal import wire
 from planpact.temporal.attempting import attempted
 from planpact.temporal.chores import Chores
 from planpact.temporal.connecting import PATIENCE, Server, TemporalUnreachable, connected, store_of
+from planpact.temporal.holding import for_attempts
 from planpact.temporal.workflows import ExecutionWorkflow
 
 _BEAT = timedelta(milliseconds=250)
@@ -72,6 +73,7 @@ async def serve(
     bounds = evolve(
         bounds,
         max_steps=min(bounds.max_steps, wire.MAX_STEPS),
+        max_running=min(bounds.max_running, wire.MAX_CHILDREN),
         max_parallel=min(bounds.max_parallel, wire.MAX_PENDING),
     )
     options: Any = {"limits": bounds, "sign_key": sign_key, "workspace": workspace}
@@ -81,17 +83,18 @@ async def serve(
         client = await connected(server, namespace, shared)
         worker = partial(
             Worker,
-            client,
             max_heartbeat_throttle_interval=_BEAT,
             graceful_shutdown_timeout=timedelta(milliseconds=shutdown_ms),
         )
         chores = Chores(host, shared, given, masked, max_history_events)
         of_attempts = worker(
+            for_attempts(client),
             task_queue=wire.steps_queue(task_queue),
             activities=[_activity(wire.ATTEMPT, partial(attempted, host, given, masked))],
             max_concurrent_activities=max_attempts_at_once,
         )
         of_workflows = worker(
+            client,
             task_queue=task_queue,
             workflows=[ExecutionWorkflow],
             activities=[_activity(wire.CHORE, chores.do)],
@@ -117,7 +120,13 @@ async def _work(workers: list[Worker], relay: Coroutine[Any, Any, None]) -> None
         relaying.cancel()
         for worker, task in zip(workers, running, strict=True):
             stopping = asyncio.ensure_future(worker.shutdown())
-            await asyncio.wait([task])
+            while not task.done():
+                try:
+                    await asyncio.wait([task], timeout=_BEAT.total_seconds())
+                except asyncio.CancelledError:
+                    task.cancel()
+                if task.cancelling():  # With its pollers gone, it would wait for them for ever.
+                    task.cancel()
             stopping.cancel()
 
 

@@ -29,15 +29,13 @@ from planpact.plans.result import PlanResult
 from planpact.stores.protocol import Store
 from planpact.temporal import wire
 from planpact.temporal.dispatching import Dispatch
+from planpact.temporal.draining import must_continue
 from planpact.temporal.orders import application_of
 from planpact.temporal.remote import Errands, RemoteFiles, RemoteStore
 from planpact.timekeeping import TIME, Time
 
 _ELSEWHERE = "\0 it is on the workers \0"
 """Stands for each secret and each value of the environment."""
-_ALL_SLOTS = 10**9
-# Temporal ends a workflow at 51,200 events or 50 MB.
-_FULL_EVENTS, _FULL_BYTES = 40_000, 40 * 2**20
 
 
 @workflow.defn(name=wire.WORKFLOW, sandboxed=False)
@@ -97,7 +95,7 @@ class ExecutionWorkflow:
                 root.interrupt()
             if self._has_decisions:
                 self.decided()
-            if await _must_continue(root, dispatch, brief["max_history_events"]):
+            if await must_continue(root, dispatch, brief["max_history_events"]):
                 return None
             if isinstance(ending := root.execution.ending.result(), PlanResult):
                 return ending
@@ -120,15 +118,6 @@ class ExecutionWorkflow:
         news = wire.unpack(text)
         if self._dispatch and (attempt := self._dispatch.attempts.get(news["ticket"])):
             self._dispatch.in_turn(lambda: attempt.take_news(news))
-
-    @workflow.update(
-        name=wire.SAVE_UNDO, unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON
-    )
-    async def save_undo(self, text: str) -> bool:
-        TIME.set(self._time)
-        fields = wire.unpack(text)
-        attempt = self._dispatch.attempts.get(fields["ticket"]) if self._dispatch else None
-        return attempt is not None and await attempt.save_undo(fields["data"])
 
 
 def _host_of(brief: Mapping[str, Any], dispatch: Dispatch, files: RemoteFiles) -> Host:
@@ -163,26 +152,3 @@ async def _root_of(host: Host, brief: Mapping[str, Any], execution_id: str) -> R
     for problem in [] if submission.problems else brief["problems"]:
         submission = submission.refused(Problem(**problem))
     return Root.of(submission, host, clock)
-
-
-async def _must_continue(root: Root, dispatch: Dispatch, max_events: int) -> bool:
-    """Waits until the run has ended, or has been drained."""
-    info, family, has_ended = workflow.info(), root.family, root.execution.ending.done
-
-    def may_continue() -> bool:
-        """A version 1 run cannot be resumed, only closed, so that is left to the last moment."""
-        events = info.get_current_history_length()
-        if events >= _FULL_EVENTS or info.get_current_history_size() >= _FULL_BYTES:
-            return True
-        is_long = events >= max_events or info.is_continue_as_new_suggested()
-        return is_long and all(it.submission.program.version == 2 for it in family.members.values())
-
-    while True:
-        await workflow.wait_condition(lambda: has_ended() or may_continue())
-        family.allowance.slots -= _ALL_SLOTS
-        await workflow.wait_condition(lambda: has_ended() or dispatch.is_quiet)
-        if has_ended() or (may_continue() and dispatch.is_quiet):
-            return not has_ended()
-        family.allowance.slots += _ALL_SLOTS
-        family.allowance.freed = True
-        family.share_slots()

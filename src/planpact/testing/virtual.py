@@ -24,6 +24,7 @@ class VirtualTime(Time):
     """The real time, and all that has been skipped."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.skipped_s = 0.0
         self.hanging = 0
         """Attempts that are known to wait for nothing."""
