@@ -1,8 +1,9 @@
-"""The peers' own environment."""
+"""What benchmarks install, each in an environment of its own."""
 
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -22,3 +23,18 @@ def peers_python():
     install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder]
     subprocess.run([*install, "--requirements", HERE / "requirements.txt"], check=True)
     return folder / "bin" / "python"
+
+
+def source_of(requirement, folder, needs=None):
+    """A source distribution, unpacked; and with `needs`, a Python that has it installed."""
+    name, uv = requirement.partition("=")[0], Path(sys.executable).with_name("uv")
+    fetch = "download", "--quiet", "--no-deps", "--no-binary", name, "--dest", folder, requirement
+    subprocess.run([sys.executable, "-m", "pip", *fetch], check=True)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder / "source", filter="data")
+    (root,), own = (folder / "source").iterdir(), folder / "venv"
+    if needs is not None:
+        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, own], check=True)
+        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", own]
+        subprocess.run([*install, "--editable", root, *needs], check=True)
+    return root, own / "bin" / "python"

@@ -67,6 +67,11 @@ if os.name == "posix":
     os.register_at_fork(after_in_child=_disown_all)
 
 
+def search_path() -> str:
+    """A relative entry would find programs in the workspace, which a plan can write."""
+    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+
+
 def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"

@@ -26,6 +26,7 @@ _COMMANDS = {
     "keygen": ("keygen", "Make a key pair to sign journals with."),
     "conform": ("conform", "Try any executor against the contract."),
     "actions": ("actions", "Describe the step types."),
+    "repo": ("repo", "Know what a change touches, and prove a patch."),
     "worker": ("on_temporal", "Serve actions to a Temporal server."),
     "settings": ("show_settings", "Show every setting, and what set it."),
     "contract": ("contract", "Work on a contract folder."),

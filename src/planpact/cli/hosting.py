@@ -21,6 +21,7 @@ from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
 from planpact.steps.http import http_actions
 from planpact.steps.process import process_actions
+from planpact.steps.repo import repo_actions
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ TAKERS: dict[str, Callable[..., Any]] = {
     "process": process_actions,
     "http": http_actions,
     "wait": core_actions,
+    "repo": repo_actions,
 }
 """What each table of settings is given to."""
 _NOT_IN_TABLES = {"protected", "hidden", "allow_commands", "allow_hosts", "environment"}
@@ -53,7 +55,11 @@ def actions_option(command: F) -> F:
 def allowing_options(command: F) -> F:
     for name, metavar, text in (
         ("--allow-host", "HOST", "Lets http.request reach it."),
-        ("--allow-command", "COMMAND", "Lets process.run start it."),
+        (
+            "--allow-command",
+            "COMMAND",
+            "Lets process.run start it; pytest also lets repo.* run tests.",
+        ),
     ):
         command = click.option(name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")(
             command
@@ -89,6 +95,25 @@ def host_limits() -> Limits:
     return with_table("limits", Limits)
 
 
+def built_in_actions(
+    workspace: str,
+    allow_commands: Sequence[str] = (),
+    allow_hosts: Sequence[str] = (),
+    protected: Sequence[str | os.PathLike[str]] = (),
+    hidden: Sequence[str] = (),
+) -> Actions:
+    guarded = {"protected": protected, "hidden": hidden}
+    passed = {name: os.environ[name] for name in setting("pass_env") if name in os.environ}
+    running = {"allow_commands": allow_commands, "environment": passed, **guarded}
+    actions = with_table("wait", core_actions, workspace, hidden=hidden)
+    actions |= with_table("file", file_actions, workspace, **guarded)
+    actions |= with_table("process", process_actions, workspace, **running)
+    actions |= with_table("repo", repo_actions, workspace, **running)
+    if allow_hosts or find_spec("httpx2"):
+        actions |= with_table("http", http_actions, allow_hosts=allow_hosts)
+    return actions
+
+
 def gather_actions(
     sources: Sequence[str],
     workspace: str = ".",
@@ -110,11 +135,7 @@ def gather_actions(
     protected += [*(f"{each}.pub" for each in keys), *(p for it in loaded for p in code_of(it))]
     if os.path.realpath(sys.prefix).startswith(os.path.join(os.path.realpath(workspace), "")):
         protected.append(sys.prefix)  # A virtual environment, where a new plugin could be put.
-    actions = with_table("wait", core_actions, workspace, hidden=hidden)
-    actions |= with_table("file", file_actions, workspace, protected=protected, hidden=hidden)
-    actions |= with_table("process", process_actions, workspace, allow_commands=allow_commands)
-    if allow_hosts or find_spec("httpx2"):
-        actions |= with_table("http", http_actions, allow_hosts=allow_hosts)
+    actions = built_in_actions(workspace, allow_commands, allow_hosts, protected, hidden)
     origins = dict.fromkeys(actions, BUILT_IN)
     for source, module in modules.items():
         found = getattr(module, "actions", None)

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -129,16 +130,27 @@ def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> Non
     run_document(read_plan(plan), execution_id, dry_run, given)
 
 
+def run_shipped(path: Path, inputs: dict[str, Any], **options: Any) -> NoReturn:
+    """As `run` would, with its other options left out."""
+    given = {**run.make_context("run", [str(path)]).params, **options}
+    for name in "plan", "execution_id", "dry_run":
+        del given[name]
+    run_document(read_plan(str(path)), None, False, given, inputs=inputs)
+
+
 def run_document(
     document: Document,
     execution_id: str | None,
     dry_run: bool,
     given: dict[str, Any],
     before: Callable[[PlanExecutor, str], Awaitable[object]] | None = None,
+    inputs: dict[str, Any] | None = None,
 ) -> NoReturn:
     """`before` is given the execution's id, once all else has been read."""
     address = setting("temporal", given.pop("temporal"))
     context = new_context(document.value, **{name: given[name] for name in _OF_THE_CONTEXT})
+    if inputs is not None:
+        context = evolve(context, inputs=inputs)
     if execution_id is not None:
         context = evolve(context, execution_id=execution_id)
     if address and not dry_run:

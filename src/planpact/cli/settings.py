@@ -26,6 +26,7 @@ DEFAULTS: dict[str, Any] = {
     "plugins": ["*"],
     "allow_command": [],
     "allow_host": [],
+    "pass_env": [],
     "sign_key": "",
     "temporal": "",
     "namespace": "",
@@ -33,11 +34,12 @@ DEFAULTS: dict[str, Any] = {
     "contract": "contracts",
     "generated": "",
 }
-TABLES = ("limits", "file", "process", "http", "wait", "worker")
+TABLES = ("limits", "file", "process", "http", "wait", "repo", "worker")
 """Their keys are the keywords of what they are given to, which is what checks them."""
 WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 2500, "shutdown_ms": 30_000}
 """Those of `planpact.temporal.serve`, which needs an extra to be read."""
 
+_LISTS_IN_TABLES = {"allowed_actions", "readable"}
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
 _BY_TYPE: dict[type, Any] = {str: _TEXT, list: {"type": "array", "items": _TEXT}}
 _SCHEMA = {
@@ -172,7 +174,7 @@ def _with_set() -> Iterator[Chosen]:
 def _from_text(name: str, text: str, source: str) -> Chosen:
     """A list has commas between its entries, or is written as in TOML."""
     value: Any = text
-    if isinstance(DEFAULTS.get(name), list) or name == "limits.allowed_actions":
+    if isinstance(DEFAULTS.get(name), list) or name.partition(".")[2] in _LISTS_IN_TABLES:
         value = [each.strip() for each in text.split(",") if each.strip()]
         if text.lstrip().startswith(('["', "['", "[]")):
             try:
@@ -181,6 +183,8 @@ def _from_text(name: str, text: str, source: str) -> Chosen:
                 raise UsageError(f"{source}: {name} is not a list as TOML writes one") from None
     elif not text and name in DEFAULTS:  # It is likely a variable that was never set.
         raise UsageError(f"{source}: {name} is empty")
+    elif name not in DEFAULTS and text in ("true", "false"):
+        value = text == "true"
     elif name not in DEFAULTS and text.isascii() and text.replace("_", "").isdecimal():
         value = int(text.replace("_", "")[:30])
     return Chosen(

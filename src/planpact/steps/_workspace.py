@@ -27,7 +27,8 @@ class Workspace:
         always = (self.root / name for name in (_SETTINGS, *_PROTECTED_NAMES))
         hidden = list(hidden)
         self.protected = {Path(os.path.abspath(each)) for each in (*protected, *hidden, *always)}
-        self._hidden = tuple(_folded(os.path.realpath(each)) for each in hidden)
+        self.hidden = [Path(os.path.realpath(each)) for each in hidden]
+        self._hidden = tuple(map(_folded, self.hidden))
 
     def resolve(self, given: str, *, follow: bool = True) -> Path:
         """Where `given` leads. Without `follow`, a last component that is a symlink stays one."""

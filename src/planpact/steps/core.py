@@ -9,12 +9,13 @@ from typing import Any
 
 from attrs import field, frozen
 
-from planpact import Actions, StepError, UsageError
+from planpact import Actions, StepError
 from planpact.documents.values import NotJson, Snapshot, describe_size
 from planpact.expressions.errors import ExpressionError, Missing
 from planpact.expressions.operations import Meter, boolean
 from planpact.expressions.templates import Formula, formula
 from planpact.steps import _disk as disk
+from planpact.steps._options import check_counts
 from planpact.steps._workspace import Workspace
 
 __all__ = ["core_actions"]
@@ -68,8 +69,7 @@ def core_actions(
     max_watched_bytes: int = MAX_WATCHED_BYTES,
 ) -> Actions:
     """`value`, `assert` and `wait`, which can watch what is in `workspace` and not `hidden`."""
-    if type(max_watched_bytes) is not int or max_watched_bytes < 1:
-        raise UsageError(f"max_watched_bytes is an integer from 1, not {max_watched_bytes!r}")
+    check_counts(max_watched_bytes=max_watched_bytes)
     folder, actions = Workspace(workspace, hidden=hidden), Actions()
 
     @actions.register("value", idempotent=True, undo=False)

@@ -12,9 +12,10 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from planpact import Actions, StepContext, StepError, UsageError
+from planpact import Actions, StepContext, StepError
 from planpact.steps import _disk as disk
 from planpact.steps import _file_documents as documents
+from planpact.steps._options import check_counts
 from planpact.steps._patch import Patcher
 from planpact.steps._restoring import (
     ABSENT,
@@ -52,9 +53,7 @@ def file_actions(
     listing or a diff, and `max_undo_bytes` the most that one step saves for its undo.
     """
     limits = _Limits(max_read_bytes, max_entries, max_undo_bytes)
-    for name, value in asdict(limits).items():
-        if type(value) is not int or value < 1:
-            raise UsageError(f"{name} is an integer from 1, not {value!r}")
+    check_counts(**asdict(limits))
     paths = [name for each in protected for name in (os.fspath(each), os.path.realpath(each))]
     suffixes = ("", "-wal", "-shm", "-journal")
     guarded = [path + suffix for path in paths for suffix in suffixes]

@@ -1,0 +1,1 @@
+"""What the `repo.*` actions are made of."""

@@ -1,0 +1,171 @@
+"""Running pytest, and reading what it reports of each test."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from attrs import frozen
+
+from planpact import StepContext, StepError
+from planpact.documents.problems import shorten
+from planpact.documents.values import valid_text
+from planpact.process_group import search_path
+from planpact.steps import _running as running
+from planpact.steps._confinement import around_workspace, writable
+from planpact.steps._repo.documents import Failed, Pytest, Tested
+from planpact.steps._repo.suite import Suite
+from planpact.steps._workspace import Workspace
+
+PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+ERROR, UNCOLLECTED = "error", "collection error"
+_PLUGIN = "planpact_reporter"
+_ENDED_IN_ORDER = (0, 1, 5)
+_MAX_MESSAGE, _MAX_SHOWN = 1000, 20
+
+
+class Case(NamedTuple):
+    outcome: str
+    message: str = ""
+
+    @property
+    def is_bad(self) -> bool:
+        return self.outcome not in (PASSED, SKIPPED)
+
+
+Cases = dict[str, Case]
+
+
+@frozen(kw_only=True)
+class Runner:
+    workspace: Workspace
+    is_allowed: bool
+    python: str
+    environment: Mapping[str, str]
+    confine: bool
+    readable: Sequence[Path]
+
+    def checked(self, targets: Sequence[str]) -> list[str]:
+        """As pytest will spell them. It raises unless tests can be run at all."""
+        if not self.is_allowed:
+            message = "the host does not allow the command 'pytest' (--allow-command)"
+            raise StepError("COMMAND_NOT_ALLOWED", message)
+        if not Suite(self.workspace.root).config:
+            files = "pytest.ini, pyproject.toml, setup.cfg or tox.ini"
+            raise StepError("PYTEST_NOT_CONFIGURED", f"no {files} here configures pytest")
+        spelt = []
+        for path, mark, rest in (each.partition("::") for each in targets):
+            if not path or not (real := self.workspace.resolve(path)).exists():
+                raise StepError("TEST_NOT_FOUND", f"there is no test file {path!r}")
+            spelt.append(self.workspace.name_of(real) + mark + rest)
+        return [] if spelt == ["."] else list(dict.fromkeys(spelt))
+
+    async def run(self, place: Workspace, targets: Sequence[str], step: StepContext) -> Cases:
+        """In the workspace or a copy of it. With no targets, the whole suite."""
+        root, python = place.root, self._python()
+        with tempfile.TemporaryDirectory(prefix="planpact-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            original = "" if place is self.workspace else str(self.workspace.root)
+            (folder / "order.json").write_text(
+                json.dumps({"targets": targets, "original": original})
+            )
+            shutil.copyfile(Path(__file__).with_name("reporter.py"), folder / f"{_PLUGIN}.py")
+            is_source = (root / "src").is_dir() and not (root / "src/__init__.py").exists()
+            env = {
+                "PATH": os.pathsep.join([os.path.dirname(python), search_path()]),
+                "LANG": "C.UTF-8",
+                "HOME": name,
+                "PYTHONDONTWRITEBYTECODE": "1",
+                "PYTHONHASHSEED": "0",  # Some tests' ids follow the order of a set.
+                **self.environment,
+            }
+            imported = name, str(root / "src") if is_source else "", env.get("PYTHONPATH")
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, imported))
+            options = "--maxfail=0", "--continue-on-collection-errors", "-o", f"cache_dir={name}/c"
+            files = dict.fromkeys(f"./{each.partition('::')[0]}" for each in targets)
+            confined = self.confine and await around_workspace(
+                place, python, self.readable, writable(folder)
+            )
+            done = await running.run(
+                "pytest",
+                [python, "-m", "pytest", "-p", _PLUGIN, "-q", "--rootdir=.", *options, *files],
+                step,
+                cwd=root,
+                env=env,
+                max_bytes=2**14,
+                allowed_exit_codes=_ENDED_IN_ORDER,
+                confinement=confined or None,
+            )
+            said = (done["stderr"] or done["stdout"]).strip()
+            return await asyncio.to_thread(_read, folder / "report.jsonl", root, said, step)
+
+    def _python(self) -> str:
+        own = (self.workspace.root / each / "bin/python" for each in (".venv", "venv"))
+        wanted = self.python or next((str(each) for each in own if each.exists()), sys.executable)
+        if not (found := shutil.which(wanted, path=search_path())):
+            raise StepError("COMMAND_NOT_FOUND", f"python, {wanted!r}, is not a program here")
+        return os.path.abspath(found)
+
+
+def _read(report: Path, root: Path, said: str, step: StepContext) -> Cases:
+    """A run that did not say that it finished proves nothing, whatever its exit status."""
+    cases: Cases = {}
+    phase = outcome = message = ""
+    lines = report.read_text().splitlines() if report.is_file() and not report.is_symlink() else []
+    for line in lines:
+        name, phase, outcome, message = (valid_text(str(each)) for each in json.loads(line))
+        name = name.replace(str(root), ".")
+        case = Case(outcome, shorten(step.mask(message.replace(str(root), ".")), _MAX_MESSAGE))
+        if outcome == FAILED and phase != "call":
+            case = case._replace(outcome=UNCOLLECTED if phase == "collect" else ERROR)
+        is_news = outcome in (FAILED, SKIPPED) or (phase, outcome) == ("call", PASSED)
+        if is_news and not (name in cases and cases[name].is_bad):
+            cases[name] = case
+    if phase != "finish" or int(outcome) not in _ENDED_IN_ORDER:
+        raise StepError("TESTS_DID_NOT_RUN", f"pytest did not run to its end: {said[-500:]}")
+    if message:
+        raise StepError("TESTS_DID_NOT_RUN", f"the tests imported {message}, and not its copy")
+    return cases
+
+
+def covered(target: str, cases: Cases) -> Cases:
+    """What it names; or what kept that from being collected."""
+
+    def holds(whole: str, part: str) -> bool:
+        return whole in ("", ".", part) or part.startswith(tuple(whole + each for each in "[:/"))
+
+    return {name: it for name, it in cases.items() if holds(target, name) or holds(name, target)}
+
+
+def described(cases: Cases) -> list[Failed]:
+    return [
+        {"id": name, "outcome": it.outcome, "message": it.message} for name, it in cases.items()
+    ]
+
+
+def refusal(code: str, reason: str, cases: Cases) -> StepError:
+    """It names the first test, and has the first few as evidence."""
+    first, *_ = shown = described(cases)[:_MAX_SHOWN]
+    more = f" (and {len(cases) - 1} more)" if len(cases) > 1 else ""
+    text = f"{reason}: {first['id']}{more}: {first['outcome']}: {first['message']}"
+    return StepError(code, text.removesuffix(": "), context={"tests": shown, "count": len(cases)})
+
+
+async def run_tests(runner: Runner, payload: Pytest, step: StepContext) -> Tested:
+    targets = runner.checked(payload.targets)
+    cases = await runner.run(runner.workspace, targets, step)
+    bad = {name: each for name, each in cases.items() if each.is_bad}
+    if bad and not payload.allow_failures:
+        raise refusal("TESTS_FAILED", "tests failed", bad)
+    passed = sum(each.outcome == PASSED for each in cases.values())
+    if payload.must_run:
+        for each in (it for it in targets if not covered(it, cases)):
+            raise StepError("TEST_NOT_FOUND", f"pytest finds no test {each!r}")
+        if not passed and not bad:
+            raise StepError("TESTS_DID_NOT_RUN", "no test ran: there are none, or all were skipped")
+    return {"passed": passed, "skipped": len(cases) - passed - len(bad), "failures": described(bad)}

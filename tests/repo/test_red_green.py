@@ -1,0 +1,145 @@
+import json
+import os
+
+import pytest
+
+from tests.repo.shop import PRICES, QUICK, RED, ask, attempt, contents, diff, fix, write
+
+TESTS = "tests/test_prices.py"
+WRONG = "cents + cents * percent // 100"
+
+
+def judged(root, patch, tests=(RED,), **more):
+    before = contents(root)
+    proof, error = attempt(root, "red_green", patch=patch, tests=list(tests), **more)
+    assert contents(root) == before
+    return error.error_code if error else proof
+
+
+def test_a_right_patch_is_proved_beside_a_test_that_failed_already(shop):
+    write(
+        shop, {"tests/test_old.py": "def test_old():\n    open('litter', 'w').close()\n    1 / 0"}
+    )
+    proof = judged(shop, fix(shop))
+    assert [(it["id"], "220 == 180" in it["message"]) for it in proof["red"]] == [(RED, True)]
+    assert (proof["green"], proof["files"]) == ([RED], [PRICES])
+    assert (proof["others_passing"], proof["still_failing"]) == (1, ["tests/test_old.py::test_old"])
+
+
+@pytest.mark.parametrize(
+    ("test", "code"),
+    [
+        ("def test_it(): pass", "NOT_RED"),
+        ("from shop import missing\ndef test_it(): 1 / 0", "NOT_RED"),
+        ("def test_it(no_such_fixture): 1 / 0", "NOT_RED"),
+        ("import pytest\n@pytest.mark.skip\ndef test_it(): 1 / 0", "NOT_RED"),
+        ("import pytest\n@pytest.mark.xfail\ndef test_it(): 1 / 0", "NOT_RED"),
+        ("def test_it_not(): 1 / 0", "TEST_NOT_FOUND"),
+        ("import os\ndef test_it(): os._exit(1)", "TESTS_DID_NOT_RUN"),
+    ],
+)
+def test_only_a_test_that_fails_is_red(shop, test, code):
+    write(shop, {"tests/test_it.py": test})
+    assert judged(shop, fix(shop), ["tests/test_it.py::test_it"]) == code
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "cents",
+        "(",
+        "__import__('pytest').skip()",
+        "__import__('pytest').xfail()",
+        "__import__('pytest').exit('done', 0)",
+        "__import__('os')._exit(0)",
+    ],
+)
+def test_only_a_test_that_passes_is_green(shop, body):
+    assert judged(shop, diff(shop, PRICES, WRONG, body)) == "NOT_GREEN"
+
+
+def test_a_case_that_the_patch_takes_away_is_not_green(shop):
+    test = """
+        import pytest
+        from shop.prices import CASES
+        @pytest.mark.parametrize("n", CASES)
+        def test_n(n): assert n == 1
+        """
+    write(shop, {PRICES: "CASES = [1, 2]\ndiscount = 0\n", TESTS: test})
+    assert judged(shop, diff(shop, PRICES, "1, 2", "1"), [f"{TESTS}::test_n"]) == "NOT_GREEN"
+
+
+@pytest.mark.parametrize("body", ["cents // 4", "__import__('pytest').skip()"])
+def test_no_other_test_may_stop_passing_even_after_a_first_failure(shop, body):
+    write(shop, {"pytest.ini": "[pytest]\naddopts = -x", "tests/test_a.py": "def test_a(): 1 / 0"})
+    text = (shop / PRICES).read_text()
+    patch = diff(shop, PRICES, text, text.replace("+", "-").replace("cents // 5", body))
+    error = attempt(shop, "red_green", patch=patch, tests=[RED])[1]
+    assert (error.error_code, error.context["tests"][0]["id"]) == (
+        *("TESTS_BROKEN", f"{TESTS}::test_tax"),
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(TESTS, "tests/data.json", "conftest.py", "pytest.ini", "src/sitecustomize.py"),
+        *("pytest.py", "src/_pytest/a.py", "json.py", "src/shop/link.py", "src/../tests/data.json"),
+        *("../outside.py", ".git/hooks/pre-commit", "away/a.py"),
+    ],
+)
+def test_a_patch_to_its_judges_or_to_the_outside_is_refused(shop, name):
+    (shop / "src/shop/link.py").symlink_to(shop / TESTS)
+    (shop / "away").symlink_to(shop.parent / "elsewhere")
+    assert judged(shop, fix(shop) + diff(shop, name, "", "# more\n")) == "PATCH_REFUSED"
+
+
+def test_a_patch_may_edit_the_project_file_but_not_pytests_part_of_it(shop):
+    worse = diff(shop, "pyproject.toml", "", "addopts = '-k discount'\n")
+    assert judged(shop, fix(shop) + worse) == "PATCH_REFUSED"
+    more = diff(shop, "pyproject.toml", "", "[project]\n")
+    more += diff(shop, "tests/test_new.py", "", "def test_new(): ...\n")
+    assert judged(shop, fix(shop) + more)["others_passing"] == 2
+
+
+def test_a_patch_keeps_to_its_scope_and_must_apply(shop):
+    assert judged(shop, fix(shop), scope=["src/other"]) == "PATCH_REFUSED"
+    assert judged(shop, fix(shop).replace("percent", "share"), scope=["src"]) == "PATCH_MISMATCH"
+
+
+def test_an_editable_install_is_led_to_the_copy(shop):
+    os.rename(shop / "src", shop / "code")
+    patch = diff(shop, "code/shop/prices.py", "+", "-")
+    options = {"environment": QUICK | {"PYTHONPATH": str(shop / "code")}}
+    assert judged(shop, patch, options=options)["green"] == [RED]
+
+
+def test_tests_that_reach_the_original_prove_nothing(shop):
+    write(shop, {"conftest.py": f"import sys\nsys.path.insert(0, {str(shop / 'src')!r})"})
+    assert judged(shop, fix(shop)) == "TESTS_DID_NOT_RUN"
+
+
+def test_tests_run_only_where_allowed_configured_and_within_bounds(shop):
+    assert judged(shop, fix(shop), options={"allow_commands": []}) == "COMMAND_NOT_ALLOWED"
+    assert judged(shop, fix(shop), options={"max_copy_bytes": 9}) == "FILE_TOO_LARGE"
+    assert judged(shop, fix(shop), options={"python": "no-python"}) == "COMMAND_NOT_FOUND"
+    assert judged(shop, fix(shop), ["--version"]) == "TEST_NOT_FOUND"
+    (shop / "pyproject.toml").unlink()
+    assert judged(shop, fix(shop)) == "PYTEST_NOT_CONFIGURED"
+
+
+def test_a_run_of_tests_is_never_green_over_nothing(shop):
+    write(shop, {"tests/test_s.py": "import pytest\ndef test_s(): pytest.skip()"})
+    assert attempt(shop, "pytest", targets=["tests/test_s.py"])[1].error_code == "TESTS_DID_NOT_RUN"
+    assert attempt(shop, "pytest", targets=[f"{TESTS}::nope"])[1].error_code == "TEST_NOT_FOUND"
+    found = ask(shop, "pytest", allow_failures=True)
+    assert (found["passed"], found["skipped"], found["failures"][0]["id"]) == (1, 1, RED)
+
+
+def test_the_command_takes_a_patch_however_it_was_saved(cli, shop):
+    (shop / "fix.diff").write_bytes(fix(shop).replace("\n", "\r\n").encode("utf-16"))
+    env = QUICK | {"PLANPACT_PASS_ENV": ",".join(QUICK)}
+    done = cli("repo", "red-green", "fix.diff", RED, env=env)
+    assert (done.returncode, f"red, then green: {RED}" in done.stdout) == (0, True)
+    done = cli("repo", "red-green", "-", f"{TESTS}::test_tax", "--json", stdin=fix(shop), env=env)
+    assert (done.returncode, json.loads(done.stdout)["code"]) == (1, "NOT_RED")
