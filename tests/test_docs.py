@@ -11,6 +11,7 @@ import pytest
 from planpact.expressions.functions import FUNCTIONS
 from tests.audit.forging import compact, family
 from tests.building import ROOT, plan, step, uid
+from tests.repo import shop
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
 
@@ -103,12 +104,36 @@ def test_the_catalogues_commands_work_as_its_page_has_them(clone):
     assert "1 success" in follow("docs/catalogue.md", clone)
 
 
+def test_the_repository_commands_and_policy_work_as_their_page_has_them(cli, tmp_path):
+    shop.write(tmp_path, shop.FILES)
+    shop.write(tmp_path, {"fix.diff": shop.fix(tmp_path)})
+    assert "proved" in follow(
+        "docs/repository.md", tmp_path, PLANPACT_PASS_ENV=",".join(shop.QUICK), **shop.QUICK
+    )
+    files = {
+        "change-policy.yaml": blocks("docs/repository.md", "yaml")[0],
+        "EVIDENCE.md": "# Summary\nx",
+    }
+    shop.commit(tmp_path, "start", files)
+    shop.git(tmp_path, "switch", "-c", "change")
+    for each in "RED: a", "GREEN: a", "REFACTOR: a":
+        shop.commit(tmp_path, each)
+    command = re.search("`planpact (repo gates .*?)`", (ROOT / "docs/repository.md").read_text())
+    assert cli(*command[1].split()).returncode == 0
+
+
+def test_the_plan_on_the_page_of_code_runs(cli):
+    done = cli("run", "-", "--json", stdin=blocks("docs/code.md", "yaml")[0])
+    assert json.loads(done.stdout)["outputs"] == {"total": 650}
+
+
 def test_the_page_of_settings_has_each_one_and_its_example_is_taken(cli, tmp_path):
     (tmp_path / "planpact.toml").write_text(blocks("docs/settings.md", "toml")[0])
     found = json.loads(cli("settings", "--json").stdout)
     assert found["http.max_body_bytes"] == {"value": 500_000, "from": "planpact.toml"}
     text = "".join(
-        (ROOT / f"docs/{it}.md").read_text() for it in ("settings", "executor", "http", "temporal")
+        (ROOT / f"docs/{it}.md").read_text()
+        for it in ("settings", "executor", "http", "temporal", "code")
     )
     assert [name for name in found if f"`{name.rpartition('.')[2]}`" not in text] == []
 

@@ -38,3 +38,17 @@ def source_of(requirement, folder, needs=None):
         install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", own]
         subprocess.run([*install, "--editable", root, *needs], check=True)
     return root, own / "bin" / "python"
+
+
+def with_packages(folder, *requirements):
+    """Lets this process import them, with the project's environment left as it is."""
+    install = [
+        Path(sys.executable).with_name("uv"),
+        "pip",
+        "install",
+        "--quiet",
+        "--target",
+        folder,
+    ]
+    subprocess.run([*install, "--python", sys.executable, *requirements], check=True)
+    sys.path.append(str(folder))

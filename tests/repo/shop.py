@@ -6,7 +6,7 @@ import subprocess
 from textwrap import dedent
 
 from planpact import PlanExecutor
-from planpact.cli.one_step import outcome_of, plan_of
+from planpact.plans.one_step import outcome_of, plan_of
 from planpact.steps.repo import repo_actions
 
 QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}

@@ -8,7 +8,7 @@ import pytest
 from temporalio import activity
 from temporalio.client import WorkflowFailureError
 
-from planpact import PlanExecutor, StoreError
+from planpact import ExecutionContext, PlanExecutor, StoreError
 from planpact.temporal import TemporalExecutor, holding, wire
 from tests.building import codes, fates, flow, node
 from tests.stores.test_every_store import in_loop
@@ -140,3 +140,24 @@ async def test_a_long_attempt_does_not_hold_up_the_others_when_the_history_is_lo
     async with served(max_history_events=200) as client:
         result = await run(client, flow(node("long", "watch", timeout_ms=60_000), *chain))
     assert set(fates(result).values()) == {"succeeded"}
+
+
+@in_loop
+async def test_a_handlers_calls_are_journalled_and_held_to_the_budget(served, actions, tmp_path):
+    users = []
+
+    @actions.register("pay", estimate=2)
+    async def pay(payload, step):
+        users.append(step.user_id)
+        step.report_cost(2)
+
+    @actions.register("spend")
+    async def spend(payload, step):
+        while True:
+            await step.call("pay")
+
+    async with served() as client:
+        document = flow(node("a", "spend"), budget=5)
+        result = await client.execute(document, ExecutionContext.new(document, user_id="ada"))
+    assert (codes(result.error), result.cost, users) == (["RESOURCE_EXHAUSTED"], 4, ["ada"] * 2)
+    assert findings(tmp_path / "s.db") == []

@@ -34,12 +34,20 @@ class Line(Protocol):
     def save_undo(self, data: Any) -> Awaitable[None]:
         """On the run's own event loop it must be awaited. Anywhere else it blocks."""
 
+    def call(self, action: str, payload: object) -> Any: ...
+
+    def callable_actions(self) -> list[str]: ...
+
 
 class Done:
     """Something to await that has already happened."""
 
-    def __await__(self) -> Generator[Any, None, None]:
+    def __init__(self, value: Any = None) -> None:
+        self._value = value
+
+    def __await__(self) -> Generator[Any, None, Any]:
         yield from ()
+        return self._value
 
 
 def as_cost(amount: object) -> Decimal:
@@ -60,6 +68,8 @@ class StepContext:
     """Counts from 1."""
     idempotency_key: str
     """The same for every attempt of this step or item, also in a redrive, and for nothing else."""
+    user_id: str | None
+    """Who asked for the run, as the host has it."""
     environment: Mapping[str, Any] = field(repr=False)
     """The context's environment, read-only."""
     undo_data: Any = field(repr=False)
@@ -86,6 +96,20 @@ class StepContext:
         except NotJson as error:
             raise UsageError(f"undo data is JSON: {error.path}: {error.reason}") from None
         return self._line.save_undo(copy)
+
+    def call(self, action: str, payload: Mapping[str, Any] | None = None) -> Any:
+        """Gives another action's output, or raises its StepError. In `async def`, await it.
+
+        It is checked and journalled, and tried once, under the host's limits and this timeout.
+        """
+        if not isinstance(action, str):
+            raise UsageError(f"an action is called by its name, not by {action!r}")
+        given = {} if payload is None else payload
+        return self._line.call(action, dict(given) if isinstance(given, Mapping) else given)
+
+    def callable_actions(self) -> list[str]:
+        """The names that `call` would not refuse."""
+        return self._line.callable_actions()
 
     @property
     def time_left_ms(self) -> int:

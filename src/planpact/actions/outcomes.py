@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from planpact.actions.errors import StepError
 from planpact.documents.problems import shorten
-from planpact.documents.values import FrozenDict, NotJson, Snapshot, valid_text
+from planpact.documents.values import FrozenDict, NotJson, Snapshot, thaw, valid_text
 from planpact.generated.errors import ErrorCode
 from planpact.generated.models import ExecutionError
 
@@ -46,6 +46,16 @@ class Failure(NamedTuple):
     traces: Traces = Traces()
     halted: bool = False
     """A child plan ended because its parent told it to."""
+
+    def as_error(self, severity: str) -> StepError:
+        return StepError(
+            self.code,
+            self.message,
+            severity=severity,
+            retry_after_ms=self.retry_after_ms,
+            context=thaw(self.context),
+            unanswered=self.traces.unanswered,
+        )
 
 
 def classify(error: BaseException, mask: Callable[[str], str] = str) -> Failure:

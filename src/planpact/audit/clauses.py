@@ -64,6 +64,7 @@ CHECKS = {
     "UND-5": "undo data belongs to an attempt",
     "BUD-1": "the cost is what was reported",
     "BUD-2": "no attempt starts past the budget",
+    "INN-1": "a handler's calls start and end in turn, within its attempt",
     "JRN-1": "each line is a record",
     "JRN-2": "the order of a record's members",
     "JRN-3": "the record schema, seq, prev, ids and times",

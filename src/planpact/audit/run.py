@@ -13,11 +13,13 @@ from planpact.audit.reading import Reading
 from planpact.audit.relations import Relations
 from planpact.audit.standards import Standard
 from planpact.audit.stepping import Stepping
-from planpact.audit.tracks import HAS_OUTPUT, WENT_WELL, Course, Stopwatch
+from planpact.audit.tracks import HAS_OUTPUT, WENT_WELL, Course, Stopwatch, Track
 from planpact.documents.problems import quote
 
 _PATHS = {"success": "OUT-4", "partial": "OUT-5", "failure": "OUT-6"}
 _OUTCOMES = {"all": "OUT-1", "some": "OUT-2", "none": "OUT-3"}
+_IN_FLIGHT = "running", "stopping", "cancelling"
+_INNER_DATA = {"start": "payload", "saved": "saved"}
 
 
 class RunAudit:
@@ -31,6 +33,8 @@ class RunAudit:
         self._before = opened
         self._agenda: deque[str] = deque()
         """The lifecycle actions that are yet to be recorded."""
+        self._inner: dict[tuple[object, ...], str | None] = {}
+        """The action of each call that a handler has made, until its end."""
         self._has_result = self._must_be_still = False
 
     def take(self, record: Record) -> None:
@@ -68,11 +72,26 @@ class RunAudit:
             if track.call or track.state != "pending":
                 self._tally.find("JRN-4", f"step {track.address} has had its turn already")
             track.call = record
+        elif kind == "inner":
+            self._take_inner(track, record)
         elif not 0 <= record.get("attempt", 0) <= track.attempts:
             message = f"step {track.address} has had no attempt {record['attempt']}"
             self._tally.find("BUD-1" if kind == "cost" else "UND-5", message)
         if reading:
             reading.take_note(track, record)
+
+    def _take_inner(self, track: Track, record: Record) -> None:
+        step, phase, find = track.address, record["phase"], self._tally.find
+        place = step, record["attempt"], *record["number"]
+        is_begun = self._inner.get(place) == record["action"]
+        data = _INNER_DATA.get(phase, "message" if "error_code" in record else "output")
+        if record["attempt"] != track.attempts or track.state not in _IN_FLIGHT:
+            find("INN-1", f"step {step} makes a call with no attempt in flight")
+        elif place in self._inner if phase == "start" else not is_begun:
+            find("INN-1", f"this {phase} of a call by step {step} is out of turn")
+        elif data not in record.get("body", [data]):
+            find("INN-1", f"this {phase} of a call by step {step} has no {data}")
+        self._inner[place] = None if phase == "end" else record["action"]
 
     def _take_transition(self, record: Record) -> None:
         course = self.course

@@ -1,6 +1,6 @@
 """What an auditor's rules can read of a journal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from planpact.audit.links import Record
@@ -13,6 +13,7 @@ RUN_IN_ENVELOPES = (
 RUN_IN_BODIES = ("name", "plan", "user_id", "parent_execution_id", "inputs", "context", "result")
 CALL_IN_ENVELOPES = (
     *("step", "status", "attempts", "started_at", "ended_at", "approved", "unanswered", "record"),
+    "inner",
 )
 CALL_IN_BODIES = ("action", "item", "payload", "output", "error_code", "approval", "resolution")
 _RESOLUTIONS = {
@@ -55,6 +56,7 @@ def subjects_of(records: Sequence[Record], course: Course | None) -> Subjects:
             histories.setdefault(each["step"], []).append(each)
     called = (each for each in course.tracks() if each.attempts) if course else ()
     calls = [_call(each, histories[each.address], is_withheld) for each in called]
+    calls += _inner_calls(records, is_withheld)
     return Subjects(run, sorted(calls, key=lambda each: each["record"]), records, is_withheld)
 
 
@@ -72,6 +74,7 @@ def _call(track: Track, history: list[Record], is_withheld: bool) -> Record:
         "approved": approval is not None,
         "unanswered": track.unanswered,
         "record": start["seq"],
+        "inner": False,
     }
     if is_withheld or track.step is None:
         return call
@@ -88,6 +91,33 @@ def _call(track: Track, history: list[Record], is_withheld: bool) -> Record:
         "approval": approval and _decision(approval),
         "resolution": resolved and {**_decision(resolved), "as": _RESOLUTIONS[resolved["event"]]},
     }
+
+
+def _inner_calls(records: Sequence[Record], is_withheld: bool) -> Iterator[Record]:
+    """No approval is of one of these, so a handler is no way around a rule that asks for one."""
+    inner = [each for each in records if each["kind"] == "inner"]
+    ends = {(it["step"], it["attempt"], *it["number"]): it for it in inner if it["phase"] == "end"}
+    for start in (each for each in inner if each["phase"] == "start"):
+        end = ends.get((start["step"], start["attempt"], *start["number"]), {})
+        call = {
+            "step": start["step"],
+            "status": "failed" if "error_code" in end else "succeeded" if end else "cancelled",
+            "attempts": 1,
+            "started_at": start["at"],
+            "ended_at": (end or start)["at"],
+            "approved": False,
+            "unanswered": not end or "unanswered" in end,
+            "record": start["seq"],
+            "inner": True,
+        }
+        if not is_withheld:
+            call |= dict.fromkeys(CALL_IN_BODIES)
+            call |= {"action": start["action"], "payload": start["body"].get("payload")}
+            call |= {
+                "output": end.get("body", {}).get("output"),
+                "error_code": end.get("error_code"),
+            }
+        yield call
 
 
 def _same_payload(approval: Record, start: Record) -> bool:

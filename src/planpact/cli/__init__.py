@@ -27,6 +27,7 @@ _COMMANDS = {
     "conform": ("conform", "Try any executor against the contract."),
     "actions": ("actions", "Describe the step types."),
     "repo": ("repo", "Know what a change touches, and prove a patch."),
+    "mcp": ("mcp", "Serve the executor to an agent, over standard input and output."),
     "worker": ("on_temporal", "Serve actions to a Temporal server."),
     "settings": ("show_settings", "Show every setting, and what set it."),
     "contract": ("contract", "Work on a contract folder."),

@@ -17,6 +17,7 @@ from planpact.cli.output import F, warn
 from planpact.cli.settings import setting
 from planpact.exceptions import UsageError
 from planpact.plans.limits import Limits
+from planpact.steps.code import code_actions
 from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
 from planpact.steps.http import http_actions
@@ -33,6 +34,7 @@ TAKERS: dict[str, Callable[..., Any]] = {
     "http": http_actions,
     "wait": core_actions,
     "repo": repo_actions,
+    "code": code_actions,
 }
 """What each table of settings is given to."""
 _NOT_IN_TABLES = {"protected", "hidden", "allow_commands", "allow_hosts", "environment"}
@@ -109,6 +111,7 @@ def built_in_actions(
     actions |= with_table("file", file_actions, workspace, **guarded)
     actions |= with_table("process", process_actions, workspace, **running)
     actions |= with_table("repo", repo_actions, workspace, **running)
+    actions |= with_table("code", code_actions)
     if allow_hosts or find_spec("httpx2"):
         actions |= with_table("http", http_actions, allow_hosts=allow_hosts)
     return actions
@@ -151,3 +154,26 @@ def gather_actions(
         warn(f"warning: {each}")
     of_plugins = {name: each.label for each in plugins for name in each.actions}
     return Gathered(actions, of_plugins | origins, problems)
+
+
+def executor_options(
+    *,
+    sources: Sequence[str],
+    workspace: str | None,
+    allow_command: Sequence[str],
+    allow_host: Sequence[str],
+    store: str | None,
+    sign_key: str | None,
+) -> dict[str, Any]:
+    """For `PlanExecutor`, from a command's options and the settings."""
+    key, location = settings.signing_key(sign_key), setting("store", store)
+    folder = setting("workspace", workspace)
+    lists = setting("allow_command", allow_command), setting("allow_host", allow_host)
+    return {
+        "actions": gather_actions(sources, folder, *lists, location, key).actions,
+        "store": location,
+        "limits": host_limits(),
+        "synchronous": setting("synchronous"),
+        "workspace": folder,
+        "sign_key": key,
+    }

@@ -201,12 +201,17 @@ def red_green(
     """
     from planpact.cli.hosting import built_in_actions
     from planpact.cli.inputs import read_text
-    from planpact.cli.one_step import run_step
+    from planpact.executor import PlanExecutor
+    from planpact.plans.one_step import outcome_of, plan_of
 
     payload = {"patch": read_text(patch), "tests": [*tests], "scope": [*scope] or None}
     actions = built_in_actions(".", ["pytest"], hidden=setting("hide"))
-    proof, error = run_step(actions, "repo.red_green", payload, timeout_ms)
-    if error and not error.error_code.startswith(("NOT_", "PATCH_", "TESTS_BROKEN", "STEP_TIME")):
+    with PlanExecutor(actions=actions) as executor:
+        plan = plan_of("repo.red_green", payload, timeout_ms)
+        proof, error = outcome_of(executor.run(plan, inputs=payload))
+    if error and not error.error_code.startswith(
+        ("NOT_", "PATCH_", "TESTS_BROKEN", "PLAN_TIMEOUT")
+    ):
         raise UsageError(error.message)
     if as_json:
         failure = error and {"code": error.error_code, "message": error.message, **error.context}

@@ -16,8 +16,7 @@ from planpact.cli.dry_run import show_dry_run
 from planpact.cli.hosting import (
     actions_option,
     allowing_options,
-    gather_actions,
-    host_limits,
+    executor_options,
     workspace_option,
 )
 from planpact.cli.inputs import read_plan
@@ -27,7 +26,6 @@ from planpact.cli.settings import (
     given_with_set,
     setting,
     sign_key_option,
-    signing_key,
     store_option,
 )
 from planpact.cli.stored import as_option, find_run, opened
@@ -45,6 +43,7 @@ if TYPE_CHECKING:
     from planpact.temporal import TemporalExecutor, TemporalHandle
 
 _OF_THE_CONTEXT = "inputs", "inputs_file", "secrets", "environment", "user"
+_OF_THE_HOST = "sources", "workspace", "allow_command", "allow_host", "store", "sign_key"
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     actions_option,
     context_options,
@@ -71,37 +70,25 @@ def run_options(command: F) -> F:
 
 def _attendance(given: dict[str, Any], history: History | None = None) -> Attendance:
     """Takes its options out of `given`, and leaves those of the context."""
-    sources, workspace, allowed, store, as_json = (
-        given.pop(name) for name in ("sources", "workspace", "allow_command", "store", "as_json")
-    )
-    named_key, hosts = given.pop("sign_key"), given.pop("allow_host")
-    sign_key = signing_key(named_key)
-    if as_json:
+    hosting = {name: given.pop(name) for name in _OF_THE_HOST}
+    if as_json := given.pop("as_json"):
         reserve_stdout()
-    location = setting("store", store)
-    folder = setting("workspace", history.workspace if history and workspace is None else workspace)
-    lists = setting("allow_command", allowed), setting("allow_host", hosts)
-    actions = gather_actions(sources, folder, *lists, location, sign_key).actions
+    workspace, key = hosting["workspace"], hosting["sign_key"]
     again = {
-        "--actions": sources,
+        "--actions": hosting["sources"],
         "--workspace": [workspace] if workspace else [],
-        "--allow-command": allowed,
-        "--allow-host": hosts,
+        "--allow-command": hosting["allow_command"],
+        "--allow-host": hosting["allow_host"],
         "--set": [each for each in given_with_set() if not each.startswith("store=")],
-        "--sign-key": [named_key] if named_key else [],
+        "--sign-key": [key] if key else [],
         "--secret": given["secrets"],
         "--env": [f"{key}=VALUE" for key in given["environment"]],
     }
+    if history and workspace is None:
+        hosting["workspace"] = history.workspace
     return Attendance(
-        {
-            "actions": actions,
-            "store": location,
-            "limits": host_limits(),
-            "synchronous": setting("synchronous"),
-            "workspace": folder,
-            "sign_key": sign_key,
-        },
-        as_option(store),
+        executor_options(**hosting),
+        as_option(hosting["store"]),
         [word for option, values in again.items() for value in values for word in (option, value)],
         given["user"],
         as_json,

@@ -34,12 +34,12 @@ DEFAULTS: dict[str, Any] = {
     "contract": "contracts",
     "generated": "",
 }
-TABLES = ("limits", "file", "process", "http", "wait", "repo", "worker")
+TABLES = ("limits", "file", "process", "http", "wait", "repo", "code", "worker")
 """Their keys are the keywords of what they are given to, which is what checks them."""
 WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 2500, "shutdown_ms": 30_000}
 """Those of `planpact.temporal.serve`, which needs an extra to be read."""
 
-_LISTS_IN_TABLES = {"allowed_actions", "readable"}
+_LISTS_IN_TABLES = {"allowed_actions", "allow_actions", "readable"}
 _TEXT = {"title": "text with no null character", "type": "string", "pattern": "^[^\\x00]*$"}
 _BY_TYPE: dict[type, Any] = {str: _TEXT, list: {"type": "array", "items": _TEXT}}
 _SCHEMA = {
@@ -114,6 +114,12 @@ def table(name: str, known: Mapping[str, object]) -> dict[str, Any]:
         if advice:
             warn(f"warning: {each.source} is no setting, and is passed over. {advice}")
     return values
+
+
+def prefer(name: str, value: Any, source: str) -> None:
+    """A command's own default."""
+    chosen()
+    click.get_current_context().meta["settings"].setdefault(name, Chosen(name, value, source))
 
 
 def chosen() -> dict[str, Chosen]:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from planpact.actions.action import Action
 from planpact.actions.context import Expiry, StepContext
@@ -19,7 +19,12 @@ from planpact.driver.supervision import supervised
 from planpact.driver.threads import Threads
 from planpact.generated.errors import ErrorCode
 from planpact.plans.admission import Submission
+from planpact.plans.checks import Registered
+from planpact.plans.limits import Limits
 from planpact.scheduler import messages
+
+if TYPE_CHECKING:
+    from planpact.driver.inner import InnerCalls
 
 GRACE_S = 0.2
 """How long a handler has to clean up once it is told to stop."""
@@ -36,12 +41,15 @@ class Surroundings(NamedTuple):
     variables: contextvars.Context
     pool: Pool
     threads: Threads
-    max_output_bytes: int
+    actions: Registered
+    limits: Limits
     limit_at: Callable[[], float]
     """When the run's own limit comes, or an ancestor's."""
     report: Callable[[messages.Input], None]
     began: Callable[[float, int, int], None]
     succeeded: Callable[[messages.AttemptEnded], None]
+    depth: int = 0
+    """Of calls that handlers make."""
 
 
 class Attempt:
@@ -49,7 +57,7 @@ class Attempt:
 
     __slots__ = (
         *("_action", "_around", "_began_at", "_command", "_ended", "_expiry", "_forced", "_grace"),
-        *("_line", "_payload", "_task", "launched"),
+        *("_held", "_inner", "_line", "_payload", "_task", "launched"),
     )
 
     def __init__(
@@ -61,6 +69,9 @@ class Attempt:
         self._payload = command.payload.value
         self._expiry = Expiry(0, around.clock.source.monotonic)
         self._line: RunLine | None = None
+        self._inner: InnerCalls | None = None
+        self._held: Output | Failure | None = None
+        """How its handler ended, while a call that it made still runs."""
         self.launched = self._forced = self._ended = False
         self._task: asyncio.Task[None] | None = None
         self._grace: asyncio.TimerHandle | None = None
@@ -95,6 +106,8 @@ class Attempt:
         self._expiry.stopped = True
         if self._line:
             self._line.close()
+        if self._inner:
+            self._inner.stop()
         loop = self._around.loop
         if not self.launched:
             loop.call_soon(self._end, STOPPED)
@@ -104,9 +117,21 @@ class Attempt:
             loop.call_soon(self._interrupt)
         self._grace = loop.call_later(GRACE_S, self._force)
 
-    def acknowledge(self) -> None:
+    def acknowledge(self, refusal: str | None) -> None:
         if self._line:
-            self._line.acknowledge()
+            self._line.acknowledge(refusal)
+
+    def _inner_calls(self) -> "InnerCalls":
+        from planpact.driver.inner import InnerCalls
+
+        if self._inner is None:
+            line, ends_at = cast(RunLine, self._line), self._began_at + self._command.timeout_ms
+            self._inner = InnerCalls(self._command, self._around, line, ends_at, self._release)
+        return self._inner
+
+    def _release(self) -> None:
+        if self._held:
+            self._end(self._held)
 
     def _interrupt(self) -> None:
         if self._task and self._task.cancel():
@@ -137,19 +162,13 @@ class Attempt:
         command, around = self._command, self._around
         submission, ends_at = around.submission, self._began_at + command.timeout_ms
         self._expiry.at_s = around.clock.monotonic_s(min(ends_at, around.limit_at()))
-        self._line = RunLine(
-            command,
-            around.loop,
-            around.clock,
-            submission.secrets,
-            around.max_output_bytes,
-            around.report,
-        )
+        self._line = RunLine(command, around, self._inner_calls)
         return StepContext(
             submission.execution_id,
             command.address,
             command.attempt,
             command.key,
+            submission.user_id,
             submission.environment,
             thaw(command.undo_data),
             self._expiry,
@@ -160,12 +179,18 @@ class Attempt:
     def _end(self, outcome: Output | Failure, ended_at: float | None = None) -> None:
         if self._ended:
             return
-        self._ended = True
         self._task = None
         if self._line:
             self._line.close()
+        if (inner := self._inner) and inner.running:
+            self._held = outcome
+            inner.stop()
+            return
+        self._ended = True
         if self._expiry.heard and isinstance(outcome, Output):
             outcome = STOPPED
+        if inner and inner.had_effect and isinstance(outcome, Failure):
+            outcome = outcome._replace(traces=outcome.traces._replace(unanswered=True))
         if self._grace:
             self._grace.cancel()
         command, around = self._command, self._around
@@ -177,7 +202,7 @@ class Attempt:
         """The time is taken first: checking an output does not count against its step."""
         action, around = self._action, self._around
         ended_at = around.clock.now()
-        output = action.handler.output(returned, around.max_output_bytes)
+        output = action.handler.output(returned, around.limits.max_output_bytes)
         return action.judge(output, around.submission.secrets), ended_at
 
     def _failure(self, error: BaseException) -> Failure:
@@ -231,7 +256,7 @@ class Attempt:
             self._action,
             self._payload,
             secrets,
-            around.max_output_bytes,
+            around.limits.max_output_bytes,
             lambda: self._context() if self._begin() else None,
         )
         ended_at = around.clock.now()

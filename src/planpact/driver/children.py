@@ -44,7 +44,7 @@ class ChildAttempt:
         else:
             self._loop.call_soon(self._begin)
 
-    def acknowledge(self) -> None:
+    def acknowledge(self, refusal: str | None) -> None:
         """It saves no undo data: its steps do."""
 
     def stop(self) -> None:

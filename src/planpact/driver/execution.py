@@ -45,7 +45,8 @@ class Execution:
             family.variables,
             host.pool,
             host.threads,
-            host.limits.max_output_bytes,
+            host.actions,
+            host.limits,
             self.limit_at,
             self.feed,
             self._began,
@@ -211,7 +212,7 @@ class Execution:
                 self._teller.tell(command)
             case messages.Acknowledge():
                 if attempt := self._attempts.get(command.step):
-                    attempt.acknowledge()
+                    attempt.acknowledge(command.refusal)
             case messages.StartRollback():
                 Rollback(command.child_id, self).launch()
             case messages.MarkPlan() if self._journal:

@@ -15,7 +15,7 @@ from planpact.actions.action import Action
 from planpact.actions.context import StepContext
 from planpact.actions.errors import StepError
 from planpact.actions.handler import defining_function
-from planpact.actions.outcomes import Failure, Output, Traces, describe
+from planpact.actions.outcomes import Failure, Output, Traces, classify, describe
 from planpact.actions.secrets import Secrets
 from planpact.documents.values import freeze
 from planpact.driver import wire
@@ -70,6 +70,14 @@ class _Worker:
                     await self._send((error.code, error.message))
                 else:
                     await self._send(None)
+            elif step and isinstance(answer, wire.Inner):
+                try:
+                    outcome: Output | Failure = Output(await step.call(*answer), 0)
+                except StepError as error:
+                    outcome = classify(error)
+                await self._send(outcome)
+            elif step and isinstance(answer, wire.Callables):
+                await self._send(step.callable_actions())
             else:
                 return answer
 
@@ -139,6 +147,7 @@ class Pool:
                         step.step_id,
                         step.attempt,
                         step.idempotency_key,
+                        step.user_id,
                         step.undo_data,
                         wire.PackedEnvironment(environment),
                         step.time_left_ms,

@@ -23,7 +23,7 @@ class InFlight(Protocol):
     def stop(self) -> None:
         """It then reports AttemptEnded or AttemptAbandoned, in bounded time."""
 
-    def acknowledge(self) -> None:
+    def acknowledge(self, refusal: str | None) -> None:
         """Its undo data is committed."""
 
 

@@ -32,6 +32,7 @@ class Call(NamedTuple):
     step_id: str
     attempt: int
     idempotency_key: str
+    user_id: str | None
     undo_data: Any
     environment: Mapping[str, Any]
     time_left_ms: int
@@ -50,6 +51,17 @@ class Save(NamedTuple):
     """From a worker, during a call. Answered by None once it is stored, or by why it is not."""
 
     data: Any
+
+
+class Inner(NamedTuple):
+    """From a worker, during a call. Answered by an Output or a Failure."""
+
+    action: str
+    payload: Any
+
+
+class Callables(NamedTuple):
+    """From a worker, during a call. Answered by the names."""
 
 
 def frame(message: object) -> bytes:

@@ -18,6 +18,7 @@ from planpact.actions.context import Done, Expiry, Line, StepContext
 from planpact.actions.errors import StepError
 from planpact.actions.handler import Handler
 from planpact.actions.outcomes import Failure, Output, classify, describe
+from planpact.documents.values import NotJson, Snapshot
 from planpact.driver import wire
 from planpact.generated.errors import ErrorCode
 
@@ -59,13 +60,32 @@ class _WorkerLine:
     def report_cost(self, amount: Decimal) -> None:
         self.send(wire.Cost(amount))
 
-    def save_undo(self, data: Any) -> Awaitable[None]:
+    def _ask(self, message: object) -> Any:
         with self._lock:
-            self.send(wire.Save(data))
-            refusal = self.receive()
-        if refusal is not None:
-            raise StepError(*refusal or (ErrorCode.STEP_FAILED, "the executor has gone"))
+            self.send(message)
+            answer = self.receive()
+        if answer is False:
+            raise StepError(ErrorCode.STEP_FAILED, "the executor has gone")
+        return answer
+
+    def save_undo(self, data: Any) -> Awaitable[None]:
+        if refusal := self._ask(wire.Save(data)):
+            raise StepError(*refusal)
         return Done()
+
+    def call(self, action: str, payload: object) -> Any:
+        try:
+            outcome = self._ask(wire.Inner(action, Snapshot(payload).value))
+        except NotJson as error:
+            message = f"payload{error.path.replace('/', '.')}: {error.reason}"
+            raise StepError(ErrorCode.INVALID_PAYLOAD, message) from None
+        if isinstance(outcome, Failure):
+            raise outcome.as_error(outcome.severity or "error")
+        is_async = "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop()
+        return Done(outcome.value) if is_async else outcome.value
+
+    def callable_actions(self) -> list[str]:
+        return list(self._ask(wire.Callables()))
 
 
 def _disconnect(descriptor: int) -> None:
@@ -113,6 +133,7 @@ def _call(request: wire.Call, handler: Handler, line: Line) -> Output | Failure:
         request.step_id,
         request.attempt,
         request.idempotency_key,
+        request.user_id,
         request.environment,
         request.undo_data,
         expiry,

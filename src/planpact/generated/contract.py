@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=2,
-    digest="469c347e52fc047cd78cb03f62ef032a52b86d0be8fdef5a93de3cd7a2f77b0f",
+    digest="5e7e8e4e18ce52b6e367baf9e64046de1e4ea94f788c0d48bb153859bb5287e5",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -796,6 +796,7 @@ CONTRACT = ContractInfo(
                         "call",
                         "cost",
                         "undo",
+                        "inner",
                         "action",
                         "result",
                         "seal",
@@ -969,6 +970,33 @@ CONTRACT = ContractInfo(
                                     "hash": {"$ref": "#/$defs/record/$defs/digest"},
                                 },
                             },
+                        },
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"const": "inner"}}},
+                    "then": {
+                        "required": [
+                            "step",
+                            "attempt",
+                            "number",
+                            "action",
+                            "phase",
+                            "body_digest",
+                        ],
+                        "properties": {
+                            "step": {"$ref": "#/$defs/values/$defs/step_address"},
+                            "attempt": {"type": "integer", "minimum": 1},
+                            "number": {
+                                "description": "Which of the attempt's calls, after the numbers of those that it is within.",
+                                "type": "array",
+                                "minItems": 1,
+                                "items": {"type": "integer", "minimum": 1},
+                            },
+                            "action": {"type": "string"},
+                            "phase": {"enum": ["start", "saved", "end"]},
+                            "error_code": {"$ref": "#/$defs/values/$defs/error_code"},
+                            "unanswered": {"const": True},
                         },
                     },
                 },

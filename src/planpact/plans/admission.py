@@ -48,6 +48,11 @@ class Submission:
     """What the journal keeps of the plan and the context."""
 
     @property
+    def user_id(self) -> str | None:
+        user: str | None = self.recorded["context"].get("user_id")
+        return user
+
+    @property
     def has_valid_id(self) -> bool:
         return CONTRACT.schema("values/$defs/id").accepts(self.execution_id)
 

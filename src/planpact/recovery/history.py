@@ -141,7 +141,7 @@ class History:
             self.result = record["body"]["result"]
         elif kind == "cost":
             self.cost += Decimal(record["body"]["amount"])
-        elif "step" in record:
+        elif "step" in record and kind != "inner":
             trail = self._trail(record)
             if kind == "transition":
                 trail.take(record)

@@ -4,7 +4,7 @@ Times are Unix milliseconds on a clock that never goes back. A step is its posit
 and items are numbered on from the last step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -109,6 +109,18 @@ class UndoSaved(NamedTuple):
     data: Any
 
 
+class InnerNoted(NamedTuple):
+    """Of a call that the attempt's handler makes. It is answered as UndoSaved is."""
+
+    at: float
+    step: int
+    attempt: int
+    fields: Mapping[str, Any]
+    body: Mapping[str, Any]
+    estimate: Decimal | None
+    """Of a call that asks to start."""
+
+
 class Decided(NamedTuple):
     at: float
     decisions: Sequence[Decision]
@@ -144,6 +156,7 @@ Input = (
     | ChildBlocked
     | CostReported
     | UndoSaved
+    | InnerNoted
     | Decided
     | RollbackEnded
     | Recovered
@@ -178,9 +191,10 @@ class StartRollback(NamedTuple):
 
 
 class Acknowledge(NamedTuple):
-    """The attempt's undo data is committed."""
+    """What the attempt noted is committed; or the call that it asked to start is refused."""
 
     step: int
+    refusal: str | None = None
 
 
 class StopAttempt(NamedTuple):

@@ -29,7 +29,7 @@ def replay(scheduler: Scheduler, records: Sequence[Document]) -> list[Command]:
     expected: deque[Entry | Command] = deque()
     for record in records[1:]:
         board.absence_ms, board.outbox.now = record["at"] - board.outbox.now, record["at"]
-        if record["kind"] in ("call", "cost", "undo"):
+        if record["kind"] in ("call", "cost", "undo", "inner"):
             _take_note(scheduler, record)
             continue
         if (made := _next_entry(expected)) is None and record["kind"] == "transition":
@@ -64,6 +64,8 @@ def _take_note(scheduler: Scheduler, record: Document) -> None:
     if record["kind"] == "call":
         run.set_call(Resolved.from_record(body))
         scheduler.board.data_bytes += len(compact(body["payload"])) * bool(run.step.payload.blanks)
+    elif record["kind"] == "inner":
+        scheduler.board.data_bytes += len(compact(body))
     elif "saved" in body:
         run.undo_data = freeze(body["saved"])
 

@@ -11,6 +11,7 @@ import math
 from collections.abc import Sequence
 
 from planpact.actions.outcomes import describe
+from planpact.documents.values import compact
 from planpact.generated import execution as machine
 from planpact.generated import step as step_machine
 from planpact.generated.contract import CONTRACT
@@ -111,6 +112,9 @@ class Scheduler:
                     step.child_blocked(message.is_blocked)
             case messages.CostReported() | messages.UndoSaved():
                 self._note(message)
+            case messages.InnerNoted():
+                if (step := self._awaiting(message.step, message.attempt)) and not step.ended:
+                    self._note_inner(step, message)
             case messages.TimerFired():
                 self._timer_at = math.inf
             case messages.Submitted():
@@ -162,6 +166,19 @@ class Scheduler:
             step.undo_data = message.data
             self._outbox.record("undo", fields, {"saved": message.data})
             self._outbox.send_once_committed(messages.Acknowledge(message.step))
+
+    def _note_inner(self, step: StepRun, message: messages.InnerNoted) -> None:
+        board, size_bytes, refusal = self.board, len(compact(message.body)), None
+        if message.estimate is not None:
+            if passed := board.ledger.passed_by(message.estimate):
+                refusal = f"the call would pass the budget of {passed.budget}"
+            elif board.data_bytes + size_bytes > board.limits.max_result_bytes:
+                refusal = "the call would pass the host's limit on a run's data, max_result_bytes"
+        if not refusal:
+            board.data_bytes += size_bytes
+            fields = {"step": step.address, "attempt": message.attempt, **message.fields}
+            self._outbox.record("inner", fields, dict(message.body))
+        self._outbox.send_once_committed(messages.Acknowledge(message.step, refusal))
 
     def _decide(self, at: float, decisions: Sequence[Decision]) -> None:
         """Before the timers: each was made in time, however late it is read."""

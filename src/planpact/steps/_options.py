@@ -8,10 +8,10 @@ from planpact import UsageError
 T = TypeVar("T")
 
 
-def check_counts(**values: object) -> None:
+def check_counts(least: int = 1, **values: object) -> None:
     for name, value in values.items():
-        if type(value) is not int or value < 1:
-            raise UsageError(f"{name} is an integer from 1, not {value!r}")
+        if type(value) is not int or value < least:
+            raise UsageError(f"{name} is an integer from {least}, not {value!r}")
 
 
 def check_flags(**values: object) -> None:

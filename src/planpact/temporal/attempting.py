@@ -94,9 +94,19 @@ class _Attempting:
         self._end: messages.AttemptEnded | None = None
         self._is_abandoned = False
         self._changed = asyncio.Event()
-        program = Program(2, [], {})
+        program, recorded = Program(2, [], {}), {"context": {"user_id": order["user_id"]}}
         submission = Submission(
-            None, order["execution_id"], 0, (), program, math.inf, {}, environment, secrets, {}, {}
+            None,
+            order["execution_id"],
+            0,
+            (),
+            program,
+            math.inf,
+            {},
+            environment,
+            secrets,
+            {},
+            recorded,
         )
         around = Surroundings(
             submission,
@@ -105,7 +115,8 @@ class _Attempting:
             contextvars.copy_context(),
             host.pool,
             host.threads,
-            host.limits.max_output_bytes,
+            host.actions,
+            host.limits,
             lambda: order["limit_at"],
             self._take,
             self._began,
@@ -160,7 +171,12 @@ class _Attempting:
                 self._end = message
             case messages.UndoSaved():
                 self._saves += 1
-                self._send(self._save(message.data, self._saves))
+                self._send(self._save({"saved": message.data}, self._saves))
+            case messages.InnerNoted(estimate=estimate):
+                self._saves += 1
+                note = {"fields": message.fields, "body": message.body}
+                asked = {"estimate": None if estimate is None else str(estimate)}
+                self._send(self._save({**note, **asked}, self._saves))
             case messages.CostReported():
                 self._cost += message.amount
                 if not self._is_telling_cost:
@@ -192,15 +208,15 @@ class _Attempting:
             await asyncio.sleep(_RETRY_S * self._tellings)
         self._is_telling_cost = False
 
-    async def _save(self, data: Any, number: int) -> None:
+    async def _save(self, note: Mapping[str, Any], number: int) -> None:
         """The handler goes on only once that is in the journal.
 
         Not with an update, of which Temporal allows a workflow ten at once.
         """
         name, pause_s = wire.receipt(self._workflow.run_id, self._ticket, number), 0.01
         async with self._in_order:
-            await self._tell(undo=[number, data])
-            while await patiently(lambda: kept(self._store, self._root, name)) is None:
+            await self._tell(note=[number, note])
+            while (refusal := await patiently(lambda: kept(self._store, self._root, name))) is None:
                 pause_s = min(2 * pause_s, _RETRY_S)
                 await asyncio.sleep(pause_s)
-            self._attempt.acknowledge()
+            self._attempt.acknowledge(refusal or None)

@@ -121,8 +121,8 @@ class Chores:
             await read_family(read, execution_id, predecessors=True)
         return found
 
-    async def _receipts(self, root: str, names: list[str]) -> None:
-        await keep(self._store, root, dict.fromkeys(names, ""))
+    async def _receipts(self, root: str, names: dict[str, str]) -> None:
+        await keep(self._store, root, names)
 
     async def _find(self, execution_id: str) -> list[Any] | None:
         found = await self._store.find(execution_id)

@@ -40,7 +40,7 @@ class Dispatch(Runtime):
         self.attempts: dict[str, RemoteAttempt] = {}
         """Those whose activity has not ended, by ticket."""
         self._held: list[Callable[[], None]] = []
-        self._receipts: list[str] = []
+        self._receipts: dict[str, str] = {}
 
     def attempt(self, command: messages.StartAttempt, around: Surroundings) -> "RemoteAttempt":
         return RemoteAttempt(command, around, self)
@@ -68,14 +68,14 @@ class Dispatch(Runtime):
         decisions = self.family.decisions.values() if self.family else ()
         return any(each.verdict == "cancel" for each in decisions)
 
-    def give_receipt(self, name: str) -> None:
+    def give_receipt(self, name: str, refusal: str) -> None:
         """Those of one commit are written together."""
 
         def write() -> None:
-            names, self._receipts = self._receipts, []
+            names, self._receipts = self._receipts, {}
             self.errands.start(lambda _: None, "receipts", root=self.errands.claim[0], names=names)
 
-        self._receipts.append(name)
+        self._receipts[name] = refusal
         if len(self._receipts) == 1:
             asyncio.get_running_loop().call_soon(write)
 
@@ -143,6 +143,7 @@ class RemoteAttempt:
             root=self._dispatch.errands.claim[0],
             knows_cancel=self._dispatch.knows_cancel,
             execution_id=around.submission.execution_id,
+            user_id=around.submission.user_id,
             action=command.action.name,
             fingerprint=command.action.fingerprint,
             call=command.payload.to_record(),
@@ -183,9 +184,13 @@ class RemoteAttempt:
         if (more := Decimal(news["cost"]) - self._cost) > 0:
             self._cost += more
             report(messages.CostReported(now, *self._place, more))
-        if "undo" in news and news["undo"][0] > self._saves and not self._is_stopped:
-            self._saves, data = news["undo"]
-            report(messages.UndoSaved(now, *self._place, freeze(data)))
+        if "note" in news and news["note"][0] > self._saves and not self._is_stopped:
+            self._saves, note = freeze(news["note"])
+            if "saved" in note:
+                report(messages.UndoSaved(now, *self._place, note["saved"]))
+            else:
+                cost = None if note["estimate"] is None else Decimal(note["estimate"])
+                report(messages.InnerNoted(now, *self._place, note["fields"], note["body"], cost))
         if not self._has_begun and (news.get("abandoned") or "outcome" in news):
             self._has_begun = True
             report(messages.AttemptBegan(now, *self._place, news["took_ms"]))
@@ -193,10 +198,10 @@ class RemoteAttempt:
             self._is_abandoned = True
             report(messages.AttemptAbandoned(now, *self._place))
 
-    def acknowledge(self) -> None:
+    def acknowledge(self, refusal: str | None) -> None:
         self._receipts += 1
         name = wire.receipt(workflow.info().run_id, self._ticket, self._receipts)
-        self._dispatch.give_receipt(name)
+        self._dispatch.give_receipt(name, refusal or "")
 
     def _ended(self, activity: asyncio.Future[str]) -> None:
         error = None if activity.cancelled() else activity.exception()

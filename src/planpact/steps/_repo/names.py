@@ -89,7 +89,9 @@ class Names:
             # pytest and a script put their own folder first. Of the rest, the nearest wins.
             known = {*self._roots, *(it for it in folders_above(path) if not self._is_package(it))}
             above = set(folders_above(path))
-            roots = sorted(known, key=lambda it: (-len(above & {*folders_above(join(it, "_"))}), it))
+            roots = sorted(
+                known, key=lambda it: (-len(above & {*folders_above(join(it, "_"))}), it)
+            )
             first = 1
         else:
             return

@@ -1,0 +1,1 @@
+"""The executor as a server of the Model Context Protocol."""

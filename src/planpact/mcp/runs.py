@@ -1,0 +1,121 @@
+"""The runs that an agent starts, and what it is told of them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from planpact.audit import audit_journals
+from planpact.driver.handle import ExecutionHandle, root_of
+from planpact.exceptions import UsageError
+from planpact.executor import PlanExecutor
+from planpact.plans.context import ExecutionContext
+
+_POLL_S = 0.1
+_ENDED = "success", "partial", "failure"
+
+
+class Runs:
+    def __init__(self, executor: PlanExecutor, context: Mapping[str, Any]) -> None:
+        self._executor, self._context = executor, context
+        self._own: dict[str, ExecutionHandle] = {}
+        """Until they end."""
+
+    async def start(self, plan: Any, inputs: Mapping[str, Any] | None) -> ExecutionHandle:
+        """If the call is cancelled, so is the run."""
+        context = ExecutionContext.new(plan, inputs=inputs or None, **self._context)
+        starting = asyncio.ensure_future(self._executor.start(plan, context))
+        try:
+            handle = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            starting.add_done_callback(_interrupt_once_started)
+            raise
+        self._own[handle.id] = handle
+        root_of(handle).execution.ending.add_done_callback(lambda _: self._own.pop(handle.id))
+        return handle
+
+    async def attend(self, handle: ExecutionHandle, wait_ms: int | None) -> None:
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if wait_ms is None else wait_ms / 1000):
+                    await handle.idle()
+        except asyncio.CancelledError:
+            root_of(handle).interrupt()
+            raise
+
+    async def follow(self, execution_id: str, wait_ms: int) -> dict[str, Any]:
+        """Waits for its end, through any wait for a person."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + wait_ms / 1000
+        if handle := self._own.get(execution_id):
+            await asyncio.wait([root_of(handle).execution.ending], timeout=wait_ms / 1000)
+        while (status := await self._executor.status(execution_id)).status not in _ENDED:
+            if loop.time() >= until or status.status == "interrupted":
+                break
+            await asyncio.sleep(_POLL_S)
+        told: dict[str, Any] = {"execution_id": execution_id, "status": status.status}
+        records = await self._executor.journal(execution_id)
+        if status.status in _ENDED:
+            return told | _ending(next(it for it in records if it["kind"] == "result"))
+        states = {it["step"]: it["to"] for it in records if "step" in it and "to" in it}
+        waiting = status.to_dict()["waiting"]
+        return (
+            told | {"steps": Counter(states.values())} | ({"waiting": waiting} if waiting else {})
+        )
+
+    async def cancel(self, execution_id: str) -> None:
+        if execution_id in self._own:
+            await self._executor.cancel(execution_id, by=self._context["user_id"])
+        elif (await self._executor.status(execution_id)).status not in _ENDED:
+            raise UsageError("only a run that this server started can be cancelled here")
+
+    async def audit(self, execution_id: str, key: str | None) -> dict[str, Any]:
+        await self._executor.status(execution_id)
+        family, journals = [execution_id], []
+        for each in family:
+            if records := await self._executor.journal(each):
+                journals.append(records)
+                family += {it["child"] for it in records if "child" in it} - {*family}
+        reports = await asyncio.to_thread(lambda: list(audit_journals(journals, key=key)))
+        statuses = {each.status for each in reports}
+        shown = "execution_id", "status", "outcome", "verdicts", "findings", "not_checked"
+        return {
+            "status": next(it for it in ("invalid", "incomplete", "valid") if it in statuses),
+            "journals": [{name: it.to_dict()[name] for name in shown} for it in reports],
+        }
+
+    async def close(self) -> None:
+        """A run that only waits for a person is left for `resume`. Any other is stopped."""
+        for handle in list(self._own.values()):
+            if (await self._executor.status(handle.id)).status != "waiting":
+                root_of(handle).interrupt()
+                await handle.idle()
+
+
+def _interrupt_once_started(starting: "asyncio.Future[ExecutionHandle]") -> None:
+    if not starting.cancelled() and not starting.exception():
+        root_of(starting.result()).interrupt()
+
+
+def _ending(record: Mapping[str, Any]) -> dict[str, Any]:
+    """What went wrong comes first. A plan that names no outputs is answered with its steps'."""
+    result = record["body"]["result"]
+    steps = result.get("steps", {})
+    failed = {name: brief(each["error"]) for name, each in steps.items() if each.get("error")}
+    told = {
+        "error": result["error"] and brief(result["error"]),
+        "steps": Counter(each["status"] for each in steps.values()),
+        "failed": failed,
+        "cost": result.get("cost"),
+        "outputs": result.get("outputs") or result["result_payload"],
+    }
+    return {name: each for name, each in told.items() if each}
+
+
+def brief(error: Mapping[str, Any]) -> dict[str, Any]:
+    """Its first cause, which is the one that says what to mend."""
+    while error["cause"]:
+        error = error["cause"]
+    context = {key: it for key, it in error["context"].items() if key not in ("errors", "frames")}
+    return {**context, "code": error["error_code"], "message": error["message"]}

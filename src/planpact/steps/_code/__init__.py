@@ -1,0 +1,1 @@
+"""What `code.run` is made of."""

@@ -1,0 +1,167 @@
+"""The real command, through the SDK's client."""
+
+import asyncio
+import json
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.building import eventually, flow, is_gone, node
+from tests.repo.shop import FILES, PRICES, write
+from tests.stores.test_every_store import in_loop
+
+ACTIONS = """
+    from planpact import Actions
+    print("noise")
+    actions = Actions()
+
+    @actions.register("shop.pay")
+    def pay(payload):
+        "Pays someone."
+        print("noise", flush=True)
+        return "paid"
+    """
+SLEEP = {"argv": ["sh", "-c", "echo $$ > pid.new; mv pid.new pid; exec sleep 600"]}
+
+
+@pytest.fixture
+def serving(tmp_path):
+    write(tmp_path, FILES | {"mine.py": ACTIONS})
+
+    @asynccontextmanager
+    async def connected(*options):
+        arguments = ["-m", "planpact", "mcp", "--actions", "mine.py", *options]
+        command = StdioServerParameters(
+            command=sys.executable, args=arguments, cwd=tmp_path, env=dict(os.environ)
+        )
+
+        async def call(tool, fails=False, **arguments):
+            reply = await client.call_tool(tool, arguments)
+            text = reply.content[0].text
+            assert reply.is_error == fails, text
+            call.answer = json.loads(text[text.index("{") :])
+            return call.answer["result"]
+
+        async with Client(command) as client:
+            call.client = client
+            yield call
+
+    return connected
+
+
+@in_loop
+async def test_an_agent_learns_mends_runs_and_audits_a_plan(serving, cli):
+    cli("keygen", "key")
+    async with serving("--sign-key", "key") as call:
+        tools = (await call.client.list_tools()).tools
+        assert all("max_tokens" in each.input_schema["properties"] for each in tools)
+        assert (await call("list_actions"))["shop.pay"] == "Pays someone."
+        assert (
+            "path"
+            in (await call("describe_action", name="file.read"))["payload_schema"]["required"]
+        )
+        text = "version: 2\nname: n\nsteps:\n  - {id: a, action: shop.pai}"
+        (problem,) = (await call("validate_plan", plan=text))["problems"]
+        assert (problem["line"], "shop.pay" in problem["suggestion"]) == (4, True)
+        assert not (await call("validate_plan", plan="a: ["))["valid"]
+        refused = await call("run_plan", fails=True, plan=text)
+        assert refused["error"]["code"] == "ACTION_NOT_FOUND"
+        child = node("c", "execute_plan", {"plan": flow(node("a", "shop.pay"))})
+        bad = node("b", "file.read", {"path": "${{ inputs.path }}"}, on_failure="skip")
+        ran = await call("run_plan", plan=flow(child, bad), inputs={"path": "nope"})
+        assert (ran["status"], ran["failed"]["b"]["code"]) == ("partial", "FILE_NOT_FOUND")
+        audit = await call("audit_run", execution_id=ran["execution_id"])
+        assert audit["status"] == "valid"
+        assert [set(it["verdicts"].values()) for it in audit["journals"]] == [{"passed"}] * 2
+        assert (
+            "nope"
+            in (await call("follow_run", fails=True, execution_id="nope"))["error"]["message"]
+        )
+
+
+@in_loop
+async def test_code_and_search_give_small_answers_and_the_rest_on_request(serving):
+    async with serving() as call:
+        assert (await call("search_repo", query="tax", detail="ids"))["matches"][
+            0
+        ] == f"{PRICES}::tax"
+        full = await call("search_repo", query=f"{PRICES}::tax", detail="full")
+        assert full["matches"][0]["source"] == "def tax(cents):\n    return cents // 5"
+        code = "[each['id'] for each in repo_find(query=word)['matches']][:1] + [shop_pay()]"
+        for runtime in "monty", "cpython":
+            ran = await call("execute_code", code=code, inputs={"word": "tax"}, runtime=runtime)
+            assert ran["result"] == [f"{PRICES}::tax", "paid"]
+        start = (await call("execute_code", code="list(range(500))", max_tokens=200))["result"]
+        handle, (cut,) = call.answer["handle"], call.answer["omitted"]
+        rest = await call(
+            "fetch_result", handle=handle, path=cut["path"], offset=cut["next"], max_tokens=9000
+        )
+        assert (0 < len(start) < 100, start + rest) == (True, list(range(500)))
+        failed = await call(
+            "execute_code", fails=True, code="print('x' * 9999)\n1 / 0", max_tokens=250
+        )
+        assert (failed["error"]["code"], "handle" in call.answer) == ("CODE_ERROR", True)
+
+
+@in_loop
+async def test_the_hosts_allow_lists_bind_every_tool(serving, tmp_path):
+    allowed = "limits.allowed_actions=code.run,file.*,process.run"
+    async with serving("--set", allowed) as call:
+        assert "shop.pay" not in await call("list_actions")
+        await call("describe_action", fails=True, name="shop.pay")
+        await call("search_repo", fails=True, query="tax")
+        await call("run_plan", fails=True, plan=flow(node("a", "shop.pay")))
+        for code, said in {
+            "call('shop.pay')": "CALL_NOT_ALLOWED",
+            "process_run(argv=['true'])": "COMMAND_NOT_ALLOWED",
+            "file_read(path='../x')": "PATH_NOT_ALLOWED",
+            "file_write(path='.planpact/runs.db', content='')": "PATH_NOT_ALLOWED",
+            "file_write(path='mine.py', content='')": "PATH_NOT_ALLOWED",
+        }.items():
+            assert said in (await call("execute_code", fails=True, code=code))["error"]["message"]
+
+
+@in_loop
+async def test_only_a_person_can_approve_and_a_waiting_run_outlives_the_server(serving, cli):
+    plan = flow(node("pay", "shop.pay", approval=True))
+    async with serving() as call:
+        names = {each.name for each in (await call.client.list_tools()).tools}
+        assert not any(word in name for name in names for word in ("approv", "resolve", "resume"))
+        first, second = [await call("run_plan", plan=plan) for _ in range(2)]
+        assert (first["status"], first["waiting"][0]["step"]) == ("waiting", "pay")
+        following = call("follow_run", execution_id=first["execution_id"], wait_ms=60_000)
+        approving = asyncio.to_thread(cli, "approve", first["execution_id"], "pay", "--by", "ada")
+        assert (await asyncio.gather(following, approving))[0]["outputs"] == {"pay": "paid"}
+    cli("approve", second["execution_id"], "pay", "--by", "ada")
+    assert cli("resume", second["execution_id"], "--actions", "mine.py").returncode == 0
+
+
+@in_loop
+async def test_calls_overlap_and_a_cancelled_one_stops_its_run(serving, tmp_path, cli):
+    async def started():
+        await asyncio.to_thread(eventually, (tmp_path / "pid").exists)
+        pid = int((tmp_path / "pid").read_text())
+        (tmp_path / "pid").unlink()
+        return pid
+
+    plan = flow(node("a", "process.run", SLEEP))
+    async with serving("--allow-command", "sh") as call:
+        slow = asyncio.ensure_future(call("run_plan", plan=plan, wait_ms=600_000))
+        pid = await started()
+        assert ((await call("execute_code", code="1 + 1"))["result"], slow.done()) == (2, False)
+        slow.cancel()
+        await asyncio.to_thread(eventually, lambda: is_gone(pid))
+        going = await call("run_plan", plan=plan, wait_ms=0)
+        pid = await started()
+        assert (await call("follow_run", execution_id=going["execution_id"]))["steps"] == {
+            "running": 1
+        }
+        ended = await call("cancel_run", execution_id=going["execution_id"])
+        assert (ended["error"]["code"], is_gone(pid)) == ("CANCELLED", True)
+        await call("run_plan", plan=plan, wait_ms=0)
+        pid = await started()
+    eventually(lambda: is_gone(pid))
+    assert cli("audit", "--store", ".planpact/runs.db").returncode == 0

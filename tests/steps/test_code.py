@@ -1,0 +1,265 @@
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from textwrap import dedent
+
+import psutil
+import pytest
+
+from planpact import ExecutionContext, PlanExecutor, UsageError
+from planpact.plans.one_step import outcome_of, plan_of
+from planpact.steps.code import code_actions
+from tests.building import codes, eventually, flow, is_gone, journal, node
+
+both = pytest.mark.parametrize("runtime", ["monty", "cpython"])
+
+
+@pytest.fixture
+def run(actions):
+    """The output, or else the error."""
+
+    def call(code, runtime="cpython", inputs=None, **options):
+        payload = {"code": dedent(code), "runtime": runtime, "inputs": inputs or {}}
+        with PlanExecutor(actions=actions | code_actions(**options)) as executor:
+            result = executor.run(plan_of("code.run", payload, 60_000), inputs=payload)
+            call.records = journal(executor, result)
+        output, error = outcome_of(result)
+        return error or output
+
+    return call
+
+
+def sandboxes(parent=None):
+    children = psutil.Process(parent).children(recursive=True)
+    return [it for it in children if not is_gone(it.pid) and it.name() in ("monty", "bwrap")]
+
+
+@both
+def test_it_gives_the_last_expression_and_what_was_printed(run, runtime):
+    code = "print('é', n)\n{'sum': n + inputs['a b'], 'pair': (1, None), 2: '${{ x }}'}"
+    assert run(code, runtime, {"n": 1, "a b": 2}) == {
+        "result": {"sum": 3, "pair": [1, None], "2": "${{ x }}"},
+        "stdout": "é 1\n",
+    }
+    assert (
+        run("import time\ntime.sleep(0.01)", runtime)
+        == run("", runtime)
+        == {"result": None, "stdout": ""}
+    )
+
+
+@both
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("x = 1\ny = (", "CODE_SYNTAX_ERROR line 2: SyntaxError"),
+        ("def f():\n    return 1 / 0\nf()", "CODE_ERROR line 2: ZeroDivisionError"),
+        ("def f(): f()\nf()", "CODE_ERROR line 1: RecursionError"),
+        ("raise TimeoutError('mine')", "CODE_ERROR line 1: TimeoutError: mine"),
+        ("raise SystemExit()", "CODE_ERROR line 1: SystemExit"),
+        ("{1}", "CODE_NOT_JSON"),
+        ("float('nan')", "CODE_NOT_JSON"),
+        ("2 ** 70", "CODE_NOT_JSON"),
+    ],
+)
+def test_a_failure_says_what_and_where(run, runtime, code, said):
+    error = run(code, runtime)
+    assert f"{error.error_code} {error.message}".startswith(said)
+
+
+@both
+@pytest.mark.parametrize(
+    ("code", "limit", "error_code"),
+    [
+        ("while True:\n  try:\n    while True: pass\n  except BaseException: pass", "", "TIMEOUT"),
+        ("import time\nwhile True: time.sleep(0.05)", "", "TIMEOUT"),
+        ("x = []\nwhile True: x.append('a' * 10**6 + str(len(x)))", "memory_bytes", "MEMORY_LIMIT"),
+        ("while True: print('x' * 1000)", "output_bytes", "OUTPUT_LIMIT"),
+        ("a = [1]\nfor _ in range(60): a = [a, a]\na", "output_bytes", "OUTPUT_LIMIT"),
+        ("while True:\n  try: echo()\n  except Exception: pass", "calls", "CALL_LIMIT"),
+    ],
+)
+def test_each_limit_has_its_own_error_and_leaves_nothing(run, runtime, code, limit, error_code):
+    values = {"memory_bytes": 2**26, "output_bytes": 10**4, "calls": 3}
+    options = {f"max_{limit}": values[limit]} if limit else {"max_time_ms": 300}
+    assert run(code, runtime, allow_actions=["echo"], **options).error_code == f"CODE_{error_code}"
+    eventually(lambda: not sandboxes())
+
+
+@pytest.mark.parametrize(
+    ("code", "error_code"),
+    [
+        ("[open('/dev/null') for _ in range(99)]", "CODE_DESCRIPTOR_LIMIT"),
+        ("import os\nos.fork()", "CODE_PROCESS_LIMIT"),
+        ("import subprocess\nsubprocess.run(['/bin/true'])", "CODE_PROCESS_LIMIT"),
+        ("import os\nos._exit(0)", "CODE_CRASHED"),
+        ("import ctypes\nctypes.string_at(0)", "CODE_CRASHED"),
+        ("import resource as r\nr.setrlimit(r.RLIMIT_AS, (-1, -1))", "CODE_ERROR"),
+        ("import os\nos.memfd_create('m')", "CODE_ERROR"),
+        ("open('/tmp/big', 'wb').write(bytes(2**25))", "CODE_ERROR"),
+    ],
+)
+def test_the_full_language_is_held_by_the_kernel(run, code, error_code):
+    assert run(code).error_code == error_code
+
+
+def test_the_full_language_is_there_with_no_privilege_and_no_environment(run, monkeypatch):
+    monkeypatch.setenv("HOST_SECRET", "hunter2")
+    code = """
+        import ctypes, dataclasses, os, threading
+        @dataclasses.dataclass
+        class Seen:
+            status: dict
+        thread = threading.Thread(target=print, args=["threaded"])
+        thread.start(); thread.join()
+        seen = Seen(dict(it.split(":\\t", 1) for it in open("/proc/self/status") if ":\\t" in it))
+        pids = [each for each in os.listdir("/proc") if each.isdigit()]
+        {
+            "status": [seen.status[each].strip() for each in ("CapEff", "NoNewPrivs", "Seccomp")],
+            "environment": [dict(os.environ), "hunter2" in open("/proc/self/environ").read()],
+            "processes": len(pids),
+            "unshare": ctypes.CDLL(None).unshare(0x10000000),
+        }
+        """
+    assert run(code) == {
+        "result": {
+            "status": ["0" * 16, "1", "2"],
+            "environment": [{}, False],
+            "processes": 2,
+            "unshare": -1,
+        },
+        "stdout": "threaded\n",
+    }
+
+
+@both
+def test_the_hosts_files_and_listeners_are_out_of_reach(run, runtime, tmp_path):
+    (secret := tmp_path / "secret").write_text("hunter2")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        inputs = {"path": str(secret), "port": listener.getsockname()[1]}
+        for code in (
+            "open(path).read()",
+            "open(path, 'w').write('x')",
+            "import socket\nsocket.create_connection(('127.0.0.1', port), 1)",
+        ):
+            assert run(code, runtime, inputs).error_code == "CODE_ERROR"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert secret.read_text() == "hunter2"
+
+
+@both
+def test_one_program_leaves_nothing_for_the_next(actions, runtime):
+    first = node("a", "code.run", {"code": "left = 1", "runtime": runtime})
+    second = node("b", "code.run", {"code": "left", "runtime": runtime}, depends_on=["a"])
+    with PlanExecutor(actions=code_actions()) as executor:
+        assert "NameError" in executor.run(flow(first, second)).steps["b"].error.message
+
+
+@pytest.mark.parametrize("script", [None, "#!/bin/sh\necho no namespaces >&2; exit 1"])
+def test_where_it_cannot_be_confined_it_does_not_run(run, monkeypatch, tmp_path, script):
+    if script:
+        (tmp_path / "bwrap").write_text(script)
+        (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    error = run(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    assert (error.error_code, (tmp_path / "ran").exists()) == ("CONFINEMENT_UNAVAILABLE", False)
+    assert ("no namespaces" if script else "install bubblewrap") in error.message
+
+
+@both
+def test_allowed_actions_are_functions_and_each_call_is_journalled(run, runtime, calls):
+    code = """
+        def tried(function, *arguments):
+            try:
+                return function(*arguments)
+            except (RuntimeError, TypeError) as error:
+                return str(error).split(":")[0]
+        [echo(a=1), call("echo", {"b": 2}), tried(fail), tried(call, "hang"), tried(echo, 1)[:9]]
+        """
+    assert run(code, runtime, allow_actions=["e*", "fail"])["result"] == [
+        *({"a": 1}, {"b": 2}, "BROKEN", "CALL_NOT_ALLOWED", "an action")
+    ]
+    starts = [it["action"] for it in run.records if it.get("phase") == "start"]
+    assert (starts, len(calls)) == (["echo", "echo", "fail"], 3)
+    assert "NameError" in run("echo()", runtime).message
+    assert (
+        "CALL_NOT_ALLOWED"
+        in run("call('code.run', code='1')", runtime, allow_actions=["*"]).message
+    )
+
+
+@both
+def test_a_steps_timeout_kills_the_program(runtime):
+    looping = node(
+        "a", "code.run", {"code": "while True: pass", "runtime": runtime}, timeout_ms=300
+    )
+    with PlanExecutor(actions=code_actions(max_time_ms=600_000)) as executor:
+        assert codes(executor.run(flow(looping)).error)[-1] == "STEP_TIMEOUT"
+    eventually(lambda: not sandboxes())
+
+
+@both
+def test_a_program_does_not_long_outlive_a_killed_host(runtime):
+    plan = flow(node("a", "code.run", {"code": "while True: pass", "runtime": runtime}))
+    script = (
+        "from planpact import PlanExecutor; from planpact.steps.code import code_actions\n"
+        f"PlanExecutor(actions=code_actions(max_time_ms=2000)).run({plan!r})"
+    )
+    with subprocess.Popen([sys.executable, "-c", script]) as host:
+
+        def busy():
+            children = psutil.Process(host.pid).children(recursive=True)
+            return [it for it in children if not is_gone(it.pid) and it.cpu_times().user > 0.2]
+
+        (program,) = eventually(busy)
+        os.kill(host.pid, signal.SIGKILL)
+    eventually(lambda: is_gone(program.pid))
+
+
+def test_some_run_some_wait_and_the_rest_are_told_when_to_retry(actions):
+    async def scenario():
+        entered, release = [], asyncio.Event()
+
+        @actions.register("hold")
+        async def hold(payload):
+            entered.append(time.monotonic())
+            await release.wait()
+
+        limited = code_actions(allow_actions=["hold"], max_running=2, max_waiting=2)
+        plan = flow(node("a", "code.run", {"code": "hold()"}))
+        async with PlanExecutor(actions=actions | limited) as executor:
+            handles = [await executor.start(plan, ExecutionContext.new(plan)) for _ in range(5)]
+            refusal = (await handles[4].result()).error.cause
+            await executor.cancel(handles[2].id)
+            await handles[2].result()
+            await asyncio.to_thread(eventually, lambda: len(entered) == 2)
+            handles[2] = await executor.start(plan, ExecutionContext.new(plan))
+            release.set()
+            statuses = [(await each.result()).status for each in handles[:4]]
+        return refusal, statuses, len(entered)
+
+    refusal, statuses, count = asyncio.run(scenario())
+    assert (refusal.error_code, refusal.context["retry_after_ms"] > 0) == ("CODE_BUSY", True)
+    assert (statuses, count) == (["success"] * 4, 4)
+
+
+def test_each_client_has_a_rate_of_its_own():
+    plan = flow(node("a", "code.run", {"code": "1"}))
+    with PlanExecutor(actions=code_actions(max_per_minute=2)) as executor:
+        errors = [executor.run(plan, user_id=each).error for each in ("ada", "ada", "ada", "bo")]
+    assert [codes(each)[-1:] for each in errors] == [[], [], ["CODE_RATE_LIMITED"], []]
+    assert 0 < errors[2].cause.context["retry_after_ms"] <= 30_000
+
+
+@pytest.mark.parametrize(
+    "options", [{"allow_actions": "a"}, {"max_time_ms": 0}, {"max_waiting": -1}]
+)
+def test_a_bad_setting_is_refused_by_name(options):
+    with pytest.raises(UsageError, match=next(iter(options))):
+        code_actions(**options)
