@@ -51,7 +51,9 @@ def test_a_sensitive_path_raises_the_tier_for_every_gate(gates):
     }
 
 
-def test_a_change_cannot_loosen_the_policy_that_judges_it(gates):
+def test_a_change_cannot_loosen_the_policy_that_judges_it(gates, tmp_path):
+    write(tmp_path, {"change-policy.yaml": "tiers: {}"})
+    assert "controls" in gates((), tier=1)
     assert "review" in gates(files={"change-policy.yaml": "tiers: {}", "a.sql": ""})["controls"]
 
 
@@ -61,6 +63,8 @@ def test_a_change_cannot_loosen_the_policy_that_judges_it(gates):
         ("## 1. SUMMARY:\r\n\r\n- done\r\n".encode("utf-16"), None),
         ("Summary\n=======\n## Detail\n```\nok\n```", None),
         ("# Summary\n<https://example.com/1>", None),
+        ("# Summary\nTodo items now sort by date.", None),
+        ("# Summary\n_TODO_\n\n&nbsp;\n\n| What |\n|---|\n| __tbd__ |", "empty"),
         ("# Summary\n\n# Other\ntext", "empty"),
         (
             "# Summary\n## Detail\n<!-- Say what\nchanged. -->\n\nTODO: write\n\n- [ ] x\n\n...",

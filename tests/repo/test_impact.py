@@ -240,10 +240,34 @@ def test_each_language_that_changed_has_its_gate_or_the_plan_cannot_succeed(cli,
         return ask(shop, "verify_plan", changed=list(changed))["plan"]["steps"]
 
     (rust,) = steps("core/src/lib.rs", "notes.md")
-    assert rust["payload"] == {"argv": ["cargo", "test"], "cwd": "core"}
+    assert rust["payload"] == {"argv": ["cargo", "test", "--workspace"], "cwd": "core"}
     assert [it["id"] for it in steps("core/src/lib.rs", PRICES)] == [
         *("targeted", "python-suite", "rust-suite")
     ]
     assert [each["id"] for each in steps("notes.md")] == ["python-suite"]
     done = cli("run", "-", stdin=cli("repo", "verify-plan", "web/a.go").stdout)
     assert (done.returncode, "Go changed" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["testpaths = **/tests\naddopts = --ignore tests/slow", "addopts = --ignore-glob=*/slow"],
+)
+def test_what_pytest_would_not_collect_is_no_target(shop, options):
+    other = "from shop import reduced\ndef test_it(): reduced()"
+    write(
+        shop,
+        {
+            "pytest.ini": f"[pytest]\n{options}",
+            "tests/slow/test_a.py": other,
+            "tests/build/test_b.py": other,
+        },
+    )
+    assert ask(shop, "tests_for", changed=["discount"])["targets"] == [RED]
+
+
+def test_a_move_between_branches_or_among_fields_is_a_change(tmp_path):
+    code = "class P:\n    {}: int\n    {}: int\nif x:\n    def {}(): ...\nelse:\n    def {}(): ..."
+    commit(tmp_path, "start", {"a.py": code.format(*"abfg")})
+    found = ask(write(tmp_path, {"a.py": code.format(*"bagf")}), "diff_impact", range="HEAD")
+    assert [each["id"] for each in found["changed"]] == ["a.py::P", "a.py::f", "a.py::g"]

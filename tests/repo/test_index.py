@@ -134,3 +134,9 @@ def test_the_commands_print_the_same_as_text_and_json_every_time(cli, shop):
     assert one.stdout == two.stdout
     assert json.loads(one.stdout) == ask(shop, "diff_impact", changed=["src"])
     assert [cli("repo", *it).returncode for it in (["refs", "nope"], ["diff-impact"])] == [2, 2]
+
+
+def test_source_is_shown_with_its_decorators_whatever_bytes_its_comments_have(tmp_path):
+    write(tmp_path, {"a.py": b"@other\ndef y(): ...\n@mark(\n    1,\n)\ndef z(): ...  # caf\xe9\n"})
+    (found,) = ask(tmp_path, "find", query="caf", text=True, detail="full")["matches"]
+    assert found["source"] == "@mark(\n    1,\n)\ndef z(): ...  # caf\ufffd"

@@ -143,3 +143,69 @@ def test_the_command_takes_a_patch_however_it_was_saved(cli, shop):
     assert (done.returncode, f"red, then green: {RED}" in done.stdout) == (0, True)
     done = cli("repo", "red-green", "-", f"{TESTS}::test_tax", "--json", stdin=fix(shop), env=env)
     assert (done.returncode, json.loads(done.stdout)["code"]) == (1, "NOT_RED")
+
+
+def test_a_process_that_a_test_starts_has_the_copy_too(shop):
+    os.rename(shop / "src", shop / "code")
+    test = """
+        import subprocess, sys
+        def test_child():
+            subprocess.check_call([sys.executable, "-c", "import shop; assert shop.prices.tax(5)"])
+        """
+    write(
+        shop,
+        {"tests/test_child.py": test, TESTS: (shop / TESTS).read_text().split("def test_tax")[0]},
+    )
+    text = (shop / "code/shop/prices.py").read_text()
+    patch = diff(shop, "code/shop/prices.py", text, text.replace("+", "-").replace("// 5", "// 50"))
+    options = {"environment": QUICK | {"PYTHONPATH": str(shop / "code")}}
+    assert judged(shop, patch, options=options) == "TESTS_BROKEN"
+
+
+def test_workers_that_reach_the_original_prove_nothing_either(shop):
+    reach = f"import sys\nsys.path.insert(0, {str(shop / 'src')!r})\nimport shop"
+    write(shop, {"tests/test_a.py": reach, "pytest.ini": "[pytest]\naddopts = -p xdist -n 1"})
+    assert judged(shop, fix(shop), ["tests"]) == "TESTS_DID_NOT_RUN"
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "old"),
+    [
+        (
+            {"pytest.ini": "[pytest]\ntestpaths = tests testing", "testing/a.py": "x = 1\n"},
+            "testing/a.py",
+            "1",
+        ),
+        ({"conftest.py": "pytest_plugins = ['mine']", "mine.py": "x = 1\n"}, "mine.py", "1"),
+        (
+            {"pytest.ini": "[pytest]\naddopts = --doctest-modules --sw", "d.py": "'>>> x = 1'\n"},
+            "d.py",
+            "1",
+        ),
+    ],
+)
+def test_what_judges_from_elsewhere_cannot_be_edited_either(shop, files, name, old):
+    assert judged(write(shop, files), fix(shop) + diff(shop, name, old, "2")) == "PATCH_REFUSED"
+
+
+def test_each_subtest_counts_and_so_do_files_named_in_the_plural(shop):
+    test = """
+        import unittest
+        from shop import reduced
+        class Both(unittest.TestCase):
+            def test_both(self):
+                for wanted in 0, 220:
+                    with self.subTest(wanted=wanted):
+                        self.assertEqual(reduced(200, 10), wanted)
+        """
+    write(shop, {"tests/both_tests.py": test, "tests/run_tests.py": "raise SystemExit"})
+    error = attempt(shop, "red_green", patch=fix(shop), tests=[RED])[1]
+    assert [it["id"].rpartition("::")[2] for it in error.context["tests"]] == [
+        "test_both (subtest wanted=220)"
+    ]
+
+
+def test_a_suite_that_pytest_fails_has_failed_though_no_test_did(shop):
+    hook = "def pytest_sessionfinish(session): session.exitstatus = 1"
+    write(shop, {"conftest.py": hook, TESTS: "def test_a(): ..."})
+    assert attempt(shop, "pytest")[1].error_code == "TESTS_FAILED"

@@ -37,7 +37,7 @@ def whole(results, text, budget, path="", offset=0):
     return box[0]
 
 
-@given(VALUES, st.integers(150, 600))
+@given(VALUES, st.integers(100, 600))
 def test_each_answer_fits_and_the_cuts_lead_to_all_the_rest(value, budget):
     results = Results()
     assert whole(results, results.answer(value, budget), budget) == value
@@ -63,3 +63,10 @@ def test_old_results_make_room_and_a_bad_fetch_says_why(monkeypatch):
     ):
         with pytest.raises(UsageError, match=said):
             results.fetch(handle, path, offset, 100)
+
+
+def test_a_fetch_that_cannot_get_on_says_so():
+    results = Results()
+    handle = json.loads(results.answer({"word " * 3000: 1}, 200))["handle"]
+    with pytest.raises(UsageError, match="raise max_tokens"):
+        results.fetch(handle, "", 0, 200)

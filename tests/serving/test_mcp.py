@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import asynccontextmanager
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -164,4 +165,19 @@ async def test_calls_overlap_and_a_cancelled_one_stops_its_run(serving, tmp_path
         await call("run_plan", plan=plan, wait_ms=0)
         pid = await started()
     eventually(lambda: is_gone(pid))
+    assert cli("audit", "--store", ".planpact/runs.db").returncode == 0
+
+
+@in_loop
+async def test_a_failure_tells_what_was_undone_and_a_signal_stops_what_runs(serving, tmp_path, cli):
+    steps = node("a", "file.write", {"path": "a", "content": ""}), node("b", "shop.pay")
+    plan = flow(*steps, node("c", "file.read", {"path": "no"}, after=["a", "b"]), rollback=True)
+    async with serving("--allow-command", "sh") as call:
+        ran = await call("run_plan", fails=True, plan=plan)
+        assert await call("follow_run", fails=True, execution_id=ran["execution_id"]) == ran
+        assert (ran["undone"], ran["not_undone"]) == (["a"], {"b": "no_undo"})
+        await call("run_plan", plan=flow(node("a", "process.run", SLEEP)), wait_ms=0)
+        await asyncio.to_thread(eventually, (tmp_path / "pid").exists)
+        (server := psutil.Process(int((tmp_path / "pid").read_text())).parent()).terminate()
+        await asyncio.to_thread(eventually, lambda: is_gone(server.pid))
     assert cli("audit", "--store", ".planpact/runs.db").returncode == 0

@@ -60,7 +60,9 @@ def test_it_gives_the_last_expression_and_what_was_printed(run, runtime):
         ("def f():\n    return 1 / 0\nf()", "CODE_ERROR line 2: ZeroDivisionError"),
         ("def f(): f()\nf()", "CODE_ERROR line 1: RecursionError"),
         ("raise TimeoutError('mine')", "CODE_ERROR line 1: TimeoutError: mine"),
-        ("raise SystemExit()", "CODE_ERROR line 1: SystemExit"),
+        ("raise SystemExit('no')", "CODE_ERROR line 1: SystemExit"),
+        ("{'names': {'a': 1}.keys()}", "CODE_NOT_JSON"),
+        ("é = 1; [range(é)]  # last", "CODE_NOT_JSON"),
         ("{1}", "CODE_NOT_JSON"),
         ("float('nan')", "CODE_NOT_JSON"),
         ("2 ** 70", "CODE_NOT_JSON"),
@@ -79,7 +81,8 @@ def test_a_failure_says_what_and_where(run, runtime, code, said):
         ("import time\nwhile True: time.sleep(0.05)", "", "TIMEOUT"),
         ("x = []\nwhile True: x.append('a' * 10**6 + str(len(x)))", "memory_bytes", "MEMORY_LIMIT"),
         ("while True: print('x' * 1000)", "output_bytes", "OUTPUT_LIMIT"),
-        ("a = [1]\nfor _ in range(60): a = [a, a]\na", "output_bytes", "OUTPUT_LIMIT"),
+        ("len([{'a': i} for i in range(10**8)])", "memory_bytes", "MEMORY_LIMIT"),
+        ("a = [1]\nfor _ in range(16): a = [a, a]\na", "output_bytes", "OUTPUT_LIMIT"),
         ("while True:\n  try: echo()\n  except Exception: pass", "calls", "CALL_LIMIT"),
     ],
 )
@@ -96,6 +99,8 @@ def test_each_limit_has_its_own_error_and_leaves_nothing(run, runtime, code, lim
         ("[open('/dev/null') for _ in range(99)]", "CODE_DESCRIPTOR_LIMIT"),
         ("import os\nos.fork()", "CODE_PROCESS_LIMIT"),
         ("import subprocess\nsubprocess.run(['/bin/true'])", "CODE_PROCESS_LIMIT"),
+        ("import socket\na, b = socket.socketpair()\na.setblocking(0)\na.recv(1)", "CODE_ERROR"),
+        ("import ast\nast.parse('a b')", "CODE_ERROR"),
         ("import os\nos._exit(0)", "CODE_CRASHED"),
         ("import ctypes\nctypes.string_at(0)", "CODE_CRASHED"),
         ("import resource as r\nr.setrlimit(r.RLIMIT_AS, (-1, -1))", "CODE_ERROR"),
@@ -134,6 +139,24 @@ def test_the_full_language_is_there_with_no_privilege_and_no_environment(run, mo
         },
         "stdout": "threaded\n",
     }
+
+
+def test_an_ordinary_script_ends_as_it_would_anywhere(run, calls):
+    code = """
+        import asyncio, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        list(ThreadPoolExecutor(16).map(time.sleep, [0.01] * 16))
+        await asyncio.sleep(0)
+        threading.Timer(0.1, echo).start()
+        exit(0)
+        """
+    assert (run(code, allow_actions=["echo"]), calls) == ({"result": None, "stdout": ""}, [{}])
+
+
+@both
+def test_what_is_not_json_never_reaches_an_action(run, runtime, calls):
+    assert "JSON" in run("echo(a={}.keys())", runtime, allow_actions=["echo"]).message
+    assert calls == []
 
 
 @both

@@ -27,6 +27,8 @@ _COMMANDS = {
     "conform": ("conform", "Try any executor against the contract."),
     "actions": ("actions", "Describe the step types."),
     "repo": ("repo", "Know what a change touches, and prove a patch."),
+    "draft": ("draft", "Have a model write a plan, and do not run it."),
+    "repair": ("repair", "Have a model mend failing tests, with proof and approval."),
     "mcp": ("mcp", "Serve the executor to an agent, over standard input and output."),
     "worker": ("on_temporal", "Serve actions to a Temporal server."),
     "settings": ("show_settings", "Show every setting, and what set it."),

@@ -21,6 +21,7 @@ from planpact.steps.code import code_actions
 from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
 from planpact.steps.http import http_actions
+from planpact.steps.llm import llm_actions
 from planpact.steps.process import process_actions
 from planpact.steps.repo import repo_actions
 
@@ -35,9 +36,11 @@ TAKERS: dict[str, Callable[..., Any]] = {
     "wait": core_actions,
     "repo": repo_actions,
     "code": code_actions,
+    "llm": llm_actions,
 }
 """What each table of settings is given to."""
 _NOT_IN_TABLES = {"protected", "hidden", "allow_commands", "allow_hosts", "environment"}
+_NOT_IN_TABLES |= {"base_url", "api_key", "client"}
 
 workspace_option = click.option(
     "--workspace", metavar="DIR", help="The folder that plans may touch. [default: .]"
@@ -111,7 +114,7 @@ def built_in_actions(
     actions |= with_table("file", file_actions, workspace, **guarded)
     actions |= with_table("process", process_actions, workspace, **running)
     actions |= with_table("repo", repo_actions, workspace, **running)
-    actions |= with_table("code", code_actions)
+    actions |= with_table("code", code_actions) | with_table("llm", llm_actions)
     if allow_hosts or find_spec("httpx2"):
         actions |= with_table("http", http_actions, allow_hosts=allow_hosts)
     return actions
@@ -133,8 +136,10 @@ def gather_actions(
     loaded = [*modules.values(), *(sys.modules[each.module] for each in plugins)]
     keys = list(filter(None, [sign_key, setting("sign_key")]))
     hidden = [*keys, *setting("hide")]
-    authorities = str(settings.table("http", defaults_of("http")).get("ca_bundle", ""))
-    protected = [*settings.FILES, *setting("protect"), *filter(None, [store, authorities])]
+    authorities = [
+        str(settings.table(it, defaults_of(it)).get("ca_bundle", "")) for it in ("http", "llm")
+    ]
+    protected = [*settings.FILES, *setting("protect"), *filter(None, [store, *authorities])]
     protected += [*(f"{each}.pub" for each in keys), *(p for it in loaded for p in code_of(it))]
     if os.path.realpath(sys.prefix).startswith(os.path.join(os.path.realpath(workspace), "")):
         protected.append(sys.prefix)  # A virtual environment, where a new plugin could be put.

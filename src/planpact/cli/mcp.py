@@ -1,5 +1,7 @@
 """`planpact mcp`."""
 
+import asyncio
+import os
 import sys
 from contextlib import redirect_stdout
 from importlib.util import find_spec
@@ -7,6 +9,7 @@ from typing import Any
 
 import click
 
+from planpact.cli.attending import on_signal
 from planpact.cli.context import supply_options
 from planpact.cli.hosting import (
     actions_option,
@@ -34,10 +37,21 @@ def command(user: str, secrets: dict[str, str], environment: dict[str, str], **g
     """
     if find_spec("mcp") is None:
         raise UsageError("planpact mcp needs an extra: pip install 'planpact[mcp]'")
-    from planpact.mcp.server import serve
+    from planpact.mcp.server import Tools, serve
 
     prefer("code.allow_actions", ["*"], "planpact mcp")  # It could call them from a plan anyway.
     with redirect_stdout(sys.stderr):
         options = executor_options(**given)
     context = {"user_id": user, "secrets": secrets or None, "environment": environment}
-    run_blocking(serve(options, context))
+
+    async def until_stopped() -> None:
+        tools, signalled = Tools(options, context), asyncio.get_running_loop().create_future()
+        on_signal(lambda: signalled.set_result(None))
+        serving = asyncio.ensure_future(serve(tools))
+        await asyncio.wait([serving, signalled], return_when=asyncio.FIRST_COMPLETED)
+        await tools.close()
+        if not serving.done():  # A thread of the SDK's is reading standard input, and cannot stop.
+            os._exit(0)
+        serving.result()
+
+    run_blocking(until_stopped())

@@ -80,6 +80,11 @@ def reserve_stdout() -> None:
 
 
 def print_json(document: object) -> None:
+    print_text(json.dumps(document, indent=2) + "\n")
+
+
+def print_text(text: str) -> None:
+    """On the real standard output, and as it is."""
     descriptor = click.get_current_context().meta.get("stdout", 1)
-    with open(descriptor, "w", closefd=False) as stream:
-        print(json.dumps(document, indent=2), file=stream)
+    with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
+        stream.write(text)

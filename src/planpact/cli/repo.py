@@ -247,4 +247,6 @@ def gates(
     from planpact.steps.repo import GATES_PLAN
 
     options = {"user": user, "sign_key": sign_key, "store": store, "as_json": as_json}
-    run_shipped(GATES_PLAN, inputs | {"controls": [*inputs["controls"]]}, workspace=".", **options)
+    run_shipped(
+        GATES_PLAN, inputs | {"controls": [*inputs["controls"]]}, None, workspace=".", **options
+    )

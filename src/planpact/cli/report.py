@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
@@ -10,6 +10,7 @@ from attrs import Factory, define, evolve
 
 from planpact.cli.labels import Labels
 from planpact.cli.output import coloured, duration, safe, say, table
+from planpact.cli.spending import spending
 from planpact.documents.problems import Problem, shorten
 from planpact.documents.reading import Document
 from planpact.plans.context_check import CONTEXT
@@ -46,11 +47,12 @@ class _Step:
     child: str | None = None
     omitted_by: str | None = None
     source: str | None = None
+    rejection: str | None = None
     decisions: list[str] = Factory(list)
 
 
 class Report:
-    def __init__(self, records: Iterable[Mapping[str, Any]], unfinished: str = "running") -> None:
+    def __init__(self, records: Sequence[Mapping[str, Any]], unfinished: str = "running") -> None:
         """`unfinished` is its status, should it have no result."""
         self._unfinished = unfinished
         self.opened: Mapping[str, Any] = {"plan": None, "context": {}}
@@ -60,6 +62,7 @@ class Report:
         self.sealed = False
         for record in records:
             self._take(record)
+        self._spent = spending(records)
         self._labels = Labels(self.opened["plan"])
 
     @property
@@ -91,6 +94,9 @@ class Report:
                 step.unanswered = False
             if "error_code" in record:
                 step.error = record["body"]["error"]
+            match record.get("body"):
+                case {"output": {"proved": False, "rejection": {"message": str(message)}}}:
+                    step.rejection = message.partition("\n")[0]
 
     def print(self, source: Document | None = None, max_rows: int | None = MAX_ROWS) -> None:
         """`source` gives a refused plan's problems their lines."""
@@ -146,6 +152,7 @@ class Report:
     def _row(self, name: str, step: _Step) -> list[object]:
         took = duration(step.last_at - step.began_at) if step.attempts else ""
         took += f", {step.attempts} attempts" if step.attempts > 1 else ""
+        took += f", {self._spent[name]}" if name in self._spent else ""
         return [self._labels.number(name), step.state, self._labels.text(name), took]
 
     def _reasons(self, name: str, step: _Step) -> Iterator[str]:
@@ -154,6 +161,8 @@ class Report:
             if frames := step.error["context"].get("frames"):
                 yield f"at {frames[-1] if isinstance(frames, list) else frames}"
         yield from step.decisions
+        if step.rejection:
+            yield f"it rejected the patch: {step.rejection}"
         if step.source and step.state == "succeeded" and not (step.attempts or step.decisions):
             yield f"reused from {step.source}"
         if step.state == "skipped":

@@ -117,12 +117,17 @@ def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> Non
     run_document(read_plan(plan), execution_id, dry_run, given)
 
 
-def run_shipped(path: Path, inputs: dict[str, Any], **options: Any) -> NoReturn:
+def run_shipped(
+    path: Path, inputs: dict[str, Any], budget: float | None, /, **options: Any
+) -> NoReturn:
     """As `run` would, with its other options left out."""
     given = {**run.make_context("run", [str(path)]).params, **options}
     for name in "plan", "execution_id", "dry_run":
         del given[name]
-    run_document(read_plan(str(path)), None, False, given, inputs=inputs)
+    document = read_plan(str(path))
+    if budget is not None:
+        document = evolve(document, value=document.value | {"budget": budget})
+    run_document(document, None, False, given, inputs=inputs)
 
 
 def run_document(

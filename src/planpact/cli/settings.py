@@ -34,7 +34,7 @@ DEFAULTS: dict[str, Any] = {
     "contract": "contracts",
     "generated": "",
 }
-TABLES = ("limits", "file", "process", "http", "wait", "repo", "code", "worker")
+TABLES = ("limits", "file", "process", "http", "wait", "repo", "code", "llm", "worker")
 """Their keys are the keywords of what they are given to, which is what checks them."""
 WORKER_DEFAULTS = {"max_attempts_at_once": 100, "max_history_events": 2500, "shutdown_ms": 30_000}
 """Those of `planpact.temporal.serve`, which needs an extra to be read."""

@@ -105,10 +105,14 @@ class InnerCalls:
         if isinstance(outcome, Output):
             await self._note(place | {"phase": "end"}, {"output": outcome.value})
             return thaw(outcome.value)
-        error = make_error(outcome.code, outcome.message, severity=outcome.severity)
+        error = make_error(
+            outcome.code, outcome.message, severity=outcome.severity, context=outcome.context
+        )
         marks: dict[str, Any] = {"error_code": error.error_code}
         marks |= {"unanswered": True} if outcome.traces.unanswered else {}
-        await self._note(place | {"phase": "end"} | marks, {"message": error.message})
+        await self._note(
+            place | {"phase": "end"} | marks, {"message": error.message, "context": error.context}
+        )
         raise outcome.as_error(error.severity)
 
     def _attempt(

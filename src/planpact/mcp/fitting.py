@@ -44,7 +44,7 @@ def fitted(
         }
         if (over := tokens(dumped(answer), 4 * budget) - budget) <= 0 or room <= 0:
             return answer
-        room -= min(max(over, room // 20), room // 2 + 1)
+        room -= min(max(over // 2, room // 20, 1), room // 4 + 1)
 
 
 def _from(value: Any, offset: int, end: int | None = None) -> Any:
@@ -53,7 +53,9 @@ def _from(value: Any, offset: int, end: int | None = None) -> Any:
     return value[offset:end] if isinstance(value, str | list) else value
 
 
-def _fit(value: Any, room: int, path: str, cuts: list[Cut], offset: int = 0) -> Any:
+def _fit(value: Any, room: int, path: str, cuts: list[Cut], start: int | None = None) -> Any:
+    is_top, offset = start is not None, start or 0
+
     def cost(part: Any) -> int:
         return tokens(dumped(part), max(room, 0))
 
@@ -67,7 +69,12 @@ def _fit(value: Any, room: int, path: str, cuts: list[Cut], offset: int = 0) -> 
         fits = cost(_from(value, offset, offset + middle)) <= room
         low, high = (middle, high) if fits else (low, middle - 1)
     kept = _from(value, offset, offset + low)
-    if not low and not isinstance(value, str) and room >= _LEAST_FOR_A_PART:
+    if (
+        not low
+        and not isinstance(value, str)
+        and (room >= _LEAST_FOR_A_PART or is_top)
+        and room > 0
+    ):
         (key, first), *_ = _from(value, offset).items() if kept == {} else [(offset, value[offset])]
         part, low = _fit(first, room - cost(key) - 3, path + pointer([key]), cuts), 1
         kept = {key: part} if isinstance(value, dict) else [part]

@@ -50,4 +50,7 @@ class Results:
                 raise UsageError(f"that result has nothing at {path!r}")
         if offset > (len(value) if isinstance(value, str | list | dict) else 0):
             raise UsageError(f"offset {offset} is past the end of what is at {path!r}")
-        return dumped(fitted(value, max_tokens, lambda: handle, path, offset))
+        answer = fitted(value, max_tokens, lambda: handle, path, offset)
+        if any((it["path"], it["next"]) == (path, offset) for it in answer.get("omitted", ())):
+            raise UsageError(f"nothing more fits in {max_tokens} tokens; raise max_tokens")
+        return dumped(answer)

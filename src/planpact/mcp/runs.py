@@ -107,6 +107,8 @@ def _ending(record: Mapping[str, Any]) -> dict[str, Any]:
         "error": result["error"] and brief(result["error"]),
         "steps": Counter(each["status"] for each in steps.values()),
         "failed": failed,
+        "undone": result.get("undone"),
+        "not_undone": {each["step"]: each["reason"] for each in result.get("not_undone", ())},
         "cost": result.get("cost"),
         "outputs": result.get("outputs") or result["result_payload"],
     }
@@ -118,4 +120,5 @@ def brief(error: Mapping[str, Any]) -> dict[str, Any]:
     while error["cause"]:
         error = error["cause"]
     context = {key: it for key, it in error["context"].items() if key not in ("errors", "frames")}
-    return {**context, "code": error["error_code"], "message": error["message"]}
+    said = {"code": error["error_code"], "message": error["message"]}
+    return said | context | said

@@ -88,13 +88,13 @@ class Tools:
         """Runs a plan. If it needs more time or a person, it goes on: use follow_run."""
         document = await asyncio.to_thread(_read, plan)
         await self._runs.attend(handle := await self._runs.start(document.value, inputs), wait_ms)
-        if (told := await self._runs.follow(handle.id, 0))["status"] == "failure":
-            raise Failed(told)
-        return told
+        return await self.follow_run(handle.id)
 
     async def follow_run(self, execution_id: str, wait_ms: WaitMs = 0) -> Any:
         """A run's status: its progress, what waits for a person, or its outputs and errors."""
-        return await self._runs.follow(execution_id, wait_ms)
+        if (told := await self._runs.follow(execution_id, wait_ms))["status"] == "failure":
+            raise Failed(told)
+        return told
 
     async def cancel_run(self, execution_id: str) -> Any:
         """Stops a run that was started here."""
@@ -172,9 +172,8 @@ def _compact(tool: Callable[..., Awaitable[Any]], results: Results) -> Callable[
     return answering
 
 
-async def serve(options: Mapping[str, Any], context: Mapping[str, Any]) -> None:
+async def serve(tools: Tools) -> None:
     """Over standard input and output, until the client leaves."""
-    tools = Tools(options, context)
     server = MCPServer(
         "planpact", instructions=_INSTRUCTIONS, version=version("planpact"), log_level="WARNING"
     )
@@ -201,7 +200,4 @@ async def serve(options: Mapping[str, Any], context: Mapping[str, Any]) -> None:
     for name in (*reading, "search_repo", *acting):
         add(_compact(getattr(tools, name), tools.results), only_reads=name not in acting)
     add(fetch_result, only_reads=True)
-    try:
-        await server.run_stdio_async()
-    finally:
-        await tools.close()
+    await server.run_stdio_async()

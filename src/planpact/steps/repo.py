@@ -66,9 +66,9 @@ def repo_actions(
     @actions.register("repo.red_green", idempotent=True, undo=False)
     async def red_green(payload: documents.RedGreen, step: StepContext) -> documents.Proof:
         """Proves on a copy that a patch turns the tests from red to green, and breaks no other."""
-        from planpact.steps._repo.red_green import prove
+        from planpact.steps._repo.red_green import judge
 
-        return await prove(runner, payload, max_copy_bytes, step)
+        return await judge(runner, payload, max_copy_bytes, step)
 
     return actions
 
@@ -112,6 +112,11 @@ def _add_questions(actions: Actions, folder: Workspace) -> None:
     def verify_plan(payload: documents.Choice, step: StepContext) -> documents.Verification:
         """Writes a plan that runs a change's likeliest tests, and then the whole suites."""
         return ask().verify_plan(payload, partial(disk.go_on, step))
+
+    @register("repo.suspects")
+    def suspects(payload: documents.Symptoms, step: StepContext) -> documents.Suspects:
+        """Gives failing tests' source, and the files that may be at fault, the likeliest first."""
+        return ask().suspects(payload, partial(disk.go_on, step))
 
 
 def _add_gates(actions: Actions, folder: Workspace) -> None:

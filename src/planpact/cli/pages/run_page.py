@@ -13,6 +13,7 @@ from planpact.cli.pages.graph import graph
 from planpact.cli.pages.markup import badge, html, page, tag, tone
 from planpact.cli.pages.story import Record, Story
 from planpact.cli.pages.timeline import shown_threads, timeline
+from planpact.cli.spending import spending
 from planpact.documents.problems import shorten
 
 MAX_LISTED = 100
@@ -39,6 +40,7 @@ def write_run_page(lines: Sequence[str], verdict: Report, stream: IO[str]) -> No
         ("Outputs, decisions and rollback", _consequences(story)),
         ("Steps", _steps(story)),
         ("Timeline", _timeline(story)),
+        ("Time and cost", _costs(story)),
         ("Path through the machines", _paths(story)),
     ]
     with page(f"{title}: {status}", stream):
@@ -159,6 +161,21 @@ def _timeline(story: Story) -> Iterator[Element]:
         yield tag("p", "A bar is an attempt, and a line a wait.", class_="quiet")
         yield tag("div", timeline(story, threads), class_="frame")
         yield from _more(len(story.threads), "steps and items", len(threads))
+
+
+def _costs(story: Story) -> Iterator[Element]:
+    if not (spent := spending(story.records)):
+        return
+    rows = [tag("tr", *(tag("th", each) for each in ("step", "time", "tokens", "cost")))]
+    ran = [each for each in story.threads.values() if each.attempts]
+    for thread in ran[:MAX_LISTED]:
+        spans = (it for it in thread.spans(story.ended_at) if it.state == "running")
+        took, own = sum(it.ended_at - it.began_at for it in spans), spent.get(thread.address)
+        figures = (f"{own.tokens:,}", f"{own.cost.normalize():,f}") if own else ("", "")
+        cells = story.label(thread.address), duration(took), *figures
+        rows.append(tag("tr", *(tag("td", shorten(each, 120)) for each in cells)))
+    yield tag("div", tag("table", *rows), class_="frame")
+    yield from _more(len(ran), "steps and items")
 
 
 def _paths(story: Story) -> Iterator[Element]:

@@ -17,6 +17,8 @@ from planpact.steps._code.sandbox import LIMITS, Called, Job, Printed, Raised, R
 from planpact.steps._confinement import Confinement, installation_of
 
 _TEMPORARY_BYTES = 16 * 2**20
+_STARTING = {"MALLOC_ARENA_MAX": "1"}
+"""Or glibc would reserve 64 MiB of the address space for each thread."""
 _READ_BYTES = 2**16
 _ENVELOPE_BYTES = 2**13
 
@@ -46,7 +48,9 @@ class CPython:
         streams = {"stdin": subprocess.DEVNULL, "stdout": their_output, "stderr": their_output}
         with theirs, their_output:
             number = theirs.fileno()
-            group = confinement.start([*argv, str(number)], Path("/tmp"), {}, [number], **streams)
+            group = confinement.start(
+                [*argv, str(number)], Path("/tmp"), _STARTING, [number], **streams
+            )
         stack.callback(group.kill)
         self._kill_group = group.kill
         self._channel.setblocking(False)

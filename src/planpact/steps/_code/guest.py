@@ -11,8 +11,9 @@ import json
 import os
 import resource
 import sys
+from types import CodeType
 
-FILENAME = "<code>"
+FILENAME, RESULT = "<code>", "_planpact_result"
 
 
 class Host:
@@ -58,8 +59,14 @@ def text_of(error: BaseException) -> str:
 def limit_passed(error: BaseException) -> str | None:
     if isinstance(error, MemoryError) or "can't start new thread" in text_of(error):
         return "memory"
-    by_number = {errno.EMFILE: "descriptors", errno.EAGAIN: "processes", errno.ENOMEM: "memory"}
-    return by_number.get(error.errno or 0) if isinstance(error, OSError) else None
+    number, trace = getattr(error, "errno", None), error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    # A socket with nothing to read gives the same number as a refused fork.
+    names = trace.tb_frame.f_code.co_names if trace else ()
+    if number == errno.EAGAIN and any("fork" in each or "spawn" in each for each in names):
+        return "processes"
+    return {errno.EMFILE: "descriptors", errno.ENOMEM: "memory"}.get(number or 0)
 
 
 def line_of(error: BaseException) -> int | None:
@@ -70,15 +77,26 @@ def line_of(error: BaseException) -> int | None:
     return line if isinstance(line, int) else None
 
 
-def evaluate(code: str, names: dict[str, object]) -> object:
+def compiled(code: str) -> CodeType:
     tree = ast.parse(code, FILENAME)
-    last = tree.body[-1] if tree.body else None
-    if isinstance(last, ast.Expr):
-        tree.body.pop()
-    exec(compile(tree, FILENAME, "exec"), names)
-    if isinstance(last, ast.Expr):
-        return eval(compile(ast.Expression(last.value), FILENAME, "eval"), names)
-    return None
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        kept = ast.Assign([ast.Name(RESULT, ast.Store())], last.value)
+        tree.body[-1] = ast.fix_missing_locations(ast.copy_location(kept, last))
+    program: CodeType = compile(tree, FILENAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    return program
+
+
+def evaluate(program: CodeType, names: dict[str, object]) -> object:
+    """As the interpreter would, it waits for the program's threads."""
+    try:
+        if awaited := eval(program, names):
+            __import__("asyncio").run(awaited)
+    except SystemExit as error:
+        if error.code:
+            raise
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()
+    return names.get(RESULT)
 
 
 def main() -> None:
@@ -97,13 +115,17 @@ def main() -> None:
     module = sys.modules["__main__"] = type(sys)("__main__")
     names = vars(module)
     names.update({each: host.function(each) for each in job["functions"]} | job["variables"])
+    vars(sys.modules["builtins"]).update(exit=sys.exit, quit=sys.exit)
+    program = None
     try:
-        host.tell("returned", evaluate(job["code"], names))
+        program = compiled(job["code"])
+        host.tell("returned", evaluate(program, names))
     except BaseException as error:
-        line, error.__traceback__ = line_of(error), None
+        line, what, error.__traceback__ = line_of(error), limit_passed(error), None
         names.clear()  # It may have left no memory to answer with.
-        kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__[:100]
-        what = limit_passed(error)
+        kind = type(error).__name__[:100]
+        if isinstance(error, SyntaxError):  # Only one in the program itself goes by that name.
+            kind = "builtins.SyntaxError" if program else "SyntaxError"
         host.tell("limit", what) if what else host.tell("raised", [kind, text_of(error), line])
 
 

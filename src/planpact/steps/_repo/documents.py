@@ -160,13 +160,58 @@ class Tested(TypedDict):
 
 
 @frozen
-class RedGreen:
-    patch: str
+class Symptoms:
     tests: list[str] = field(validator=validators.min_len(1))
+    limit: int = field(default=200, validator=validators.ge(1))
+
+
+class Suspect(TypedDict):
+    path: str
+    reached: list[str]
+
+
+class Shown(TypedDict):
+    id: str
+    source: str
+
+
+class Suspects(TypedDict):
+    tests: list[Shown]
+    files: list[Suspect]
+    left_out: int
+    skipped: list[Skipped]
+
+
+@frozen
+class Edit:
+    path: str
+    old: str = field(validator=validators.min_len(1))
+    new: str
+
+
+@frozen
+class RedGreen:
+    tests: list[str] = field(validator=validators.min_len(1))
+    patch: str | None = None
+    edits: list[Edit] | None = None
     scope: list[str] | None = None
+    allow_rejection: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if (self.patch is None) == (self.edits is None):
+            raise ValueError("give a patch, or else edits")
+
+
+class Rejection(TypedDict):
+    code: str
+    message: str
+    tests: list[Failed]
 
 
 class Proof(TypedDict):
+    proved: bool
+    rejection: Rejection | None
+    patch: str
     red: list[Failed]
     green: list[str]
     files: list[str]

@@ -54,6 +54,8 @@ class _Reader:
         self._exported: list[str] | None = None
         self._on_import: dict[str, None] = {}
         self.code: dict[str, list[ast.AST]] = defaultdict(list)
+        self._branch = ""
+        """Which side of each `if` or `try` around it the statement in hand is on."""
         self._block(tree.body, self._define("", "module", 1, max(lines, 1), "", _doc(tree)))
         self.facts = FileFacts(
             list(self._symbols.values()),
@@ -103,7 +105,10 @@ class _Reader:
                 guard = dotted(getattr(node, "test", None)).endswith("TYPE_CHECKING")
                 for each in ast.iter_child_nodes(node):
                     is_guarded = guard and each in getattr(node, "body", ())
+                    outer = self._branch
+                    self._branch += "+" if each in getattr(node, "body", ()) else "-"
                     self._block([each], owner, is_typing or is_guarded)
+                    self._branch = outer
             elif names := list(_assigned(node)):
                 self._variables(names, node, owner)
             elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
@@ -114,7 +119,7 @@ class _Reader:
         if not runs_on_import:
             scope.found = list(scope.outwards())
         self._keep(symbol, scope, runs_on_import=runs_on_import)
-        self.code[symbol.name].append(node)
+        self.code[symbol.name] += ast.Constant(self._branch), node
 
     def _import(self, node: ast.Import | ast.ImportFrom, owner: Symbol, is_typing: bool) -> None:
         self.code[owner.name].append(node)
@@ -154,14 +159,15 @@ class _Reader:
             _doc(node),
         )
         self._symbols[symbol.name] = symbol._replace(fixture=_fixture(node))
-        symbol.decorators.extend(_decorators(node))
+        if not symbol.decorators:  # A setter's are not those that stand above its property.
+            symbol.decorators.extend(_decorators(node))
         symbol.parameters.extend(each.arg for each in parameters_of(node.args))
         (heading := Scope()).heading(node)
         self._keep(symbol, heading)
         is_static = "staticmethod" in symbol.decorators
         (body := Scope()).function(node, "" if is_static else owner.name)
         self._keep(symbol._replace(name=""), body)  # A body does not see its class's names.
-        self.code[symbol.name].append(node)
+        self.code[symbol.name] += ast.Constant(self._branch), node
 
     def _class(self, node: ast.ClassDef, owner: Symbol) -> None:
         heading: list[ast.AST] = [*node.bases, *node.keywords]
@@ -172,7 +178,9 @@ class _Reader:
         symbol.bases.extend(f"g{dotted(each)}" for each in bases)
         symbol.decorators.extend(_decorators(node))
         self._on_import |= {f"g{each}": None for each in symbol.decorators}
-        self.code[name] = self.code[name]  # A bare class has no code of its own, but it exists.
+        # The order of its fields can be that of its arguments.
+        fields = [each.target for each in node.body if isinstance(each, ast.AnnAssign)]
+        self.code[name] += ast.Constant(self._branch), *fields
         for each in (*heading, *node.decorator_list):
             self._statement(each, symbol)
         self._block(node.body, symbol)

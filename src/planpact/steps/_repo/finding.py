@@ -17,6 +17,7 @@ from planpact.steps._repo.index import View
 from planpact.steps._repo.names import Node
 
 _SHORT_HEAD, _SHORT_TAIL, _SHORT_WIDTH = 8, 2, 160
+_MAX_DECORATOR_LINES = 500
 _DOCSTRING = re.compile(r"""(?ms)(?:\A|(?<=:\n))[ \t]*[rRuU]?("{3}|'{3}).*?\1[ \t]*(?:\n|\Z)""")
 
 Lines = Callable[[str], list[str]]
@@ -98,9 +99,14 @@ def _reader(view: View) -> Lines:
     @cache
     def lines(path: str) -> list[str]:
         try:
-            return valid_text(decode_source((view.root / path).read_bytes())).split("\n")
-        except (OSError, SyntaxError, ValueError):
+            data = (view.root / path).read_bytes()
+        except OSError:
             raise StepError("FILE_CHANGED", f"{path!r} changed while it was read") from None
+        try:
+            text = decode_source(data)
+        except (SyntaxError, ValueError):  # The parser lets any byte stand in a comment.
+            text = b"\n".join(data.splitlines()).decode("utf-8-sig", errors="replace")
+        return valid_text(text).split("\n")
 
     return lines
 
@@ -118,10 +124,18 @@ def _match(view: View, id_: str, detail: Detail, lines: Lines) -> Match:
     return match
 
 
+def source_of(view: View, id_: str) -> str:
+    node = view.graph.nodes[id_]
+    return _source(node, _reader(view)(node.path))
+
+
 def _source(node: Node, lines: list[str]) -> str:
-    first = node.symbol.line - 1
-    while node.symbol.decorators and first and lines[first - 1].lstrip().startswith("@"):
-        first -= 1
+    first, undecorated = node.symbol.line - 1, len(node.symbol.decorators)
+    head = lines[first] if first < len(lines) else ""
+    mark = f"{head[: len(head) - len(head.lstrip())]}@"
+    for at in reversed(range(max(first - _MAX_DECORATOR_LINES, 0), min(first, len(lines)))):
+        if undecorated and lines[at].startswith(mark):
+            first, undecorated = at, undecorated - 1
     return dedent("\n".join(lines[first : node.symbol.end_line]))
 
 

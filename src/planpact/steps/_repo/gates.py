@@ -1,5 +1,6 @@
 """The three change gates. Each gives what it found, or fails with all that is missing."""
 
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -15,7 +16,10 @@ from planpact.steps._repo.policy import Policy
 from planpact.steps._workspace import Workspace
 
 _PHASES = "RED:", "GREEN:", "REFACTOR:"
-_NOT_CONTENT = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<[^<>]*>|^\W*(?:todo|tbd|fixme)\b.*|^\[ \].*")
+_MARKUP = re.compile(r"(?s)<!--.*?(?:-->|\Z)|<(?!http)[^<>]*>")
+_PLACEHOLDER = re.compile(
+    r"(?s)[\W_]*(?i:todo|tbd|fixme)[\W_]*|[\W_]*(TODO|TBD|FIXME)(?![A-Z]).*|\[ \].*|[\W_]*"
+)
 
 
 def controls(workspace: Workspace, gate: Gate, step: StepContext) -> Judged:
@@ -53,7 +57,7 @@ def _sections(markdown: str) -> dict[str, bool]:
     """Whether each has content, its own or a subsection's. A placeholder is none."""
     found: dict[str, bool] = {}
     open_: dict[str, str] = {}
-    tokens = MarkdownIt().parse(markdown)
+    tokens = MarkdownIt().enable("table").parse(markdown)
     for previous, token in pairwise([None, *tokens]):
         if token is None:
             continue
@@ -61,9 +65,13 @@ def _sections(markdown: str) -> dict[str, bool]:
             open_ = {tag: title for tag, title in open_.items() if tag < previous.tag}
             open_[previous.tag] = title = _title(token.content)
             found.setdefault(title, False)
-        elif re.search(r"[^\W_]", _NOT_CONTENT.sub("", token.content.replace("<http", "http"))):
+        elif not (previous and previous.type == "th_open") and _is_content(token.content):
             found |= dict.fromkeys(open_.values(), True)
     return found
+
+
+def _is_content(text: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(html.unescape(_MARKUP.sub("", text)))
 
 
 def cycles(workspace: Workspace, gate: Gate, step: StepContext) -> Judged:

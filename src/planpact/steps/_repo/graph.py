@@ -72,6 +72,22 @@ class Graph:
             reached |= {each: found[each] for each in front}
         return reached
 
+    def dependencies(self, starts: Iterable[str]) -> list[str]:
+        """All that they may run, the nearest first."""
+        (by_id, by_attribute), used = self._links, defaultdict[str, list[str]](list)
+        for id_, (_, symbol) in self.nodes.items():
+            for each in by_id.get(id_, ()):
+                used[each.user] += [id_] if each.how != "mention" else []
+            used[f".{symbol.short_name}"] += [id_] if symbol.owner else []
+        for name, links in by_attribute.items():
+            for each in links:
+                used[each.user].append(f".{name}")
+        found = list(seen := dict.fromkeys(starts))
+        for id_ in found:
+            found += (new := dict.fromkeys(each for each in used[id_] if each not in seen))
+            seen |= new
+        return [each for each in found if each in self.nodes]
+
     @cached_property
     def _links(self) -> tuple[dict[str, list[Link]], dict[str, list[Link]]]:
         """By what they lead to; and those to an attribute of an unknown value, by its name."""

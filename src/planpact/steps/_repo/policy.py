@@ -36,13 +36,13 @@ _SCHEMA = _object(
 
 
 class Policy:
-    """As it applies to one change. A change is not judged by a policy that it has itself edited."""
+    """As it applies to one change. That is as the change found it, if it was there then."""
 
     def __init__(self, workspace: Workspace, gate: Gate, step: StepContext) -> None:
         self.span = Span(workspace.root, gate.range)
         paths, file = self.span.paths(), workspace.resolve(gate.policy)
         name = workspace.name_of(file)
-        if (data := self.span.before(name) if name in paths else None) is None:
+        if (data := self.span.before(name)) is None:
             with disk.explained(gate.policy):
                 data = disk.read(file, gate.policy, MAX_DOCUMENT_BYTES, step)
         self.digest = hashlib.sha256(data).hexdigest()

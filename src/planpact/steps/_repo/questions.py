@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from planpact.steps._repo import documents, finding, impact, verifying
+from planpact.steps._repo import documents, finding, impact, suspecting, verifying
 from planpact.steps._repo.changes import changes_of
 from planpact.steps._repo.index import Index, View
 from planpact.steps._workspace import Workspace
@@ -52,3 +52,7 @@ class Questions:
     def verify_plan(self, payload: documents.Choice, go_on: GoOn) -> documents.Verification:
         with self._view(go_on) as view:
             return verifying.verification(view, changes_of(view, self._workspace, payload), payload)
+
+    def suspects(self, payload: documents.Symptoms, go_on: GoOn) -> documents.Suspects:
+        with self._view(go_on) as view:
+            return suspecting.suspects(view, payload)

@@ -12,6 +12,7 @@ from planpact.steps._patch_model import FilePatch
 from planpact.steps._patch_parsing import parse
 from planpact.steps._repo import scratch
 from planpact.steps._repo.documents import Proof, RedGreen
+from planpact.steps._repo.editing import diff_of
 from planpact.steps._repo.suite import CONFIG_FILES, Suite
 from planpact.steps._repo.testing import (
     FAILED,
@@ -20,23 +21,53 @@ from planpact.steps._repo.testing import (
     Case,
     Cases,
     Runner,
+    Some,
     covered,
     described,
     refusal,
 )
 from planpact.steps._workspace import Workspace
 
-_TEST_FOLDERS = {"test", "tests"}
+REJECTIONS = "PATCH_", "NOT_GREEN", "TESTS_BROKEN"
 _LOADED_BY_PYTEST = {"conftest.py", "sitecustomize.py", "usercustomize.py", "entry_points.txt"}
 _OF_THE_RUNNER = {"pytest", "_pytest", "pluggy", "planpact_reporter", *sys.stdlib_module_names}
 _OFF_LIMITS = {".git", ".planpact", "__pycache__"}
 _GONE = Case("gone")
 
 
-async def prove(runner: Runner, payload: RedGreen, max_bytes: int, step: StepContext) -> Proof:
-    workspace, tests = runner.workspace, runner.checked(payload.tests) or ["."]
-    patches = parse(payload.patch, None)
-    for path, reason in _objections(workspace, patches, tests, payload.scope):
+async def judge(runner: Runner, payload: RedGreen, max_bytes: int, step: StepContext) -> Proof:
+    """Only what is the patch's fault can be a rejection."""
+    tests, patch = runner.checked(payload.tests) or ["."], payload.patch or ""
+    try:
+        if payload.edits is not None:
+            patch = await asyncio.to_thread(diff_of, runner.workspace, payload.edits, step)
+        return await _prove(runner, patch, tests, payload.scope, max_bytes, step)
+    except StepError as error:
+        if not (payload.allow_rejection and error.code.startswith(REJECTIONS)):
+            raise
+        evidence = error.context.get("tests", [])
+        return {
+            "proved": False,
+            "rejection": {"code": error.code, "message": error.message, "tests": evidence},
+            "patch": patch,
+            "red": [],
+            "green": [],
+            "files": [],
+            "others_passing": 0,
+            "still_failing": [],
+        }
+
+
+async def _prove(
+    runner: Runner,
+    patch: str,
+    tests: list[str],
+    scope: list[str] | None,
+    max_bytes: int,
+    step: StepContext,
+) -> Proof:
+    workspace, patches = runner.workspace, parse(patch, None)
+    for path, reason in _objections(workspace, patches, tests, scope):
         raise _refused(path, reason)
     scratchpad = tempfile.TemporaryDirectory(prefix="planpact-", ignore_cleanup_errors=True)
     folder, name = Path(scratchpad.name), workspace.root.name
@@ -56,9 +87,12 @@ async def prove(runner: Runner, payload: RedGreen, max_bytes: int, step: StepCon
         named = [] if tests == ["."] else tests
         was = await runner.run(before, named, step)
         red = _red(tests, was)
-        green = _green(was, await _with_patch(runner, after, named, step))
+        now = await _with_patch(runner, after, named, step)
+        _check_judges(files, was, now)
+        green = _green(was, now)
         all_before = await runner.run(before, [], step)
         all_after = await _with_patch(runner, after, [], step)
+        _check_judges(files, all_before, all_after)
     finally:
         await asyncio.to_thread(scratchpad.cleanup)
     if broken := _broken(
@@ -67,6 +101,9 @@ async def prove(runner: Runner, payload: RedGreen, max_bytes: int, step: StepCon
         raise refusal("TESTS_BROKEN", "the patch breaks other tests", broken)
     others = {each: case for each, case in all_after.items() if each not in was}
     return {
+        "proved": True,
+        "rejection": None,
+        "patch": patch,
         "red": described(red),
         "green": green,
         "files": files,
@@ -88,7 +125,16 @@ async def _with_patch(
         raise StepError(code, f"with the patch, {error.message}", context=error.context) from None
 
 
-def _red(tests: list[str], cases: Cases) -> Cases:
+def _check_judges(files: list[str], before: Cases, after: Cases) -> None:
+    """Those that only a run shows: the repository's own plugins, and examples in docstrings."""
+    for path in sorted(before.plugins.intersection(files)):
+        raise _refused(path, "is loaded by pytest, which judges the patch")
+    for name, digest in before.doctests.items():
+        if after.doctests.get(name, digest) != digest:
+            raise _refused(name, "is among the tests that judge the patch")
+
+
+def _red(tests: list[str], cases: Some) -> Some:
     """Only a failure in the test itself is red: an error around it shows nothing of the bug."""
     for each in tests:
         if not (found := covered(each, cases)):
@@ -99,7 +145,7 @@ def _red(tests: list[str], cases: Cases) -> Cases:
     return {name: each for name, each in cases.items() if each.outcome == FAILED}
 
 
-def _green(before: Cases, after: Cases) -> list[str]:
+def _green(before: Some, after: Some) -> list[str]:
     wanted = [name for name, each in before.items() if each.outcome != SKIPPED]
     wrong = {name: each for name, each in after.items() if each.is_bad}
     wrong |= {it: after.get(it, _GONE) for it in wanted if after.get(it, _GONE).outcome != PASSED}
@@ -108,7 +154,7 @@ def _green(before: Cases, after: Cases) -> list[str]:
     return wanted
 
 
-def _broken(before: Cases, after: Cases) -> Cases:
+def _broken(before: Some, after: Some) -> Some:
     """What passed and no longer does, and what fails that did not."""
     passed = (name for name, each in before.items() if each.outcome == PASSED)
     newly = {
@@ -145,7 +191,7 @@ def _objections(
                 yield given, "is loaded by pytest, which judges the patch"
             elif is_test and not real.exists():
                 continue  # A new test can only add to what must pass.
-            elif is_test or name in judges or not _TEST_FOLDERS.isdisjoint(path.parent.parts):
+            elif name in judges or suite.judges_with(name):
                 yield given, "is among the tests that judge the patch"
             elif top.partition(".")[0] in _OF_THE_RUNNER and _is_new_module(workspace, name, top):
                 yield given, "would take the place of a module that pytest needs"

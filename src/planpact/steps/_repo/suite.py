@@ -5,6 +5,9 @@ import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import cached_property
+from glob import glob
+from itertools import pairwise
 from pathlib import Path
 from posixpath import basename, normpath
 from typing import Any, NamedTuple
@@ -21,6 +24,7 @@ CONFIG_FILES = {
 }
 """In pytest's own order, each with its section."""
 _TEST_FILES = ["test_*.py", "*_test.py", "*_tests.py"]
+_NOT_ENTERED = ["*.egg", "_darcs", "build", "CVS", "dist", "venv"]
 
 
 class Test(NamedTuple):
@@ -33,6 +37,7 @@ class Test(NamedTuple):
 
 class Suite:
     def __init__(self, root: Path) -> None:
+        self._root = root
         self.config: str | None = None
         self.options: Mapping[str, Any] = {}
         for name in CONFIG_FILES:
@@ -51,11 +56,33 @@ class Suite:
         patterns = _TEST_FILES + self._listed("python_files")
         return any(fnmatchcase(path if "/" in it else basename(path), it) for it in patterns)
 
+    def judges_with(self, path: str) -> bool:
+        """Whether it is a test, or a helper or the data of one."""
+        *folders, name = path.lower().split("/")
+        own = (f"{it}/" for it in self._bounds[0] if basename(it).lower().startswith("test"))
+        is_helper = not {"test", "tests"}.isdisjoint(folders) or path.startswith(tuple(own))
+        is_helper |= name == "conftest.py"
+        return is_helper or self.is_test_file(path)
+
     def is_run(self, path: str) -> bool:
         """Whether `pytest` with no arguments would look there."""
-        wanted = [normpath(each) for each in self._listed("testpaths")] or ["."]
         places = [path, *(each or "." for each in folders_above(path))]
-        return any(fnmatchcase(place, each) for place in places for each in wanted)
+        wanted, ignored, not_entered = self._bounds
+        start = next((at for at, it in enumerate(places) if it in wanted), None)
+        if start is None or any(fnmatchcase(it, each) for it in places for each in ignored):
+            return False
+        entered = ((it, basename(it)) for it in places[1:start])
+        return not any(
+            fnmatchcase(it["/" not in each], each) for it in entered for each in not_entered
+        )
+
+    @cached_property
+    def _bounds(self) -> tuple[set[str], list[str], list[str]]:
+        found = (glob(it, root_dir=self._root, recursive=True) for it in self._listed("testpaths"))
+        words = [part for each in self._listed("addopts") for part in each.split("=", 1)]
+        ignored = [normpath(it) for flag, it in pairwise(words) if flag.startswith("--ignore")]
+        wanted = {normpath(it) for each in found for it in each} or {"."}
+        return wanted, ignored, self._listed("norecursedirs") or _NOT_ENTERED
 
     def tests(self, names: Names) -> Iterator[Test]:
         functions = self._listed("python_functions") or ["test"]
@@ -116,6 +143,6 @@ def _options(root: Path, name: str) -> Mapping[str, Any] | None:
             return fallback if found is None else dict(found.get("ini_options", found))
         parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
         parser.read_string(text, name)
-    except (OSError, ValueError, AttributeError, configparser.Error) as error:
+    except (OSError, ValueError, TypeError, AttributeError, configparser.Error) as error:
         raise StepError("BAD_CONFIG", f"{name} cannot be read: {error}") from None
     return dict(parser[section]) if parser.has_section(section) else fallback

@@ -24,6 +24,7 @@ from planpact.steps._workspace import Workspace
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 ERROR, UNCOLLECTED = "error", "collection error"
+SUBTEST = " (subtest "
 _PLUGIN = "planpact_reporter"
 _ENDED_IN_ORDER = (0, 1, 5)
 _MAX_MESSAGE, _MAX_SHOWN = 1000, 20
@@ -38,7 +39,17 @@ class Case(NamedTuple):
         return self.outcome not in (PASSED, SKIPPED)
 
 
-Cases = dict[str, Case]
+class Cases(dict[str, Case]):
+    """By their ids, with what else the run showed of how it judges."""
+
+    def __init__(self) -> None:
+        self.plugins: set[str] = set()
+        """The repository's own, by their paths."""
+        self.doctests: dict[str, str] = {}
+        """A digest of each one's examples."""
+
+
+Some = Mapping[str, Case]
 
 
 @frozen(kw_only=True)
@@ -62,7 +73,7 @@ class Runner:
         for path, mark, rest in (each.partition("::") for each in targets):
             if not path or not (real := self.workspace.resolve(path)).exists():
                 raise StepError("TEST_NOT_FOUND", f"there is no test file {path!r}")
-            spelt.append(self.workspace.name_of(real) + mark + rest)
+            spelt.append(self.workspace.name_of(real) + mark + rest.partition(SUBTEST)[0])
         return [] if spelt == ["."] else list(dict.fromkeys(spelt))
 
     async def run(self, place: Workspace, targets: Sequence[str], step: StepContext) -> Cases:
@@ -71,9 +82,9 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="planpact-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             original = "" if place is self.workspace else str(self.workspace.root)
-            (folder / "order.json").write_text(
-                json.dumps({"targets": targets, "original": original})
-            )
+            plural = "python_files" not in Suite(root).options
+            order = {"targets": targets, "original": original, "plural": plural}
+            (folder / "order.json").write_text(json.dumps(order))
             shutil.copyfile(Path(__file__).with_name("reporter.py"), folder / f"{_PLUGIN}.py")
             is_source = (root / "src").is_dir() and not (root / "src/__init__.py").exists()
             env = {
@@ -101,8 +112,12 @@ class Runner:
                 allowed_exit_codes=_ENDED_IN_ORDER,
                 confinement=confined or None,
             )
-            said = (done["stderr"] or done["stdout"]).strip()
-            return await asyncio.to_thread(_read, folder / "report.jsonl", root, said, step)
+            said = step.mask((done["stdout"] + done["stderr"]).strip())[-500:]
+            cases = await asyncio.to_thread(_read, folder / "report.jsonl", root, said, step)
+        # A part of the suite may well fall short of what is asked of the whole, such as coverage.
+        if done["exit_code"] == 1 and not targets and not any(it.is_bad for it in cases.values()):
+            cases["the suite"] = Case(ERROR, f"no test failed, but pytest did: {said}")
+        return cases
 
     def _python(self) -> str:
         own = (self.workspace.root / each / "bin/python" for each in (".venv", "venv"))
@@ -114,41 +129,46 @@ class Runner:
 
 def _read(report: Path, root: Path, said: str, step: StepContext) -> Cases:
     """A run that did not say that it finished proves nothing, whatever its exit status."""
-    cases: Cases = {}
-    phase = outcome = message = ""
+    cases, phase, outcome = Cases(), "", ""
     lines = report.read_text().splitlines() if report.is_file() and not report.is_symlink() else []
     for line in lines:
-        name, phase, outcome, message = (valid_text(str(each)) for each in json.loads(line))
-        name = name.replace(str(root), ".")
-        case = Case(outcome, shorten(step.mask(message.replace(str(root), ".")), _MAX_MESSAGE))
+        told = (valid_text(str(each)).replace(f"{root}{os.sep}", "") for each in json.loads(line))
+        name, phase, outcome, message = told
+        case = Case(outcome, shorten(step.mask(message), _MAX_MESSAGE))
         if outcome == FAILED and phase != "call":
             case = case._replace(outcome=UNCOLLECTED if phase == "collect" else ERROR)
         is_news = outcome in (FAILED, SKIPPED) or (phase, outcome) == ("call", PASSED)
         if is_news and not (name in cases and cases[name].is_bad):
             cases[name] = case
+        elif phase == "stray":
+            raise StepError("TESTS_DID_NOT_RUN", f"the tests imported {name}, and not its copy")
+        elif phase == "plugin":
+            cases.plugins.add(name)
+        elif phase == "doctest":
+            cases.doctests[name] = outcome
     if phase != "finish" or int(outcome) not in _ENDED_IN_ORDER:
-        raise StepError("TESTS_DID_NOT_RUN", f"pytest did not run to its end: {said[-500:]}")
-    if message:
-        raise StepError("TESTS_DID_NOT_RUN", f"the tests imported {message}, and not its copy")
+        raise StepError("TESTS_DID_NOT_RUN", f"pytest did not run to its end: {said}")
     return cases
 
 
-def covered(target: str, cases: Cases) -> Cases:
+def covered(target: str, cases: Some) -> Some:
     """What it names; or what kept that from being collected."""
 
     def holds(whole: str, part: str) -> bool:
-        return whole in ("", ".", part) or part.startswith(tuple(whole + each for each in "[:/"))
+        return whole in ("", ".", part) or part.startswith(
+            tuple(whole + each for each in (*"[:/", SUBTEST))
+        )
 
     return {name: it for name, it in cases.items() if holds(target, name) or holds(name, target)}
 
 
-def described(cases: Cases) -> list[Failed]:
+def described(cases: Some) -> list[Failed]:
     return [
         {"id": name, "outcome": it.outcome, "message": it.message} for name, it in cases.items()
     ]
 
 
-def refusal(code: str, reason: str, cases: Cases) -> StepError:
+def refusal(code: str, reason: str, cases: Some) -> StepError:
     """It names the first test, and has the first few as evidence."""
     first, *_ = shown = described(cases)[:_MAX_SHOWN]
     more = f" (and {len(cases) - 1} more)" if len(cases) > 1 else ""

@@ -10,6 +10,7 @@ from planpact.steps._repo.index import View
 from planpact.steps._repo.names import folders_above
 from planpact.steps._repo.suite import CONFIG_FILES
 
+_OTHER_CODE = "bash clj dart erl ex fs groovy hs jl lua m ml pl ps1 r scala sh svelte swift vue zig"
 _LANGUAGES = {
     **dict.fromkeys((".py", ".pyi", ".pyx", *CONFIG_FILES), "Python"),
     **dict.fromkeys((".rs", "Cargo.toml", "Cargo.lock"), "Rust"),
@@ -22,6 +23,7 @@ _LANGUAGES = {
     ".kt": "Kotlin",
     ".php": "PHP",
     ".rb": "Ruby",
+    **{f".{each}": f"A .{each} file" for each in _OTHER_CODE.split()},
 }
 _TIMEOUT_MS = 3_600_000
 
@@ -54,7 +56,7 @@ def verification(view: View, changes: Changes, choice: Choice) -> Verification:
         for number, crate in enumerate(sorted(filter(None, crates))):
             commands += [] if number else ["cargo"]
             name = f"rust-suite-{number + 1}" if number else "rust-suite"
-            command = {"argv": ["cargo", "test"], "cwd": crate}
+            command = {"argv": ["cargo", "test", "--workspace"], "cwd": crate}
             steps.append({"id": name, "action": "process.run", "payload": command, **first})
     if unverified:  # So that the run cannot end in success.
         claim = {"condition": False, "message": "; ".join(unverified)}

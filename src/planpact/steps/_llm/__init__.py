@@ -1,0 +1,1 @@
+"""What `llm.complete` is made of."""

@@ -1,0 +1,233 @@
+version: 2
+name: repair
+inputs:
+  type: object
+  additionalProperties: false
+  properties:
+    problem: {description: What is wrong., type: string, default: Some tests fail.}
+    tests:
+      description: The pytest targets that must turn green. By default the scout picks them.
+      type: array
+      items: {type: string}
+      default: []
+    model: {description: By default the host's., type: string, default: ""}
+timeout_ms: 7200000
+rollback: true
+retry: {max_attempts: 3, backoff_ms: 2000, backoff_multiplier: 3, codes: [LLM_RATE_LIMITED, LLM_SERVER_ERROR]}
+
+# A schema's `enum` is filled from what really exists, so a model can name no other test or file.
+steps:
+  - id: tests
+    action: repo.pytest
+    payload: {targets: "${{ inputs.tests }}", allow_failures: true}
+  - id: red
+    action: value
+    payload:
+      tests: ${{ [t.id for t in steps.tests.output.failures if t.outcome == 'failed'] }}
+  - id: reproduced
+    action: assert
+    payload:
+      condition: ${{ len(steps.red.output.tests) > 0 }}
+      message: >-
+        no test fails, so a repair could not be proved
+        (${{ len(steps.tests.output.failures) }} could not be collected or set up)
+  - id: survey
+    action: repo.suspects
+    depends_on: [reproduced]
+    payload: {tests: "${{ steps.red.output.tests }}"}
+  - id: problem
+    action: value
+    payload:
+      files: ${{ [f.path for f in steps.survey.output.files] }}
+      text: |
+        # The problem
+        ${{ inputs.problem }}
+
+        # The failures
+        ${{ join([t.id + '\n' + t.message for t in steps.tests.output.failures], '\n\n') }}
+
+        # The failing tests
+        ${{ join(['## ' + t.id + '\n' + t.source for t in steps.survey.output.tests], '\n\n') }}
+
+        # The files that may be changed, with what those tests reach in each
+        ${{ join([f.path + ': ' + join(f.reached, ', ') for f in steps.survey.output.files], '\n') }}
+        (${{ steps.survey.output.left_out }} more are not listed.)
+
+  - id: scout
+    action: llm.complete
+    payload:
+      model: ${{ inputs.model }}
+      system: You are the scout of a repair. Name the failing tests that show this problem, and the files most likely at fault.
+      prompt: ${{ steps.problem.output.text }}
+      schema:
+        type: object
+        additionalProperties: false
+        required: [tests, files, reason]
+        properties:
+          tests: {type: array, minItems: 1, uniqueItems: true, items: {enum: "${{ steps.red.output.tests }}"}}
+          files: &files
+            type: array
+            minItems: 1
+            maxItems: 8
+            uniqueItems: true
+            items: {enum: "${{ steps.problem.output.files }}"}
+          reason: &sentence {type: string, minLength: 10, pattern: "\\S+\\s+\\S+\\s+\\S"}
+  - id: suspects
+    action: file.read
+    for_each: steps.scout.output.value.files
+    payload: {path: "${{ item }}"}
+  - id: findings
+    action: value
+    payload:
+      tests: ${{ inputs.tests if len(inputs.tests) > 0 else steps.scout.output.value.tests }}
+      text: |
+        ${{ steps.problem.output.text }}
+        # The scout's findings
+        ${{ steps.scout.output.value }}
+
+        ${{ join(['## ' + f.path + '\n' + f.content for f in steps.suspects.output], '\n\n') }}
+
+  - id: forecast
+    action: llm.complete
+    payload:
+      model: ${{ inputs.model }}
+      system: You forecast how a repair could go wrong. List the ways, the likeliest first, each with how to avoid it.
+      prompt: ${{ steps.findings.output.text }}
+      schema:
+        type: object
+        additionalProperties: false
+        required: [risks]
+        properties:
+          risks:
+            type: array
+            minItems: 1
+            maxItems: 5
+            uniqueItems: true
+            items:
+              type: object
+              additionalProperties: false
+              required: [risk, avoid, files]
+              properties: {risk: *sentence, avoid: *sentence, files: *files}
+
+  - id: judge
+    action: llm.complete
+    payload:
+      model: ${{ inputs.model }}
+      system: You are the judge of a repair. Decide its approach, and the fewest files that it may change.
+      prompt: |
+        ${{ steps.findings.output.text }}
+        # How a repair could go wrong, the likeliest first
+        ${{ steps.forecast.output.value.risks }}
+      schema:
+        type: object
+        additionalProperties: false
+        required: [approach, scope]
+        properties: {approach: *sentence, scope: *files}
+  - id: scope
+    action: file.read
+    for_each: steps.judge.output.value.scope
+    payload: {path: "${{ item }}"}
+  - id: brief
+    action: value
+    payload:
+      text: |
+        ${{ steps.problem.output.text }}
+        # The tests that must pass, with no other broken
+        ${{ steps.findings.output.tests }}
+
+        # The approach
+        ${{ steps.judge.output.value.approach }}
+
+        # What to avoid
+        ${{ steps.forecast.output.value.risks }}
+
+        # The only files that you may change
+        ${{ join(['## ' + f.path + '\n' + f.content for f in steps.scope.output], '\n\n') }}
+
+  # Three rounds. A rejection is the verdict of the first two, and the failure of the last.
+  - id: solve_1
+    action: llm.complete
+    payload: &solve
+      model: ${{ inputs.model }}
+      system: >-
+        You repair code. Each edit replaces `old`, which must be in the file as shown, exactly and only
+        once, with `new`. Mend the cause; do not special-case the tests.
+      prompt: ${{ steps.brief.output.text }}
+      schema:
+        type: object
+        additionalProperties: false
+        required: [explanation, edits]
+        properties:
+          explanation: *sentence
+          edits:
+            type: array
+            minItems: 1
+            maxItems: 50
+            items:
+              type: object
+              additionalProperties: false
+              required: [path, old, new]
+              properties:
+                path: {enum: "${{ steps.judge.output.value.scope }}"}
+                old: {type: string, minLength: 1}
+                new: {type: string}
+  - id: skeptic_1
+    action: repo.red_green
+    payload: &skeptic
+      edits: ${{ steps.solve_1.output.value.edits }}
+      tests: ${{ steps.findings.output.tests }}
+      scope: ${{ steps.judge.output.value.scope }}
+      allow_rejection: true
+
+  - id: solve_2
+    action: llm.complete
+    when: not steps.skeptic_1.output.proved
+    payload:
+      <<: *solve
+      prompt: |
+        ${{ steps.brief.output.text }}
+        # Rejected, and not applied
+        ${{ steps.solve_1.output.value.edits }}
+        ${{ steps.skeptic_1.output.rejection }}
+  - id: skeptic_2
+    action: repo.red_green
+    payload: {<<: *skeptic, edits: "${{ steps.solve_2.output.value.edits }}"}
+
+  - id: solve_3
+    action: llm.complete
+    when: not steps.skeptic_2.output.proved
+    payload:
+      <<: *solve
+      prompt: |
+        ${{ steps.brief.output.text }}
+        # Rejected, and not applied
+        ${{ steps.solve_1.output.value.edits }}
+        ${{ steps.skeptic_1.output.rejection }}
+
+        ${{ steps.solve_2.output.value.edits }}
+        ${{ steps.skeptic_2.output.rejection }}
+  - id: skeptic_3
+    action: repo.red_green
+    payload: {<<: *skeptic, edits: "${{ steps.solve_3.output.value.edits }}", allow_rejection: false}
+
+  - id: proof
+    action: value
+    after: [skeptic_2, skeptic_3]
+    payload:
+      last: ${{ default(steps.skeptic_3.output, default(steps.skeptic_2.output, steps.skeptic_1.output)) }}
+  - id: apply
+    action: file.patch
+    payload: {patch: "${{ steps.proof.output.last.patch }}"}
+    approval:
+      message: |
+        This turns ${{ len(steps.proof.output.last.green) }} test(s) green and breaks no other; ${{ len(steps.proof.output.last.still_failing) }} fail as before.
+        ${{ steps.proof.output.last.patch }}
+  # The files may have changed while it waited. If this fails, the patch is rolled back.
+  - id: confirm
+    action: repo.pytest
+    depends_on: [apply]
+    payload: {targets: "${{ steps.findings.output.tests }}"}
+outputs:
+  patch: ${{ steps.proof.output.last.patch }}
+  green: ${{ steps.proof.output.last.green }}
+  still_failing: ${{ steps.proof.output.last.still_failing }}

@@ -1,0 +1,132 @@
+import json
+
+import pytest
+
+from planpact import PlanExecutor, StepError, UsageError
+from planpact.plans.one_step import outcome_of
+from planpact.steps.llm import llm_actions
+from tests.building import codes, flow, journal, node
+from tests.models.scripted import KEY, USAGE, fails, says
+
+NUMBERS = {"type": "array", "items": {"type": "integer"}, "minItems": 1}
+
+
+@pytest.fixture
+def ask(model):
+    def call(*script, options=None, fields=None, **payload):
+        model.script += script
+        plan = flow(
+            node("only", "llm.complete", {"model": "m", "prompt": "p", **payload}, **fields or {})
+        )
+        actions = llm_actions(**{"base_url": f"{model.url}/", "api_key": KEY, **(options or {})})
+        with PlanExecutor(actions=actions) as executor:
+            call.result = executor.run(plan)
+            assert KEY[-12:] not in json.dumps(journal(executor, call.result))
+        output, error = outcome_of(call.result)
+        return error or output
+
+    return call
+
+
+def test_it_sends_the_question_whole_and_gives_the_text_with_its_use(ask, model):
+    prompt = "é" * 300_000
+    output = ask(says(f"Hi {KEY}"), prompt=prompt, system="s", max_tokens=5, temperature=0)
+    assert (output, ask.result.cost) == ({"value": "Hi ***", "usage": USAGE, "repairs": 0}, 40)
+    messages = [{"role": "system", "content": "s"}, {"role": "user", "content": prompt}]
+    assert model.asked == [{"model": "m", "messages": messages, "max_tokens": 5, "temperature": 0}]
+    assert model.seen == ("/v1/chat/completions", f"Bearer {KEY}")
+
+
+def test_what_is_wrong_goes_back_and_every_try_is_paid_for(ask, model):
+    output = ask(says("Sure!"), says('[1, "2"]'), says("```json\n[1, 2]\n```"), schema=NUMBERS)
+    assert (output["value"], output["repairs"], output["usage"]["total_tokens"]) == ([1, 2], 2, 120)
+    assert model.asked[0]["response_format"]["json_schema"]["schema"] == NUMBERS
+    assert ("no JSON" in model.prompt(1), "/1: expected an integer" in model.prompt(2)) == (
+        True,
+        True,
+    )
+
+
+def test_repairs_are_bounded_and_end_in_no_value(ask, model):
+    error = ask(*[says("[]")] * 9, schema=NUMBERS, max_repairs=1)
+    assert (error.error_code, len(model.asked), ask.result.cost) == ("LLM_INVALID_OUTPUT", 2, 80)
+    assert (ask.result.result_payload, error.context["reply"]) == ({}, "[]")
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        (says("[1]", "length"), "TRUNCATED"),
+        (says(None, refusal="I will not."), "REFUSED"),
+        (says("[1]", "content_filter"), "REFUSED"),
+        (says("[1]", "error"), "INVALID_REPLY"),
+        (says(""), "INVALID_OUTPUT"),
+        (fails(429, "slow down"), "RATE_LIMITED"),
+        (fails(401, f"Incorrect key {KEY[3:]}"), "AUTH_FAILED"),
+        (fails(500, f"oops {KEY}"), "SERVER_ERROR"),
+        (fails(404, "no such model"), "REQUEST_REJECTED"),
+        (fails(307, "", Location="/elsewhere"), "REQUEST_REJECTED"),
+        (fails(400, "the maximum context length is 8"), "CONTEXT_TOO_LONG"),
+        (fails(200, "upstream failed"), "INVALID_REPLY"),
+        ((200, b"<html>", {}), "INVALID_REPLY"),
+        ((200, {"choices": []}, {}), "INVALID_REPLY"),
+        ((200, b"{", {"Content-Length": 9}), "UNREACHABLE"),
+    ],
+)
+def test_each_fault_has_its_own_error(ask, model, reply, code):
+    error = ask(reply, schema=NUMBERS, max_repairs=0)
+    assert (error.error_code, len(model.asked)) == (f"LLM_{code}", 1)
+
+
+def test_a_dead_or_unset_server_is_an_error_and_no_demonstration(ask, dead_url):
+    assert ask(options={"base_url": dead_url}).error_code == "LLM_UNREACHABLE"
+    for options in {"base_url": ""}, {"base_url": "localhost:1"}, {"api_key": f"{KEY}\nx"}:
+        assert ask(options=options).error_code == "LLM_NOT_CONFIGURED"
+    assert ask(model="").error_code == "LLM_NOT_CONFIGURED"
+    assert ask(schema={"type": "nope"}).error_code == "INVALID_PAYLOAD"
+
+
+def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(model):
+    model.script += fails(429, "later", Retry_After="0.05"), says("ok")
+    plan = flow(node("a", "llm.complete", {"prompt": "p"}, retry={"max_attempts": 2}))
+    with PlanExecutor(actions=llm_actions(base_url=model.url, api_key="", model="m")) as executor:
+        records = journal(executor, result := executor.run(plan))
+    assert (result.status, model.seen[1]) == ("success", None)
+    assert [each["wait_ms"] for each in records if "wait_ms" in each] == [50]
+
+
+def test_a_server_that_takes_other_words_is_asked_in_those(ask, model):
+    script = (
+        fails(400, "use max_completion_tokens"),
+        fails(400, "Invalid response_format"),
+        says([1]),
+    )
+    assert ask(*script, schema=NUMBERS, max_tokens=9)["value"] == [1]
+    assert model.asked[2].keys() == {"model", "messages", "max_completion_tokens"}
+    assert json.dumps(NUMBERS) in model.asked[2]["messages"][0]["content"]
+
+
+def test_prices_turn_tokens_into_cost_and_nothing_goes_unpriced(ask):
+    priced = {"prices": {"m": [2.5, 10]}}
+    ask(says("a"), options=priced)
+    assert ask.result.cost == 0.000175
+    assert ask(options=priced, model="other").error_code == "LLM_NOT_CONFIGURED"
+    assert ask(says("a", usage=None), options=priced).error_code == "LLM_INVALID_REPLY"
+    assert ask(says("a", usage=None))["usage"] is None
+    with pytest.raises(UsageError, match="prices"):
+        llm_actions(prices={"m": 1})
+
+
+def test_a_hosts_own_client_is_held_to_the_same_checks_and_to_the_budget():
+    replies = [says("[1]")[1], says("[2]")[1]]
+
+    async def client(request):
+        if not replies:
+            raise StepError("MINE", "asked once too often")
+        return replies.pop(0)
+
+    payload = {"model": "m", "prompt": "p", "schema": NUMBERS}
+    plan = flow(node("a", "llm.complete", payload, for_each="[1, 2, 3]"), max_parallel=1, budget=50)
+    with PlanExecutor(actions=llm_actions(client=client)) as executor:
+        result = executor.run(plan)
+    assert (codes(result.error)[0], result.cost) == ("RESOURCE_EXHAUSTED", 80)

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from planpact.documents.schemas import Schema
+from planpact.steps._llm.decoding import NoAnswer, answer_in
+
+A = Schema({"type": "object", "required": ["a"]})
+TEXT = st.text('{}[]"\\`\n a:,')
+VALUES = st.recursive(
+    st.none() | st.integers(-9, 9) | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+)
+
+
+@given(
+    st.lists(VALUES, max_size=3) | st.dictionaries(TEXT, VALUES, max_size=3),
+    st.sampled_from(
+        [
+            "%s",
+            'Here {it} is [as asked]: %s. It\'s "done" }',
+            "See [1].\n```json\n%s\n```\nSo {}.",
+            "<think>Perhaps [2]?</think>\r\n```\r\n%s\r\n```",
+        ]
+    ),
+    st.sampled_from([None, 2]),
+)
+def test_any_value_is_found_in_any_wrapping(value, wrapping, indent):
+    assert answer_in(wrapping % json.dumps(value, indent=indent), Schema(True)) == value
+
+
+@pytest.mark.parametrize(("reply", "value"), [(" 42\n", 42), ('So:\n```json\n"a"\n```', "a")])
+def test_a_bare_value_is_found(reply, value):
+    assert answer_in(reply, Schema(True)) == value
+
+
+def test_a_value_that_does_not_fit_is_passed_over():
+    assert answer_in('Not {"b": 1} or [3], but {"a": 2}. Yes, {"a": 2}.', A) == {"a": 2}
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("I would say two.", "no JSON"),
+        ('{"a": 1} or {"a": 2}', "2 different values"),
+        ('{"wrapper": {"a": 1}}', '"a"'),
+        ('{"x": 1,, "inner": {"a": 1}}', "line 1"),
+        ('{x: "}", "inner": {"a": 1}}', "line 1"),
+        ('{"inner": {"a": 1}, "cut": "of', "line 1"),
+        ('Like {"a": 0}:\n```json\n{"a": 1,}\n```', "line 1"),
+        ('{"a": 1, "a": 2}', "line 1"),
+        ('{"a": NaN}', "NaN"),
+        ('<think>{"a": 1}', "no JSON"),
+        pytest.param("[" * 100_000, "nest", id="deep"),
+    ],
+)
+def test_nothing_is_guessed(reply, said):
+    with pytest.raises(NoAnswer, match=f"(?i){said}"):
+        answer_in(reply, A)
