@@ -10,20 +10,100 @@ import pytest
 
 from planpact.expressions.functions import FUNCTIONS
 from tests.audit.forging import compact, family
-from tests.building import ROOT, plan, step, uid
+from tests.building import ROOT, flow, node, plan, step, uid
+from tests.guides import PAGES, blocks, follow, parts, with_programs_of
 from tests.repo import shop
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 @pytest.fixture
 def clone(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("out"))
     return tmp_path
+
+
+def shell(script, folder):
+    env = with_programs_of(sys.executable)
+    return subprocess.run(["sh", "-ec", script], cwd=folder, env=env).returncode
+
+
+def test_the_orchestrator_and_the_auditor_can_do_their_jobs(clone):
+    follow("docs/refunds.md", clone)
+    orders = [f"A{n}" for n in range(1, 41)]
+    for name in "ledger.txt", "outbox.txt":
+        assert sorted(re.findall(r"A\d+", (clone / name).read_text())) == sorted(orders)
+
+
+def test_the_readmes_other_commands_work(clone):
+    first, auditing, own = blocks("README.md", "sh")
+    keygen, _, rest = auditing.partition("\n")
+    signed = (
+        f"{first.strip().removeprefix('scripts/')} --sign-key audit.key --execution-id {uid(7)}"
+    )
+    assert shell("\n".join([keygen, signed, rest.replace(" ID ", f" {uid(7)} "), own]), clone) == 0
+
+
+def test_the_patch_that_its_page_shows_applies(cli, tmp_path):
+    shop.write(tmp_path, {"src/greeting.txt": "Helo\n"})
+    cli(
+        "run",
+        "-",
+        stdin=f"version: 2\nname: a\nsteps:\n{blocks('docs/built-in-actions.md', 'yaml')[0]}",
+    )
+    assert (tmp_path / "src/greeting.txt").read_text() == "Hello\n"
+
+
+@pytest.mark.services
+def test_the_commands_for_servers_work(postgres, temporal, tmp_path):
+    refund = node(
+        "r", "shop.refund", {"order": "${{ item }}", "amount": 1}, for_each="inputs.orders"
+    )
+    plans = (
+        flow(node("a", "value")),
+        flow(refund, inputs={"properties": {"orders": {"type": "array"}}}),
+    )
+    shop.write(
+        tmp_path, dict(zip(("plan.yaml", "refunds.yaml"), map(json.dumps, plans), strict=True))
+    )
+    shutil.copy(ROOT / "examples/refunds/shop.py", tmp_path)
+    script = "\n".join(blocks(f"docs/{each}.md", "sh")[0] for each in ("postgresql", "temporal"))
+    script = re.sub(r"postgresql://\S+", shlex.quote(postgres.new_database()), script)
+    script = script.replace("localhost:7233", temporal.address)
+    assert shell(f"export API_TOKEN=t; trap 'kill $!; wait' EXIT\n{script}", tmp_path) == 0
+    assert (tmp_path / "ledger.txt").read_text() == "A1 1\n"
+
+
+def test_no_block_is_added_that_no_test_runs():
+    """Give a new one a test, here or beside its subject's, and then count it."""
+    counted = ((it.stem, [kind for kind, _ in parts(it) if kind != "mermaid"]) for it in PAGES)
+    found = {name: len(kinds) for name, kinds in counted if kinds}
+    assert found == {
+        "README": 4,
+        "audit": 3,
+        "built-in-actions": 1,
+        "checking": 2,
+        "code": 1,
+        "conformance": 1,
+        "discover": 2,
+        "executor": 1,
+        "http": 1,
+        "installing": 1,
+        "mcp": 2,
+        "models": 1,
+        "observing": 1,
+        "plans": 2,
+        "plugins": 10,
+        "postgresql": 1,
+        "recovery": 1,
+        "refunds": 10,
+        "repository": 2,
+        "settings": 1,
+        "step-types": 1,
+        "temporal": 2,
+        "testing": 1,
+        "your-own-contract": 16,
+        "journal": 1,
+        "catalogue": 2,
+    }
 
 
 def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
@@ -44,31 +124,6 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
 def test_the_python_in_a_page_runs(clone, page):
     (code,) = blocks(page, "python")
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
-
-
-def follow(guide, folder, **variables):
-    """Returns what its commands printed, which must have all that it shows."""
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    env, said = os.environ | {"PATH": path} | variables, ""
-    parts = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / guide).read_text(), re.M | re.S)
-    for language, text in parts:
-        if language in ("python", "toml") and re.match(r"# \S+\n", text):
-            (folder / text.split()[1]).write_text(text.partition("\n")[2])
-        elif language == "diff":
-            file, *lines = text.splitlines()
-            old, new = ("\n".join(it[1:] for it in lines if it[0] != mark) for mark in "+-")
-            changed = folder / file.split()[1]
-            assert old in changed.read_text()
-            changed.write_text(changed.read_text().replace(old, new))
-        for line in text.splitlines() if language == "sh" and "CLONE" not in text else ():
-            done = subprocess.run(
-                line, shell=True, cwd=folder, env=env, capture_output=True, text=True
-            )
-            assert done.returncode == ("# fails" in line), (line, done.stdout, done.stderr)
-            said += done.stdout
-    for shown in blocks(guide, "text"):
-        assert shown in said
-    return said
 
 
 def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
@@ -151,11 +206,8 @@ def test_the_problems_that_the_guide_shows_are_those_that_validate_prints(cli, t
 
 
 def test_the_auditors_commands_work_as_the_guide_has_them(clone):
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    script = blocks("docs/audit.md", "sh")[0]
-    done = subprocess.run(["sh", "-ec", script], cwd=clone, env=os.environ | {"PATH": path})
-    assert done.returncode == 0
-    assert blocks("docs/audit.md", "yaml") == [(ROOT / "examples/audit-rules.yaml").read_text()]
+    assert shell(blocks("docs/audit.md", "sh")[0], clone) == 0
+    assert blocks("docs/audit.md", "yaml") == [(ROOT / "examples/auditor/rules.yaml").read_text()]
 
 
 def test_the_guide_lists_every_function():
@@ -189,3 +241,7 @@ def test_clause_ids_are_unique_and_each_one_cited_exists():
     declared = re.findall(r"^- \*\*([A-Z]{3}-\d+)\*\*", text, re.M)
     assert len(declared) == len(set(declared)) == len(re.findall(r"^- ", text, re.M))
     assert set(re.findall(r"\b(?!UTF|SHA)[A-Z]{3}-\d+", text)) == set(declared)
+
+
+def test_the_command_that_tries_an_executor_works(tmp_path):
+    assert shell(blocks("docs/conformance.md", "sh")[0], tmp_path) == 0

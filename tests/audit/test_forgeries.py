@@ -7,7 +7,7 @@ import pytest
 from planpact.audit import audit_journals
 from planpact.audit.clauses import CHECKS
 from tests.audit.forging import STORIES, audited, family, real, rehashed, withheld
-from tests.building import ROOT, uid
+from tests.building import ROOT, flow, journal, node, uid
 
 ONE, TWO = uid(1), uid(2)
 NEVER_CALLED = {"payload": {"name": "elsewhere"}}
@@ -289,3 +289,18 @@ def test_the_table_lists_what_findings_cite_and_a_test_provokes_each():
 
     assert set(CHECKS) == named_in("src/planpact/audit", but="clauses.py")
     assert set(CHECKS) - named_in("tests/audit") == set()
+
+
+@pytest.mark.parametrize("change", ["no start", "two ends", "no output", "after its attempt"])
+def test_a_handlers_call_that_is_out_of_turn_is_found(actions, executor, change):
+    actions.register("relay")(lambda payload, step: step.call("echo"))
+    records = journal(executor, executor.run(flow(node("a", "relay"))))
+    at = next(each["seq"] for each in records if each["kind"] == "inner")
+    start, end, ended = records[at : at + 3]
+    records[at : at + 3] = {
+        "no start": [end, ended],
+        "two ends": [start, end, end, ended],
+        "no output": [start, end | {"body": {}}, ended],
+        "after its attempt": [start, ended, end | {"at": ended["at"]}],
+    }[change]
+    assert [each.clause for each in audited(rehashed(records)).findings] == ["INN-1"]

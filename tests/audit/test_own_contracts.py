@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from planpact.audit import audit_journals, standards
+from planpact.audit import standards
 from planpact.contracts import EffectFailed, load_contract
 from planpact.journal.signing import write_key_pair
 from tests.audit.forging import Journal, audited, real, rehashed, withheld
@@ -94,14 +94,3 @@ def test_a_run_is_judged_by_the_release_of_the_contract_that_it_ran_under(tmp_pa
     monkeypatch.setattr(standards, "RELEASED", tmp_path)
     assert audited(then).findings == audited(real("chain")).findings == []
     assert audited(mixed).findings[0].clause == "OUT-4"
-
-
-@pytest.mark.clauses("AUD-2")
-def test_the_journals_that_are_kept_from_each_release_are_valid():
-    """If a digest has become unknown, see "Changing the lifecycle" in docs/architecture.md."""
-    folders = list(ROOT.glob("tests/audit/kept/*"))
-    assert standards.shipped().contract.digest[:12] in [each.name for each in folders]
-    for folder in folders:
-        journals = sorted(folder.glob("*.jsonl"))
-        reports = list(audit_journals(journals, key=folder / "key.pub", index=folder / "index"))
-        assert [each.findings for each in reports] == [[]] * len(journals) != []

@@ -8,7 +8,7 @@ from tests.audit.forging import audited, family, real, withheld
 from tests.building import ROOT, flow, node
 from tests.recovery.staging import ID, staged
 
-FOUR_EYES = ROOT / "examples/audit-rules.yaml"
+FOUR_EYES = ROOT / "examples/auditor/rules.yaml"
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_any_single_change_of_a_character_is_found(data):
 @settings(max_examples=400)
 @given(st.data())
 def test_no_change_under_new_hashes_makes_the_auditor_raise(data):
-    report = audited(rehashed(changed(data)), rules=ROOT / "examples/audit-rules.yaml")
+    report = audited(rehashed(changed(data)), rules=ROOT / "examples/auditor/rules.yaml")
     assert json.dumps(report.to_dict())
     assert report.findings or report.verdicts["conformance"] == "passed"
 

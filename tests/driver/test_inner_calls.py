@@ -5,7 +5,7 @@ import pytest
 
 from planpact import ExecutionContext, PlanExecutor, StepError
 from planpact.driver.handle import root_of
-from tests.audit.forging import audited, cited, rehashed, withheld
+from tests.audit.forging import audited, cited, withheld
 from tests.building import codes, eventually, flow, journal, node
 
 
@@ -153,11 +153,10 @@ def test_a_resumed_run_is_in_doubt_about_a_step_that_was_making_calls(actions, c
     assert len(calls) == 2
 
 
-def test_an_auditor_sees_the_calls_and_a_forged_one(executor, tmp_path):
+def test_an_auditors_rule_sees_the_calls(executor, tmp_path):
     records = journal(executor, executor.run(relaying(PAY)))
     rule = "{id: eyes, each: call, when: call.action == 'pay', require: call.approval != null}"
     (tmp_path / "rules.yaml").write_text(f"rules: [{rule}]")
     start = next(each["seq"] for each in records if each["kind"] == "inner")
     found = audited(records, rules=tmp_path / "rules.yaml").findings
     assert [(each.record, each.rule) for each in found] == [(start, "eyes")]
-    assert cited(audited(rehashed(records[:start] + records[start + 1 :]))) == [(start, "INN-1")]

@@ -2,8 +2,8 @@ import json
 
 from planpact import load_plan
 from tests.building import flow, node
+from tests.guides import blocks
 from tests.models.scripted import says
-from tests.test_docs import blocks
 
 GOOD = flow(node("write", "file.write", {"path": "made.txt", "content": "${{ inputs.text }}"}))
 BAD = flow(node("write", "file.writ"), node("read", "file.read", {"pth": "a"}))

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.building import eventually, flow, is_gone, node
+from tests.guides import blocks, with_programs_of
 from tests.repo.shop import FILES, PRICES, write
 from tests.stores.test_every_store import in_loop
 
@@ -181,3 +182,15 @@ async def test_a_failure_tells_what_was_undone_and_a_signal_stops_what_runs(serv
         (server := psutil.Process(int((tmp_path / "pid").read_text())).parent()).terminate()
         await asyncio.to_thread(eventually, lambda: is_gone(server.pid))
     assert cli("audit", "--store", ".planpact/runs.db").returncode == 0
+
+
+@in_loop
+async def test_the_manuals_configuration_starts_it_and_its_answer_has_that_form(tmp_path):
+    config, shown = map(json.loads, blocks("docs/mcp.md", "json"))
+    write(tmp_path, {"a.py": "".join(f"def f{n}(): ...\n" for n in range(90))})
+    place = {"cwd": tmp_path, "env": with_programs_of(sys.executable)}
+    async with Client(StdioServerParameters(**config["mcpServers"]["planpact"], **place)) as client:
+        asked = {"query": "f*", "detail": "ids", "max_tokens": 100}
+        answer = json.loads((await client.call_tool("search_repo", asked)).content[0].text)
+    assert (answer.keys(), answer["result"]["total"]) == (shown.keys(), shown["result"]["total"])
+    assert answer["omitted"] == [shown["omitted"][0] | {"next": len(answer["result"]["matches"])}]

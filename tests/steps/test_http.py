@@ -25,6 +25,7 @@ from planpact import Actions, ExecutionContext, PlanExecutor, UsageError
 from planpact.steps._http_documents import Payload
 from planpact.steps.http import http_actions
 from tests.building import eventually, flow, node
+from tests.guides import blocks
 
 JSON = {"Content-Type": "application/json"}
 # No piece of it is long enough for the executor to know, once a URL has encoded some of the rest.
@@ -734,3 +735,11 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx2", None)
     with pytest.raises(UsageError, match=r"pip install 'planpact\[http\]'"):
         http_actions()
+
+
+def test_the_manuals_plan_works(serve, cli):
+    server = serve(reply(201, b'{"id": 7}', JSON))
+    plan = blocks("docs/http.md", "yaml")[0].replace("https://api.example.com", server.url)
+    options = "--allow-host", "127.0.0.1", "--secret", "API_TOKEN", "--json"
+    done = cli("run", "-", *options, stdin=plan, env={"API_TOKEN": TOKEN})
+    assert json.loads(done.stdout)["outputs"] == {"id": 7}

@@ -68,7 +68,11 @@ def _compare(
     """Returns what the other journal shows."""
     shown = ledger.shown(seen.number, claim.part)
     if shown is None and seen.seal:
-        tally.find(claim.clause, f"{other} has no such call that succeeded", record=claim.record)
+        tally.find(
+            claim.clause,
+            f"{other} has no success of that call with the hash that is cited",
+            record=claim.record,
+        )
     elif differing := ", ".join(differences(claim.facts or {}, shown or {})):
         message = f"the journal of {other} differs from it in: {differing}"
         tally.find(claim.clause, message, record=claim.record)

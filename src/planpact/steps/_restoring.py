@@ -252,7 +252,7 @@ def _make(path: Path, entry: dict[str, Any], step: StepContext) -> None:
             raise StepError("NOT_RESTORABLE", f"what was saved of {path.name!r} is damaged")
 
         def fill(file: Any) -> None:
-            os.fchmod(file.fileno(), entry["mode"] & 0o777)
+            os.chmod(file.name, entry["mode"] & 0o777)
             file.write(data)
 
         disk.replace(path, fill, path, step)

@@ -71,7 +71,8 @@ steps:
             maxItems: 8
             uniqueItems: true
             items: {enum: "${{ steps.problem.output.files }}"}
-          reason: &sentence {type: string, minLength: 10, pattern: "\\S+\\s+\\S+\\s+\\S"}
+          # With `not`, as some servers refuse a `pattern` that they cannot turn into a grammar.
+          reason: &sentence {type: string, minLength: 10, not: {pattern: "^[\\s.?-]*$"}}
   - id: suspects
     action: file.read
     for_each: steps.scout.output.value.files
