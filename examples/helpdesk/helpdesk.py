@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from planpact import Actions, StepContext
 
@@ -18,7 +18,7 @@ class Created(TypedDict):
     id: int
 
 
-def sql(path: str, statement: str, *values: object) -> list[tuple]:
+def sql(path: str, statement: str, *values: object) -> list[tuple[Any, ...]]:
     with closing(sqlite3.connect(path)) as desk, desk:
         desk.execute("CREATE TABLE IF NOT EXISTS tickets (title, priority, key UNIQUE)")
         return desk.execute(statement, values).fetchall()
