@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from planpact import ExecutionContext, Limits, Plan, PlanExecutor, StepError, UsageError
+from planpact.audit import audit_journals
 from tests.building import (
     PATHS,
     actions_in,
@@ -402,3 +403,19 @@ def test_an_error_that_says_it_is_unanswered_is_retried_only_where_that_is_safe(
     retry = {"max_attempts": 2} | ({"codes": codes} if codes else {})
     ended = executor.run(flow(node("a", "send", retry=retry))).steps["a"]
     assert (ended.attempts, ended.unanswered) == (attempts, not idempotent)
+
+
+def test_actions_in_the_orchestrators_place_are_refused(actions):
+    with pytest.raises(UsageError, match="actions="):
+        PlanExecutor(actions)
+
+
+def test_a_runs_journals_are_all_that_its_audit_needs(executor):
+    child = node("a", "execute_plan", {"plan": flow(node("b", "echo", undo={"action": "echo"}))})
+    result = executor.run(flow(child, node("c", "fail", after=["a"]), rollback=True))
+    journals = asyncio.run(executor.journals(result.execution_id))
+    reports = list(audit_journals(journals))
+    assert [each.status for each in reports] == ["valid"] * 3
+    assert [it for each in reports for it in each.not_checked if "not given" in it] == []
+    with pytest.raises(UsageError, match="list of records"):
+        list(audit_journals(journals[0]))

@@ -26,13 +26,20 @@ if TYPE_CHECKING:
     )
     from planpact.executor import PlanExecutor
     from planpact.generated.errors import ErrorCode
-    from planpact.generated.models import ErrorSeverity, ExecutionError, Plan, PlanStep, RetryPolicy
+    from planpact.generated.models import (
+        ErrorSeverity,
+        ExecutionError,
+        Outcome,
+        Plan,
+        PlanStep,
+        RetryPolicy,
+    )
     from planpact.plans.context import ExecutionContext
     from planpact.plans.limits import Limits
     from planpact.plans.loading import load_plan
-    from planpact.plans.result import PlanResult, StepResult
+    from planpact.plans.result import ItemResult, PlanResult, StepResult
     from planpact.plans.validator import PlanValidator
-    from planpact.recovery.status import ExecutionStatus
+    from planpact.recovery.status import ExecutionStatus, Wait
 
 __all__ = [
     "Actions",
@@ -48,7 +55,9 @@ __all__ = [
     "ExecutionWaiting",
     "InvalidDocument",
     "InvalidPlan",
+    "ItemResult",
     "Limits",
+    "Outcome",
     "Plan",
     "PlanExecutor",
     "PlanResult",
@@ -62,6 +71,7 @@ __all__ = [
     "StepResult",
     "StoreError",
     "UsageError",
+    "Wait",
     "installed_actions",
     "load_plan",
 ]
@@ -80,7 +90,9 @@ _HOMES = {
     "ExecutionWaiting": "exceptions",
     "InvalidDocument": "exceptions",
     "InvalidPlan": "exceptions",
+    "ItemResult": "plans.result",
     "Limits": "plans.limits",
+    "Outcome": "generated.models",
     "Plan": "generated.models",
     "PlanExecutor": "executor",
     "PlanResult": "plans.result",
@@ -94,6 +106,7 @@ _HOMES = {
     "StepResult": "plans.result",
     "StoreError": "exceptions",
     "UsageError": "exceptions",
+    "Wait": "recovery.status",
     "installed_actions": "actions.plugins",
     "load_plan": "plans.loading",
 }

@@ -1,7 +1,10 @@
 """The exceptions that planpact raises."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planpact import ExecutionStatus, PlanResult, Problem, StepResult
 
 
 class PlanpactError(Exception):
@@ -15,7 +18,7 @@ class UsageError(PlanpactError, ValueError):
 class InvalidDocument(PlanpactError, ValueError):
     """A document cannot be read or breaks its schema. `problems` holds each `Problem` found."""
 
-    def __init__(self, problems: Iterable[Any]) -> None:
+    def __init__(self, problems: Iterable["Problem"]) -> None:
         self.problems = list(problems)
         super().__init__(self.problems)
 
@@ -49,7 +52,7 @@ class ExecutionOwned(PlanpactError):
 class ExecutionWaiting(PlanpactError):
     """Only a person can unblock the run, which has been left for `resume`. See `status`."""
 
-    def __init__(self, status: Any) -> None:
+    def __init__(self, status: "ExecutionStatus") -> None:
         super().__init__(status)
         self.status = status
 
@@ -69,6 +72,6 @@ class StoreError(PlanpactError):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.execution_id: str | None = None
-        self.steps: Mapping[str, Any] = {}
+        self.steps: Mapping[str, StepResult] = {}
         self.outputs: Mapping[str, Any] = {}
-        self.result: Any = None
+        self.result: PlanResult | None = None

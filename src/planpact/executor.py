@@ -70,6 +70,8 @@ class PlanExecutor:
     ) -> None:
         if not isinstance(actions, Actions | None):
             raise UsageError(f"actions is an Actions registry, not {type(actions).__name__}")
+        if isinstance(orchestrator, Actions):
+            raise UsageError("the first argument is not the actions; write actions=")
         if callable(listeners):
             raise UsageError("listeners is a list of callables, even for one")
         self.orchestrator = orchestrator
@@ -238,6 +240,15 @@ class PlanExecutor:
     async def journal(self, execution_id: str) -> list[dict[str, Any]]:
         """An execution's records so far, as `planpact.audit` takes them. Empty if not held."""
         return [json.loads(line) for line in await self._host.store.read(execution_id)]
+
+    async def journals(self, execution_id: str) -> list[list[dict[str, Any]]]:
+        """Its journal, and then those of its children and rollbacks: all that an audit needs."""
+        family, found = [execution_id], []
+        for each in family:
+            if records := await self.journal(each):
+                found.append(records)
+                family += sorted({it["child"] for it in records if "child" in it} - {*family})
+        return found
 
     @property
     def dropped_events(self) -> int:

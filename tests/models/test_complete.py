@@ -61,6 +61,10 @@ def test_repairs_are_bounded_and_end_in_no_value(ask, model):
         (says("[1]", "content_filter"), "REFUSED"),
         (says("[1]", "error"), "INVALID_REPLY"),
         (says(""), "INVALID_OUTPUT"),
+        (says("[1]", "MAX_TOKENS"), "TRUNCATED"),
+        (says("[1]", "insufficient_system_resource"), "INVALID_REPLY"),
+        ((200, {"error": {"code": 429, "message": "busy"}}, {}), "RATE_LIMITED"),
+        (fails(500, "it exceeds the available context size"), "CONTEXT_TOO_LONG"),
         (fails(429, "slow down"), "RATE_LIMITED"),
         (fails(401, f"Incorrect key {KEY[3:]}"), "AUTH_FAILED"),
         (fails(500, f"oops {KEY}"), "SERVER_ERROR"),
@@ -130,3 +134,9 @@ def test_a_hosts_own_client_is_held_to_the_same_checks_and_to_the_budget():
     with PlanExecutor(actions=llm_actions(client=client)) as executor:
         result = executor.run(plan)
     assert (codes(result.error)[0], result.cost) == ("RESOURCE_EXHAUSTED", 80)
+
+
+def test_thoughts_are_paid_for_and_are_no_answer(ask):
+    thinking = says("<think>Hm.</think>\n", usage=USAGE | {"total_tokens": 2040})
+    assert ask(thinking, says("Yes.", usage=None))["usage"]["completion_tokens"] == 2010
+    assert ask.result.cost == 2040

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from planpact.documents.schemas import Schema
@@ -28,12 +28,40 @@ VALUES = st.recursive(
     st.sampled_from([None, 2]),
 )
 def test_any_value_is_found_in_any_wrapping(value, wrapping, indent):
+    assume(value or "as asked" not in wrapping)
     assert answer_in(wrapping % json.dumps(value, indent=indent), Schema(True)) == value
 
 
 @pytest.mark.parametrize(("reply", "value"), [(" 42\n", 42), ('So:\n```json\n"a"\n```', "a")])
 def test_a_bare_value_is_found(reply, value):
     assert answer_in(reply, Schema(True)) == value
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'The range [0, n) is wrong, so:\n{"a": 2}',
+        '```python\n{"a": x}\n```\nSo {"a": 2}, and not {}.',
+        'Maybe\n```json\n{"a": 1}\n```\nNo, wait.\n</think>\n\n{"a": 2}',
+    ],
+)
+def test_what_only_looks_like_the_answer_does_not_hide_it(reply):
+    assert answer_in(reply, A) == {"a": 2}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I found:\n- [ ] this\n- [ ] that",
+        "I cannot: `items: string[]` is not defined.",
+        'Sorry, os.environ["HOME"] is unset.',
+        '{\n  // result\n  "kept": ["a"], "n": 3}',
+        'Maybe ["a"]. No.\n</think>\n',
+    ],
+)
+def test_a_bracket_in_prose_is_no_list(reply):
+    with pytest.raises(NoAnswer):
+        answer_in(reply, Schema({"type": "array"}))
 
 
 def test_a_value_that_does_not_fit_is_passed_over():
@@ -45,6 +73,7 @@ def test_a_value_that_does_not_fit_is_passed_over():
     [
         ("I would say two.", "no JSON"),
         ('{"a": 1} or {"a": 2}', "2 different values"),
+        ('The form is {"a": 0}. Mine: {"b": 1}', '"a"'),
         ('{"wrapper": {"a": 1}}', '"a"'),
         ('{"x": 1,, "inner": {"a": 1}}', "line 1"),
         ('{x: "}", "inner": {"a": 1}}', "line 1"),

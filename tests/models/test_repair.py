@@ -146,3 +146,15 @@ def test_edits_fit_a_file_however_it_was_saved(tmp_path):
         PRICES,
         edits[1]["path"],
     ]
+
+
+def test_every_case_of_a_test_that_the_scout_names_must_pass(failed, shop):
+    test = """
+        import pytest, shop
+        @pytest.mark.parametrize("cents", [200, 100])
+        def test_discount(cents): assert shop.reduced(cents, 10) == cents * 0.9
+        """
+    commit(shop, "cases", {"tests/test_prices.py": test})
+    scout = says({"tests": [f"{RED}[200]"], "files": [PRICES], "reason": WHY})
+    special = solve(("cents + cents * percent // 100", "180"))
+    assert failed(scout, FORECAST, JUDGE, *[special] * 3) == ("skeptic_3", "NOT_GREEN")

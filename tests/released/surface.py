@@ -28,6 +28,7 @@ MODULES = [
 MADE_BY_US = {
     *("Call", "Contract", "Duplicates", "Event", "ExecutionHandle", "ExecutionStatus", "Finding"),
     *("PrunedRun", "Report", "SavedPlan", "StepContext", "StepResult", "StepRun", "TemporalHandle"),
+    *("ItemResult", "Wait"),
 }
 """Users are given these, and never call their constructors."""
 INTERNAL = {

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from planpact.documents.values import compact, describe_size
+from planpact.exceptions import UsageError
 
 MAX_LINE_BYTES = 512 * 2**20
 _FIRST_LOOK = 4096
@@ -31,6 +32,8 @@ def source_of(journal: Journal | Source, number: int) -> Source:
         return journal
     if isinstance(journal, str | os.PathLike):
         return Source(os.fspath(journal), file_lines(journal))
+    if isinstance(journal, Mapping):
+        raise UsageError("that is a list of records; journals is a list of such lists, even of one")
     return Source(f"journal {number}", _lines_of(journal))
 
 

@@ -60,7 +60,7 @@ class _Commands(click.Group):
             problems = error.problems if isinstance(error, InvalidDocument) else []
             if ctx.meta.get("json"):
                 print_json({"error": str(error), "problems": [each.to_dict() for each in problems]})
-            for line in problems or [f"planpact: {error}"]:
+            for line in [*map(str, problems)] or [f"planpact: {error}"]:
                 warn(line)
         ctx.exit(EXIT_USAGE)
 

@@ -60,6 +60,7 @@ def _decide(
     )
     if decided and not is_owned:
         say(f"it takes effect at: {_resuming(root, store)}")
+        say("(give that the run's options again, such as --actions and --allow-command)")
 
 
 @click.command("approve")

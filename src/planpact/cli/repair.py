@@ -1,5 +1,6 @@
 """`planpact repair`."""
 
+import math
 from typing import Any
 
 import click
@@ -10,8 +11,16 @@ from planpact.exceptions import UsageError
 from planpact.steps.llm import REPAIR_PLAN
 
 model_option = click.option("--model", metavar="NAME", help="[default: the setting llm.model]")
+
+
+def _finite(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise click.BadParameter("it is a number above 0")
+    return value
+
+
 budget_option = click.option(
-    "--budget", type=click.FloatRange(0), help="In tokens, or in the unit of llm.prices."
+    "--budget", type=float, callback=_finite, help="In tokens, or in the unit of llm.prices."
 )
 
 

@@ -71,9 +71,11 @@ class InnerCalls:
             wrong = [(it.path, it.message) for it in action.payload_problems(payload)]
         except NotJson as error:
             wrong = [(error.path, error.reason)]
-        if wrong := wrong if isinstance(given, dict) else [("", "expected an object")]:
+        if wrong := wrong if isinstance(given, dict) else [("", "expected a dict of JSON")]:
             said = "; ".join(f"payload{at.replace('/', '.')}: {why}" for at, why in wrong[:5])
-            raise StepError(ErrorCode.INVALID_PAYLOAD, around.submission.secrets.mask(said))
+            raise StepError(
+                ErrorCode.INVALID_PAYLOAD, around.submission.secrets.mask(f"{name}: {said}")
+            )
         return action, payload
 
     async def call(self, name: str, given: object) -> Any:

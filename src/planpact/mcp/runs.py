@@ -72,11 +72,7 @@ class Runs:
 
     async def audit(self, execution_id: str, key: str | None) -> dict[str, Any]:
         await self._executor.status(execution_id)
-        family, journals = [execution_id], []
-        for each in family:
-            if records := await self._executor.journal(each):
-                journals.append(records)
-                family += {it["child"] for it in records if "child" in it} - {*family}
+        journals = await self._executor.journals(execution_id)
         reports = await asyncio.to_thread(lambda: list(audit_journals(journals, key=key)))
         statuses = {each.status for each in reports}
         shown = "execution_id", "status", "outcome", "verdicts", "findings", "not_checked"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from attrs import define
 
@@ -13,7 +13,10 @@ from planpact.plans.resolving import Resolved
 
 Document = Mapping[str, Any]
 
-WAITS = {"awaiting_approval": "approval", "in_doubt": "in_doubt"}
+WAITS: dict[str, Literal["approval", "in_doubt"]] = {
+    "awaiting_approval": "approval",
+    "in_doubt": "in_doubt",
+}
 _LINES_AT_ONCE = 1000
 _OF_THE_MACHINE = ("kind", "machine", "transition", "from", "event", "to")
 _OF_THE_CHAIN = ("execution_id", "prev", "body_digest", "salt")

@@ -19,8 +19,7 @@ StatusName = Literal["running", "waiting", "interrupted", "success", "partial", 
 class Wait:
     step: str
     """Its id or address. One in a child plan follows its parent's: `each[2]/refund`."""
-    reason: str
-    """`approval` or `in_doubt`."""
+    reason: Literal["approval", "in_doubt"]
     payload: Any
     action: str
     message: str | None
@@ -67,7 +66,8 @@ class Question(NamedTuple):
     def wait(self) -> Wait:
         trail = self.trail
         message, action = trail.last.get("body", {}).get("message"), trail.step["action"]
-        return Wait(self.path, self.key[2], trail.payload.value, action, message, self.expires_at)
+        reason = WAITS[trail.state]
+        return Wait(self.path, reason, trail.payload.value, action, message, self.expires_at)
 
 
 def trails(history: History, histories: Histories, prefix: str = "") -> Iterator[Question]:

@@ -10,11 +10,12 @@ from attrs import field, frozen, validators
 
 from planpact import StepContext, StepError
 from planpact.documents.schemas import Schema
-from planpact.steps._llm.decoding import NoAnswer, answer_in
+from planpact.steps._llm.decoding import NoAnswer, answer_in, without_thoughts
 
 Send = Callable[[dict[str, Any]], Awaitable[Mapping[str, Any]]]
 
 _SHOWN_CHARACTERS = 2000
+_WHOLE = "stop", "stop_sequence", "eos", "eos_token", "end_turn", "complete"
 
 
 @frozen
@@ -57,13 +58,15 @@ class Conversation:
             raise StepError("LLM_NOT_CONFIGURED", message)
         self._question, self._model, self._step = question, model, step
         self._price = prices[model] if prices else None
-        self._usage: Usage | None = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        self._is_counted = False
+        """Whether the latest reply told its use."""
+        self._usage: Usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
     async def held(self, send: Send) -> Answer:
         try:
             return await self._held(send)
         except StepError as error:
-            if self._usage and self._usage["total_tokens"]:
+            if self._usage["total_tokens"]:
                 error.context["usage"] = self._usage
             raise
 
@@ -73,13 +76,14 @@ class Conversation:
         for repairs in range(question.max_repairs + 1):
             text = self._text_of(await send(request))
             try:
-                if not text.strip():
+                if not without_thoughts(text).strip():
                     raise NoAnswer("it is empty")
                 value = await asyncio.to_thread(answer_in, text, schema) if schema else text
             except NoAnswer as error:
                 problems = error.args
             else:
-                return {"value": value, "usage": self._usage, "repairs": repairs}
+                usage = self._usage if self._is_counted or self._usage["total_tokens"] else None
+                return {"value": value, "usage": usage, "repairs": repairs}
             again = "\n".join(["That reply cannot be used:", *problems, "Reply again, in full."])
             more = [{"role": "assistant", "content": text}, {"role": "user", "content": again}]
             request = request | {"messages": request["messages"] + more}
@@ -109,21 +113,22 @@ class Conversation:
             case _:
                 shown = json.dumps(reply, default=str)
                 raise self._error("LLM_INVALID_REPLY", "the reply is not a chat completion", shown)
-        content, ending = message.get("content") or "", choice.get("finish_reason")
+        content = message.get("content") or ""
+        ending = str(choice.get("finish_reason") or "stop").lower()
         if isinstance(content, list):
-            parts = (each for each in content if isinstance(each, Mapping))
-            content = "".join(str(it.get("text")) for it in parts if it.get("type") == "text")
+            parts = [it.get("text") for it in content if isinstance(it, Mapping) and "text" in it]
+            content = "".join(it for it in parts if isinstance(it, str))
         if not isinstance(content, str):
             raise self._error("LLM_INVALID_REPLY", "the reply's content is not text", str(content))
         if (refusal := message.get("refusal")) or ending in ("content_filter", "refusal"):
             said = self._step.mask(str(refusal or ending))
             raise self._error("LLM_REFUSED", f"the model refused: {said}", content)
-        if ending == "length":
+        if any(each in ending for each in ("length", "max_tokens", "context")):
             reason = "the reply was cut off, by max_tokens or by the model's context"
             raise self._error("LLM_TRUNCATED", reason, content)
-        if ending in ("error", "abort", "tool_calls", "function_call"):
+        if ending not in _WHOLE:
             raise self._error("LLM_INVALID_REPLY", f"the reply ended with {ending!r}", content)
-        if self._price and not self._usage:
+        if self._price and not self._is_counted:
             reason = "the reply gives no token counts, so it cannot be priced"
             raise self._error("LLM_INVALID_REPLY", reason, content)
         return content
@@ -135,14 +140,17 @@ class Conversation:
             ):
                 pass
             case _:
-                self._usage = None
+                self._is_counted = False
                 return
+        match reported:  # Some servers count a model's reasoning in the total alone.
+            case {"total_tokens": int(total)} if read + written < total < 2**32:
+                written = total - read
+        self._is_counted = True
         rates = [Decimal(str(each)) / 10**6 for each in self._price or (10**6, 10**6)]
         self._step.report_cost(read * rates[0] + written * rates[1])
-        if self._usage:
-            self._usage["prompt_tokens"] += read
-            self._usage["completion_tokens"] += written
-            self._usage["total_tokens"] += read + written
+        self._usage["prompt_tokens"] += read
+        self._usage["completion_tokens"] += written
+        self._usage["total_tokens"] += read + written
 
     def _error(self, code: str, message: str, reply: str, **more: object) -> StepError:
         shown = self._step.mask(reply)[:_SHOWN_CHARACTERS].encode(errors="replace").decode()

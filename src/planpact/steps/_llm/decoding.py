@@ -12,11 +12,18 @@ from planpact.documents.schemas import Schema
 from planpact.documents.syntax import BadSyntax
 from planpact.documents.values import MAX_DEPTH, NotJson, Snapshot
 
-_THOUGHTS = re.compile(r"(?s)\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)")
+# A chat template may have opened the thoughts itself, so that a reply has only their end.
+_THOUGHTS = re.compile(
+    r"(?s)\A\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)|\A.*?</think(?:ing)?>(?=[ \t]*(?:\r?\n|\Z))"
+)
 # A bracket in prose, as in [this link], is followed by none of these.
-_OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:)|\[\s*+(?:["'{\[\]\d-]|true|false|null)""")
+_OPENING = re.compile(
+    r"""\{\s*+(?:["'}#]|/[/*]|\w++\s*+:)|\[\s*+(?:["'{\[\]\d-]|# |/[/*]|true|false|null)"""
+)
+_INTERVAL = re.compile(r"\[[-\d][^\n\[\]{}()\"]{0,40}\)")
+_EMPTY = re.compile(r"\[\s*\]|\{\s*\}")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]|^```', re.S | re.M)
-_FENCE = re.compile(r"```\w*\s*\Z")
+_FENCE = re.compile(r"(?i)```(?:json\w*)?\s*\Z")
 _ALONE_IN_FENCE = re.compile(r"```\w*[ \t]*\r?\n([^\n]*+)\n[ \t]*```")
 _MAX_CANDIDATES, _MAX_PROBLEMS = 200, 10
 
@@ -30,31 +37,41 @@ class _Candidate(NamedTuple):
     is_fenced: bool
 
 
+def without_thoughts(reply: str) -> str:
+    return _THOUGHTS.sub("", reply, count=1)
+
+
 def answer_in(reply: str, schema: Schema) -> Any:
     """The one value that fits. A part of a malformed value is never taken for the whole."""
-    fitting: dict[str, tuple[Any, bool]] = {}
-    faults: list[tuple[bool, int, list[str]]] = []
-    for text, is_fenced in islice(_candidates(_THOUGHTS.sub("", reply).strip()), _MAX_CANDIDATES):
-        try:
-            value = Snapshot(parse_json(text), max_depth=MAX_DEPTH - 4).value
-            found = schema.problems(value, "")[:_MAX_PROBLEMS]
-            problems = [f"{it.path or 'the value'}: {it.message}" for it in found]
-        except BadSyntax as error:
-            problems = [f"line {error.line or 1} of the JSON: {error.reason}"]
-        except NotJson as error:
-            problems = [f"{error.path or 'the value'}: {error.reason}"]
-        if problems:
-            faults.append((is_fenced, len(text), problems))
-        elif (key := json.dumps(value, sort_keys=True)) not in fitting or is_fenced:
-            fitting[key] = value, is_fenced
+    found = list(islice(_candidates(without_thoughts(reply).strip()), _MAX_CANDIDATES))
     # What stands in a fence is the answer, and what prose mentions beside it is not.
-    any_fenced = any(it[1] for it in fitting.values()) or any(it[0] for it in faults)
-    values = [value for value, is_fenced in fitting.values() if is_fenced or not any_fenced]
-    if len(values) == 1:
-        return values[0]
-    if values:
-        raise NoAnswer(f"it holds {len(values)} different values that fit; give only one")
-    raise NoAnswer(*max(faults)[2]) if faults else NoAnswer("it holds no JSON")
+    texts = [it.text for it in found if it.is_fenced] or [it.text for it in found]
+    fitting: dict[str, Any] = {}
+    faults: dict[str, list[str]] = {}
+    for text in texts:
+        value, problems = _read(text, schema)
+        if not problems:
+            fitting[json.dumps(value, sort_keys=True)] = value
+        elif any(each[0] == text[0] for each in fitting):  # That may have been only an example.
+            raise NoAnswer(*problems)
+        else:
+            faults[text] = problems
+    if len(fitting) > 1:
+        raise NoAnswer(f"it holds {len(fitting)} different values that fit; give only one")
+    for value in fitting.values():
+        return value
+    raise NoAnswer(*faults[max(faults, key=len)]) if faults else NoAnswer("it holds no JSON")
+
+
+def _read(text: str, schema: Schema) -> tuple[Any, list[str]]:
+    try:
+        value = Snapshot(parse_json(text), max_depth=MAX_DEPTH - 4).value
+    except BadSyntax as error:
+        return None, [f"line {error.line or 1} of the JSON: {error.reason}"]
+    except NotJson as error:
+        return None, [f"{error.path or 'the value'}: {error.reason}"]
+    found = schema.problems(value, "")[:_MAX_PROBLEMS]
+    return value, [f"{each.path or 'the value'}: {each.message}" for each in found]
 
 
 def _candidates(reply: str) -> Iterator[_Candidate]:
@@ -63,15 +80,25 @@ def _candidates(reply: str) -> Iterator[_Candidate]:
         yield _Candidate(reply, False)
         return
     if not _OPENING.search(reply):
-        yield from (_Candidate(each, True) for each in _ALONE_IN_FENCE.findall(reply))
+        alone = (each.strip() for each in _ALONE_IN_FENCE.findall(reply))
+        yield from (_Candidate(each, True) for each in alone if each)
     at = 0
     while opening := _OPENING.search(reply, at):
         start = opening.start()
+        if interval := _INTERVAL.match(reply, start):
+            at = interval.end()
+            continue
         try:
             at = json.JSONDecoder().raw_decode(reply, start)[1]
         except (ValueError, RecursionError):
             at = _end_of_malformed(reply, start)
-        yield _Candidate(reply[start:at], bool(_FENCE.search(reply, max(0, start - 40), start)))
+        before, text = reply[max(0, start - 40) : start], reply[start:at]
+        is_fenced = bool(_FENCE.search(before))
+        is_subscript = text[0] == "[" and re.search(r"[\w\])]\Z", before)
+        # Amid prose, an empty one is a checkbox, a type or a figure of speech.
+        is_alone = not before.rpartition("\n")[2].strip() and reply[at : at + 1] in "\r\n"
+        if is_fenced or not (is_subscript or (_EMPTY.fullmatch(text) and not is_alone)):
+            yield _Candidate(text, is_fenced)
 
 
 def _end_of_malformed(reply: str, start: int) -> int:

@@ -19,7 +19,9 @@ from planpact.steps.http import http_actions
 _MAX_REQUEST_BYTES, _MAX_WAIT_MS = 2**26, 3_600_000
 _SHORTEST_KEY = 8
 """Local servers take a word such as `none`, which must not be masked in what a model writes."""
-_TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too many tokens|prompt is too long")
+_TOO_LONG = re.compile(
+    r"(?i)context.(length|size|window)|too many tokens|prompt is too long|input token count"
+)
 _OF_THE_FORMAT = re.compile(r"(?i)response_format|json.schema|grammar|structured output")
 _TRANSPORT = {
     "HTTP_INVALID_REQUEST": "LLM_NOT_CONFIGURED",
@@ -108,6 +110,9 @@ def _completion(reply: Output, body: str) -> Mapping[str, Any]:
     status, document = reply["status"], None
     with suppress(ValueError, RecursionError):
         document = json.loads(body)
+    match document:  # A gateway may give another server's status inside a 200.
+        case {"error": {"code": int(inner)}} if status < 300 and 400 <= inner < 600:
+            status = inner
     match document:
         case {"error": {"message": str(said)} | str(said)}:
             pass
@@ -118,11 +123,11 @@ def _completion(reply: Output, body: str) -> Mapping[str, Any]:
     said, wait_ms = " ".join(said.split())[:500], None
     if status in (401, 403):  # What it says may hold a part of the key.
         code, said = "LLM_AUTH_FAILED", "it does not accept OPENAI_API_KEY for this"
+    elif status == 413 or (status != 429 and _TOO_LONG.search(body)):
+        code = "LLM_CONTEXT_TOO_LONG"
     elif status == 429 or status >= 500:
         code = "LLM_RATE_LIMITED" if status == 429 else "LLM_SERVER_ERROR"
         wait_ms = retry_after_ms(Headers(reply["headers"], encoding="utf-8"), _MAX_WAIT_MS)
-    elif status == 413 or (status >= 400 and _TOO_LONG.search(body)):
-        code = "LLM_CONTEXT_TOO_LONG"
     else:
         code = "LLM_REQUEST_REJECTED" if status >= 300 else "LLM_INVALID_REPLY"
     message = f"the server answered {status}: {said}".removesuffix(": ")

@@ -27,10 +27,12 @@ steps:
   - id: reproduced
     action: assert
     payload:
-      condition: ${{ len(steps.red.output.tests) > 0 }}
+      condition: >-
+        ${{ len(steps.red.output.tests) > 0
+            and (inputs.tests == [] or len(steps.red.output.tests) == len(steps.tests.output.failures)) }}
       message: >-
-        no test fails, so a repair could not be proved
-        (${{ len(steps.tests.output.failures) }} could not be collected or set up)
+        a repair could not be proved: ${{ len(steps.red.output.tests) }} test(s) fail, and
+        ${{ len(steps.tests.output.failures) - len(steps.red.output.tests) }} cannot be collected or set up
   - id: survey
     action: repo.suspects
     depends_on: [reproduced]
@@ -80,7 +82,9 @@ steps:
   - id: findings
     action: value
     payload:
-      tests: ${{ inputs.tests if len(inputs.tests) > 0 else steps.scout.output.value.tests }}
+      tests: >-   # Every case of a test that the scout names.
+        ${{ inputs.tests if len(inputs.tests) > 0
+            else [split(split(t, ' (subtest ')[0], '[')[0] for t in steps.scout.output.value.tests] }}
       text: |
         ${{ steps.problem.output.text }}
         # The scout's findings
