@@ -21,14 +21,16 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--services", action="store_true", help="Also the tests that need a server.")
+    parser.addoption("--services", action="store_true", help="Every test, with servers too.")
+    parser.addoption("--slow", action="store_true", help="Every test that needs no server.")
 
 
 def pytest_collection_modifyitems(config, items):
-    left_out = [each for each in items if each.get_closest_marker("services")]
-    if left_out and not config.getoption("--services"):
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [each for each in items if not each.get_closest_marker("services")]
+    marks = {"services"} if config.getoption("--slow") else {"services", "slow"}
+    if not config.getoption("--services"):
+        left_out = {each for each in items if any(map(each.get_closest_marker, marks))}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [each for each in items if each not in left_out]
 
 
 @pytest.fixture(scope="session")

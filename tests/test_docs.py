@@ -26,6 +26,7 @@ def shell(script, folder):
     return subprocess.run(["sh", "-ec", script], cwd=folder, env=env).returncode
 
 
+@pytest.mark.slow
 def test_the_orchestrator_and_the_auditor_can_do_their_jobs(clone):
     follow("docs/refunds.md", clone)
     orders = [f"A{n}" for n in range(1, 41)]
@@ -33,6 +34,7 @@ def test_the_orchestrator_and_the_auditor_can_do_their_jobs(clone):
         assert sorted(re.findall(r"A\d+", (clone / name).read_text())) == sorted(orders)
 
 
+@pytest.mark.slow
 def test_the_readmes_other_commands_work(clone):
     first, auditing, own = blocks("README.md", "sh")
     keygen, _, rest = auditing.partition("\n")
@@ -126,10 +128,12 @@ def test_the_python_in_a_page_runs(clone, page):
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
     assert "order: 7 of 7 transitions taken" in follow("docs/your-own-contract.md", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_plugin_guide_leads_to_the_example_installed_and_listed(tmp_path):
     (project := tmp_path / "project").mkdir()
     site = str(tmp_path / "site")
@@ -155,10 +159,12 @@ def test_the_python_on_the_page_of_temporal_runs(temporal, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_catalogues_commands_work_as_its_page_has_them(clone):
     assert "1 success" in follow("docs/catalogue.md", clone)
 
 
+@pytest.mark.slow
 def test_the_repository_commands_and_policy_work_as_their_page_has_them(cli, tmp_path):
     shop.write(tmp_path, shop.FILES)
     shop.write(tmp_path, {"fix.diff": shop.fix(tmp_path)})
@@ -205,6 +211,7 @@ def test_the_problems_that_the_guide_shows_are_those_that_validate_prints(cli, t
     assert cli("validate", "plan.yaml").stdout == blocks("docs/checking.md", "text")[0]
 
 
+@pytest.mark.slow
 def test_the_auditors_commands_work_as_the_guide_has_them(clone):
     assert shell(blocks("docs/audit.md", "sh")[0], clone) == 0
     assert blocks("docs/audit.md", "yaml") == [(ROOT / "examples/auditor/rules.yaml").read_text()]
@@ -243,5 +250,6 @@ def test_clause_ids_are_unique_and_each_one_cited_exists():
     assert set(re.findall(r"\b(?!UTF|SHA)[A-Z]{3}-\d+", text)) == set(declared)
 
 
+@pytest.mark.slow
 def test_the_command_that_tries_an_executor_works(tmp_path):
     assert shell(blocks("docs/conformance.md", "sh")[0], tmp_path) == 0

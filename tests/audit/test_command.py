@@ -142,6 +142,7 @@ def test_memory_does_not_grow_with_the_number_of_journals():
     assert held[1] - held[0] < 300
 
 
+@pytest.mark.slow
 def test_conform_passes_our_executor_and_fails_a_canned_one(cli, tmp_path):
     ours = cli("conform", "planpact:PlanExecutor", "--json")
     assert (ours.returncode, "violated" in json.loads(ours.stdout)["summary"]) == (0, False)

@@ -10,6 +10,8 @@ from playwright.sync_api import sync_playwright
 from planpact import PlanExecutor, StepError
 from tests.building import flow, node, plan, run, step
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=\"document.title='ran'\"></title></style><script>1</script>"
 _QUIET = ("quic", "background-networking", "component-update", "sync")
 

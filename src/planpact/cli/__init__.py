@@ -1,5 +1,6 @@
 """The `planpact` command. Each subcommand is imported only when it is asked for."""
 
+import gc
 import io
 import os
 import sys
@@ -44,7 +45,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = vars(import_module(f"planpact.cli.{_COMMANDS[cmd_name][0]}")).values()
+        gc.disable()  # What importing makes is kept, so searching it for garbage only delays us.
+        try:
+            module = vars(import_module(f"planpact.cli.{_COMMANDS[cmd_name][0]}")).values()
+        finally:
+            gc.freeze()
+            gc.enable()
         return next(it for it in module if isinstance(it, click.Command) and it.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
