@@ -121,6 +121,8 @@ class Takers:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
         describe = Definition.describe
+        # Or only the first test to take a step's transition would describe it.
+        importlib.import_module("planpact.scheduler.wording")._written.clear()
 
         def noting(machine: Any, state: Any, event: Any, transition: Any) -> Any:
             self.tests.setdefault(f"{machine.name} {transition.id}", {})[item.nodeid] = None
