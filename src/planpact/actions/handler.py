@@ -28,12 +28,7 @@ class Handler:
         self.takes_step = takes_step
         self.payload_type = payload_type
         self._output_classes = output_classes
-        self._structure: Callable[[Any], Any] | None = None
-        # A user hears at once of a class that cannot be built. Ours can, and most go unused.
-        if payload_type is not None and not getattr(payload_type, "__module__", "").startswith(
-            "planpact."
-        ):
-            self._structure = conversion.structurer(payload_type)
+        self._structure = None if payload_type is None else conversion.structurer(payload_type)
         self._lower = partial(conversion.lower, output_classes)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,10 +36,7 @@ class Handler:
 
     def argument(self, payload: Mapping[str, Any]) -> Any:
         """A fresh copy of the payload, as the type that the function takes."""
-        if self.payload_type is None:
-            return thaw(payload)
-        self._structure = self._structure or conversion.structurer(self.payload_type)
-        return self._structure(thaw(payload))
+        return self._structure(thaw(payload)) if self._structure else thaw(payload)
 
     def call(self, payload: Mapping[str, Any], step: StepContext | None) -> Any:
         if self.takes_step:

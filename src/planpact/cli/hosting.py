@@ -39,8 +39,16 @@ TAKERS: dict[str, Callable[..., Any]] = {
     "llm": llm_actions,
 }
 """What each table of settings is given to."""
-_NOT_IN_TABLES = {"protected", "hidden", "allow_commands", "allow_hosts", "environment"}
-_NOT_IN_TABLES |= {"base_url", "api_key", "client"}
+_NOT_IN_TABLES = {
+    "protected",
+    "hidden",
+    "allow_commands",
+    "allow_hosts",
+    "environment",
+    "base_url",
+    "api_key",
+    "client",
+}
 
 workspace_option = click.option(
     "--workspace", metavar="DIR", help="The folder that plans may touch. [default: .]"

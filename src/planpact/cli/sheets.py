@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -43,7 +44,7 @@ class Row(NamedTuple):
         return [*(reason for case in self.cases for reason in case.reasons), *self.notes]
 
 
-class Sheet:
+class Sheet(ABC):
     title: str
     unit: str
     member: str
@@ -54,8 +55,8 @@ class Sheet:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
 
-    def rows(self) -> Iterator[Row]:
-        raise NotImplementedError
+    @abstractmethod
+    def rows(self) -> Iterator[Row]: ...
 
     def remarks(self) -> list[str]:
         """Once the rows have passed."""
