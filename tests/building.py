@@ -3,7 +3,9 @@
 import asyncio
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 from attrs import evolve
@@ -105,6 +107,17 @@ def eventually(condition):
         assert time.monotonic() < give_up_at, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def descendants(pid=None):
+    """The facts of each that lives. They are read at once, since any may end between two reads."""
+    found = []
+    for each in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found.append(SimpleNamespace(**each.as_dict(["pid", "name", "status", "cpu_times"])))
+    return [
+        it for it in found if it.status != psutil.STATUS_ZOMBIE and None not in vars(it).values()
+    ]
 
 
 def is_gone(pid):

@@ -7,13 +7,12 @@ import sys
 import time
 from textwrap import dedent
 
-import psutil
 import pytest
 
 from planpact import ExecutionContext, PlanExecutor, UsageError
 from planpact.plans.one_step import outcome_of, plan_of
 from planpact.steps.code import code_actions
-from tests.building import codes, eventually, flow, is_gone, journal, node
+from tests.building import codes, descendants, eventually, flow, is_gone, journal, node
 
 both = pytest.mark.parametrize("runtime", ["monty", "cpython"])
 
@@ -33,9 +32,8 @@ def run(actions):
     return call
 
 
-def sandboxes(parent=None):
-    children = psutil.Process(parent).children(recursive=True)
-    return [it for it in children if not is_gone(it.pid) and it.name() in ("monty", "bwrap")]
+def sandboxes():
+    return [it for it in descendants() if it.name in ("monty", "bwrap")]
 
 
 @both
@@ -235,12 +233,9 @@ def test_a_program_does_not_long_outlive_a_killed_host(runtime):
         f"PlanExecutor(actions=code_actions(max_time_ms=2000)).run({plan!r})"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as host:
-
-        def busy():
-            children = psutil.Process(host.pid).children(recursive=True)
-            return [it for it in children if not is_gone(it.pid) and it.cpu_times().user > 0.2]
-
-        (program,) = eventually(busy)
+        (program,) = eventually(
+            lambda: [it for it in descendants(host.pid) if it.cpu_times.user > 0.2]
+        )
         os.kill(host.pid, signal.SIGKILL)
     eventually(lambda: is_gone(program.pid))
 
