@@ -2,9 +2,7 @@ import signal
 import subprocess
 import sys
 import textwrap
-import time
 
-import psutil
 import pytest
 
 from planpact import UsageError
@@ -12,6 +10,7 @@ from planpact.conformance import suite, supervision
 from planpact.conformance.clauses import CLAUSES
 from planpact.conformance.probes import PROBES
 from planpact.conformance.suite import conform
+from tests.building import eventually, is_gone
 
 UNRULY = """
 import asyncio, os, sys, threading
@@ -65,20 +64,7 @@ def violations(verdicts):
 
 
 def survivors(folder):
-    def alive(pid):
-        try:
-            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return [pid for pid in map(int, (folder / "pids").read_text().split()) if alive(pid)]
-
-
-def wait_until(holds):
-    deadline = time.monotonic() + 20
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    return [pid for pid in map(int, (folder / "pids").read_text().split()) if not is_gone(pid)]
 
 
 def test_our_executor_keeps_every_clause_that_can_be_seen():
@@ -141,9 +127,9 @@ def test_the_executors_process_goes_with_its_caller(folder, number):
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as caller:
-        wait_until((folder / "spinning").exists)
+        eventually((folder / "spinning").exists)
         caller.send_signal(number)
-    wait_until(lambda: not survivors(folder))
+    eventually(lambda: not survivors(folder))
 
 
 @pytest.mark.usefixtures("first_probes")

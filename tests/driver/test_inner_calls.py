@@ -117,7 +117,8 @@ def test_calls_stop_at_the_budget(executor, calls):
 def test_a_call_is_stopped_with_its_attempt_or_abandons_it(executor, actions, latch, tmp_path):
     @actions.register("spin", isolation="process")
     def spin(payload):
-        (tmp_path / "pid").write_text(str(os.getpid()))
+        (tmp_path / "new").write_text(str(os.getpid()))
+        (tmp_path / "new").rename(tmp_path / "pid")
         while True:
             pass
 
@@ -129,7 +130,7 @@ def test_a_call_is_stopped_with_its_attempt_or_abandons_it(executor, actions, la
 
     actions.register("stick")(lambda payload: latch.wait())
     assert executor.run(flow(node("s", "leave"))).status == "success"
-    assert not os.path.exists(f"/proc/{(tmp_path / 'pid').read_text() or 0}")
+    assert not os.path.exists(f"/proc/{(tmp_path / 'pid').read_text()}")
     ended = executor.run(relaying(["hang", {}], timeout_ms=200)).steps["s"]
     stuck = executor.run(relaying(["stick", {}], timeout_ms=200)).steps["s"]
     assert [(codes(it.error)[-1], it.abandoned) for it in (ended, stuck)] == [

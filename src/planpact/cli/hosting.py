@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from planpact.actions.modules import code_of, load
 from planpact.actions.plugins import joined, load_plugins
 from planpact.actions.registry import Actions
 from planpact.cli import settings
-from planpact.cli.modules import code_of, load
 from planpact.cli.output import F, warn
 from planpact.cli.settings import setting
 from planpact.exceptions import UsageError

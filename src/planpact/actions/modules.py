@@ -1,4 +1,4 @@
-"""Loading the Python code that `--actions` names."""
+"""Loading the Python code that a user names, as a file or as a module."""
 
 import importlib
 import importlib.util
@@ -23,20 +23,32 @@ def code_of(module: ModuleType) -> list[str]:
     return [module.__file__, stem, os.path.join(os.path.dirname(stem), "__pycache__")]
 
 
+def imported(source: str) -> ModuleType:
+    """Raises whatever its code does."""
+    if _is_file(source):
+        return _load_file(Path(source).absolute())
+    sys.path.append(os.getcwd())
+    return importlib.import_module(source)
+
+
+def is_missing(source: str) -> bool:
+    return _is_file(source) and not os.path.isfile(source)
+
+
 def load(source: str) -> ModuleType:
-    is_file = source.endswith(".py") or os.sep in source
-    if is_file and not os.path.isfile(source):
+    if is_missing(source):
         raise UsageError(f"{source}: there is no such file")
     try:
-        if is_file:
-            return _load_file(Path(source).absolute())
-        sys.path.append(os.getcwd())
-        return importlib.import_module(source)
+        return imported(source)
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         inside = [each for each in frames if each.name == "<module>"]
         where = f"{inside[-1].filename}:{inside[-1].lineno}" if inside else source
         raise UsageError(f"{where}: cannot be loaded: {describe(error)}") from None
+
+
+def _is_file(source: str) -> bool:
+    return source.endswith(".py") or os.sep in source
 
 
 def _load_file(path: Path) -> ModuleType:
