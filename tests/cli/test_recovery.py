@@ -28,7 +28,7 @@ def act(payload, step) -> str:
         print(payload["name"], step.idempotency_key, file=ledger)
     if "signal" in payload and not Path("signalled").exists():
         Path("signalled").touch()
-        os.kill(os.getpid(), payload["signal"])
+        signal.raise_signal(payload["signal"])  # To this thread, or it could run on a little.
     while "until" in payload and not Path(payload["until"]).exists() and not step.cancelled:
         time.sleep(0.01)
     return payload["name"]

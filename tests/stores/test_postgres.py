@@ -131,7 +131,7 @@ def test_a_host_that_stalls_inside_a_transaction_loses_its_run_and_its_locks(act
         def stall(self, statement, rows, insert=Appending._insert):
             if "attempt_succeeded" in str(rows):
                 Appending._insert = insert
-                print("stalled", flush=True), os.kill(os.getpid(), signal.SIGSTOP)
+                print("stalled", flush=True), signal.raise_signal(signal.SIGSTOP)
             insert(self, statement, rows)
 
         actions, Appending._insert = Actions(), stall
