@@ -1,6 +1,7 @@
-"""Writes a store and its signed journals to kept/, which every later release must open."""
+"""Writes stores and their signed journals to kept/, which every later release must open."""
 
 import asyncio
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from planpact.generated.contract import CONTRACT
 from planpact.journal.signing import write_key_pair
 from planpact.steps.core import core_actions
 from tests.building import ROOT, flow, node
+from tests.servers import Postgres, program
 
 KEPT = Path(__file__).parent / "kept"
 CHILD = flow(node("c", "assert", {"condition": False}))
@@ -27,6 +29,7 @@ PLAN = flow(
 WAITING = flow(
     node("first", "value", {"n": 1}),
     node("second", "value", {"n": "${{ steps.first.output.n }}"}, approval=True),
+    node("decided", "value", {"n": 2}, approval=True),
 )
 
 
@@ -51,16 +54,44 @@ async def fill(store, key, folder):
         ):
             command = [sys.executable, "-m", "planpact", "runs", *arguments, "--store", store]
             subprocess.run(command, check=True)
-        await (await executor.start(WAITING, ExecutionContext.new(WAITING))).idle()
+        handle = await executor.start(WAITING, ExecutionContext.new(WAITING))
+        await handle.idle()
+    async with PlanExecutor(store=store) as executor:  # No owner takes this decision up.
+        await executor.approve(handle.id, "decided", by="grace")
+
+
+def keep_sqlite(place, key, folder):
+    asyncio.run(fill(place / "runs.db", key, folder))
+    with closing(sqlite3.connect(place / "runs.db")) as database:
+        database.execute("VACUUM INTO ?", [str(folder / "runs.db")])  # With no freed page's data.
+
+
+def keep_postgres(key, folder):
+    with closing(Postgres()) as server:
+        asyncio.run(fill(url := server.new_database(), key, folder))
+        dump = subprocess.check_output([program("pg_dump"), "--no-owner", url])
+    # Older releases of psql do not know these two commands.
+    (folder / "runs.sql").write_bytes(re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", dump))
+
+
+def restore(kept, location):
+    """Puts the kept store of that kind at `location`, and returns the folder of its exports."""
+    if location.startswith("postgresql://"):
+        options = ["--no-psqlrc", "--quiet", "--set", "ON_ERROR_STOP=1"]
+        command = [program("psql"), *options, "--file", kept / "postgres/runs.sql", location]
+        subprocess.run(command, check=True)
+        return kept / "postgres"
+    Path(location).parent.mkdir(exist_ok=True)
+    shutil.copy(kept / "sqlite/runs.db", location)
+    return kept / "sqlite"
 
 
 if __name__ == "__main__":
     (kept := KEPT / CONTRACT.digest[:12]).mkdir(parents=True)
     with tempfile.TemporaryDirectory() as place:
-        shutil.copy(write_key_pair(Path(place, "key"))[0], kept)
-        asyncio.run(fill(Path(place, "runs.db"), Path(place, "key"), kept))
-        with closing(sqlite3.connect(Path(place, "runs.db"))) as database:
-            database.execute("VACUUM INTO ?", [str(kept / "runs.db")])  # With no freed page's data.
+        shutil.copy(write_key_pair(key := Path(place, "key"))[0], kept)
+        keep_sqlite(Path(place), key, kept / "sqlite")
+        keep_postgres(key, kept / "postgres")
         ignored = shutil.ignore_patterns("__pycache__", ".*")
         claim = shutil.copytree(
             ROOT / "examples/expense-claim", Path(place, "claim"), ignore=ignored

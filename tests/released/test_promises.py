@@ -12,7 +12,7 @@ from planpact import PlanExecutor
 from planpact.audit import audit_journals, standards
 from planpact.catalogue import Catalogue
 from tests.released import surface
-from tests.released.keeping import KEPT, actions
+from tests.released.keeping import KEPT, actions, restore
 
 FOLDERS = sorted(KEPT.iterdir())
 each_release = pytest.mark.parametrize("kept", FOLDERS, ids=lambda each: each.name)
@@ -45,29 +45,33 @@ def test_todays_contract_has_its_files_kept():
 
 @pytest.mark.clauses("AUD-2")
 @each_release
-def test_exported_journals_are_valid(kept):
-    journals = sorted(kept.glob("*.jsonl"))
-    reports = list(audit_journals(journals, key=kept / "key.pub", index=kept / "index"))
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_exported_journals_are_valid(kept, store):
+    journals = sorted((kept / store).glob("*.jsonl"))
+    reports = list(audit_journals(journals, key=kept / "key.pub", index=kept / store / "index"))
     assert [each.findings for each in reports] == [[]] * len(journals) != []
 
 
 @each_release
-def test_a_store_opens_whole_and_its_waiting_run_goes_on(kept, cli, tmp_path):
-    shutil.copy(kept / "runs.db", tmp_path)
+def test_a_store_opens_whole_and_goes_on(kept, cli, location):
+    exports = sorted(restore(kept, location).glob("*.jsonl"))
 
     async def opened():
-        async with PlanExecutor(actions=actions(), store=tmp_path / "runs.db") as executor:
-            for each in kept.glob("*.jsonl"):
+        async with PlanExecutor(actions=actions(), store=location) as executor:
+            for each in exports:
                 exported = [json.loads(line) for line in each.read_text().splitlines()]
                 assert await executor.journal(each.stem) == exported
+            await Catalogue(executor).run("test")
             saved = await Catalogue(executor).get("test")
-            assert (saved.state, saved.outcomes["failure"]) == ("active", 1)
+            assert (saved.state, saved.outcomes["failure"]) == ("active", 2)
             (waiting,) = await executor.executions("waiting")
             await executor.approve(waiting.execution_id, "second", by="ada")
             return await (await executor.resume(waiting.execution_id)).result()
 
-    assert asyncio.run(opened()).result_payload == {"first": {"n": 1}, "second": {"n": 1}}
-    assert cli("audit", "--store", "runs.db").returncode == 0
+    assert exports
+    outputs = asyncio.run(opened()).result_payload
+    assert outputs == {"first": {"n": 1}, "second": {"n": 1}, "decided": {"n": 2}}
+    assert cli("audit", "--store", location).returncode == 0
 
 
 @each_release
