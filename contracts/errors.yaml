@@ -56,3 +56,19 @@ APPROVAL_REJECTED:
 CANCELLED:
   severity: fatal
   description: Someone asked for the run to be cancelled.
+SIGNAL_TIMEOUT:
+  severity: error
+  description: No signal that a receive could take was sent within its timeout.
+REPEAT_EXHAUSTED:
+  severity: error
+  description: A repeat has had its most rounds, and its until is still false.
+NONE_SUCCEEDED:
+  severity: error
+  description: No step of a first_of succeeded. The error of the first that failed is the cause.
+CALLS_DIVERGED:
+  severity: error
+  retryable: false
+  description: A durable handler was entered again, and did not ask for what its journal holds.
+FINALLY_TIMEOUT:
+  severity: warn
+  description: The steps of a finally did not end within their time limit.

@@ -5,7 +5,6 @@ effect dropped or swapped with the next. It is caught if the checker refuses it;
 executor generated from it fails the tests below, whose expectations come from the spec alone.
 """
 
-import copy
 import importlib
 import multiprocessing
 import os
@@ -13,8 +12,7 @@ import sys
 import tempfile
 import types
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -23,18 +21,22 @@ import pytest
 from attrs import evolve
 
 from planpact.contracts import load_contract
-from planpact.contracts.checking.report import machine_findings
+from planpact.contracts.checking import moves, properties
+from planpact.contracts.checking.defects import defects
+from planpact.contracts.checking.properties import counterexample
+from planpact.contracts.checking.report import check_contract
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS, Graph
 from planpact.contracts.codegen.package import render
 from planpact.contracts.codegen.writing import write_files
-from planpact.contracts.machine_file import read_machine
-from planpact.contracts.model import Machine
-from planpact.contracts.runtime import Definition
-from planpact.documents.reading import Document, read_file
+from planpact.contracts.model import Event, Machine, Transition
+from planpact.expressions.parsing import parse
+from planpact.kernel.interpreter import Interpreter
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = [f"tests/scheduler/test_{name}.py" for name in ("paths", "flow_paths", "timing")]
-TESTS += ["tests/recovery"]
+TESTS += [
+    f"tests/recovery/test_{name}.py" for name in ("calls", "resuming", "rollback", "taking_over")
+]
 CATCHERS = ("checker", "tests", "SURVIVED")
 CONTRACT = load_contract(ROOT / "contracts")
 
@@ -42,74 +44,71 @@ CONTRACT = load_contract(ROOT / "contracts")
 class Mutant(NamedTuple):
     kind: str
     label: str
-    file: str
-    machine: dict[str, Any]
-    transitions: list[str]
-    """Those that it changes. Only a test that takes one can tell."""
+    machine: str
+    changes: dict[str, Transition | None]
+    """By id, what takes a transition's place. Only a test that takes one of them can tell."""
+
+    def made(self) -> Machine:
+        original = CONTRACT.machines[self.machine]
+        transitions = (self.changes.get(each.id, each) for each in original.transitions)
+        return evolve(original, transitions=tuple(filter(None, transitions)))
 
 
-def meaning(machine: dict[str, Any], transition: dict[str, Any]) -> tuple[Any, ...]:
-    effects = transition.get("do")
-    return transition, machine["sequences"][effects] if isinstance(effects, str) else effects
+def mutants(machine: Machine) -> Iterator[Mutant]:
+    def mutant(kind: str, label: str, changed: list[Transition], **fields: Any) -> Mutant:
+        changes = {each.id: evolve(each, **fields) if fields else None for each in changed}
+        return Mutant(kind, f"{machine.name}: {label}", machine.name, changes)
 
-
-def mutants(file: str) -> Iterator[Mutant]:
-    original = document(file).value
-
-    def mutant(kind: str, label: str, path: tuple[Any, ...], value: Any) -> Mutant:
-        holder = machine = copy.deepcopy(original)
-        for part in path[:-1]:
-            holder = holder[part]
-        holder[path[-1]] = value
-        after = {each["id"]: meaning(machine, each) for each in machine["transitions"]}
-        changed = [
-            f"{original['name']} {each['id']}"
-            for each in original["transitions"]
-            if meaning(original, each) != after.get(each["id"])
-        ]
-        return Mutant(kind, f"{original['name']}: {label}", file, machine, changed)
-
-    transitions = list(original["transitions"])
-    lists = {("sequences", name): each for name, each in original.get("sequences", {}).items()}
-    for index, each in enumerate(transitions):
-        name, at = each["id"], ("transitions", index)
-        yield mutant(
-            "drop a transition", name, at[:1], transitions[:index] + transitions[index + 1 :]
-        )
-        for state in original["states"]:
-            if state != each["to"]:
-                yield mutant("retarget a transition", f"{name} to {state}", (*at, "to"), state)
-        if "when" in each:
-            yield mutant("negate a guard", name, (*at, "when"), f"not ({each['when']})")
-        if isinstance(each.get("do"), list):
-            lists[*at, "do"] = each["do"]
-    for path, effects in lists.items():
-        owner = path[1] if path[0] == "sequences" else transitions[path[1]]["id"]
+    lists: dict[str, list[Transition]] = {}
+    for each in machine.transitions:
+        yield mutant("drop a transition", each.id, [each])
+        for state in machine.states:
+            if state != each.target:
+                yield mutant("retarget a transition", f"{each.id} to {state}", [each], target=state)
+        if each.guard:
+            yield mutant("negate a guard", each.id, [each], guard=parse(f"not ({each.guard.text})"))
+        named = (name for name, effects in machine.sequences.items() if effects == each.effects)
+        lists.setdefault(next(named, each.id), []).append(each)
+    for owner, users in lists.items():
+        effects = users[0].effects
         for index, effect in enumerate(effects):
             before, after = effects[:index], effects[index + 1 :]
-            yield mutant("drop an action", f"{effect} in {owner}", path, before + after)
+            yield mutant("drop an action", f"{effect} in {owner}", users, effects=before + after)
             if after:
-                swapped = [*before, after[0], effect, *after[1:]]
-                yield mutant("swap two actions", f"{effect}, {after[0]} in {owner}", path, swapped)
+                label = f"{effect}, {after[0]} in {owner}"
+                swapped = (*before, after[0], effect, *after[1:])
+                yield mutant("swap two actions", label, users, effects=swapped)
 
 
-@cache
-def document(file: str) -> Document:
-    return read_file(ROOT / "contracts" / file)
+MUTANTS = [each for machine in CONTRACT.machines.values() for each in mutants(machine)]
+"""Forked workers have them already, and are told only a position."""
+CLAIMS = {name: list(machine.properties) for name, machine in CONTRACT.machines.items()}
 
 
-def proved(mutant: Mutant) -> Machine | None:
-    """None if the checker refuses it."""
-    problems: list[Any] = []
-    machine = read_machine(evolve(document(mutant.file), value=mutant.machine), problems)
-    if problems:
-        return None
-    findings = machine_findings(Graph(machine, MAX_CONFIGURATIONS), MAX_CONFIGURATIONS)
-    return machine if all(each.problem.severity == "warn" for each in findings) else None
+def is_proved(position: int) -> bool:
+    """Neighbours tend to break the same properties, so the last one to be broken is tried first."""
+    graph, claims = Graph(MUTANTS[position].made()), CLAIMS[MUTANTS[position].machine]
+    if any(each.problem.severity != "warn" for each in defects(graph)):
+        return False
+    for claim in claims:
+        finding = counterexample(graph, claim, MAX_CONFIGURATIONS)
+        if finding and finding.problem.severity != "warn":
+            claims.sort(key=lambda each: each is not claim)
+            return False
+    return True
 
 
-def is_proved(mutant: Mutant) -> bool:
-    return proved(mutant) is not None
+def share_situations() -> None:
+    """No mutant changes an event, so the combinations of its facts are gone through only once."""
+    known: dict[tuple[int, frozenset[str]], list[Any]] = {}
+    situations = moves.situations
+
+    def remembered(event: Event, read: Set[str]) -> list[Any]:
+        if (key := (id(event), frozenset(read))) not in known:
+            known[key] = list(situations(event, read))
+        return known[key]
+
+    moves.situations = properties.situations = remembered
 
 
 class Takers:
@@ -120,21 +119,19 @@ class Takers:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
-        describe = Definition.describe
-        # Or only the first test to take a step's transition would describe it.
-        importlib.import_module("planpact.scheduler.wording")._written.clear()
+        record = Interpreter.record
 
-        def noting(machine: Any, state: Any, event: Any, transition: Any) -> Any:
+        def noting(machine: Any, at: float, state: Any, event: Any, transition: Any) -> Any:
             self.tests.setdefault(f"{machine.name} {transition.id}", {})[item.nodeid] = None
-            return describe(machine, state, event, transition)
+            return record(machine, at, state, event, transition)
 
-        with mock.patch.object(Definition, "describe", noting):
+        with mock.patch.object(Interpreter, "record", noting):
             return (yield)
 
 
-def tested(mutant: Mutant | None, tests: list[str]) -> tuple[str, dict[str, dict[str, None]]]:
+def tested(position: int | None, tests: list[str]) -> tuple[str, dict[str, dict[str, None]]]:
     """In a process of its own, which has not yet imported the generated package."""
-    machine, takers = proved(mutant) if mutant else None, Takers()
+    machine, takers = None if position is None else MUTANTS[position].made(), Takers()
     machines = {**CONTRACT.machines, **({machine.name: machine} if machine else {})}
     with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as sys.stdout:
         write_files(render(evolve(CONTRACT, machines=machines)), Path(scratch))
@@ -153,31 +150,30 @@ def tested(mutant: Mutant | None, tests: list[str]) -> tuple[str, dict[str, dict
 def main() -> None:
     for library in "cattrs", "psutil", "transitions":  # Each fork then has them.
         importlib.import_module(library)
-    files = document("contract.yaml").value["machines"]
-    everything = [each for file in files for each in mutants(file)]
+    share_situations()
     forking = multiprocessing.get_context("fork")
     with forking.Pool() as pool:
-        passes = pool.map(is_proved, everything)
-    left = [mutant for mutant, passed in zip(everything, passes, strict=True) if passed]
+        passes = pool.map(is_proved, range(len(MUTANTS)))
+    is_sound = check_contract(CONTRACT).passed
+    # This pool forks from a thread. If this one imported anything meanwhile, a child could hang.
     with forking.Pool(maxtasksperchild=1) as pool:
         unchanged, takers = pool.apply(tested, (None, TESTS))
-        if unchanged != "SURVIVED":
+        if unchanged != "SURVIVED" or not is_sound:
             sys.exit("The contract as it stands does not pass, so no mutant can be judged.")
-        trials = [
-            (
-                each,
-                list(dict.fromkeys(it for name in each.transitions for it in takers.get(name, ()))),
-            )
-            for each in left
-        ]
+
+        def tests_of(mutant: Mutant) -> list[str]:
+            found = (takers.get(f"{mutant.machine} {name}", ()) for name in mutant.changes)
+            return list(dict.fromkeys(test for tests in found for test in tests))
+
+        trials = [(n, tests_of(each)) for n, each in enumerate(MUTANTS) if passes[n]]
         remaining = (verdict for verdict, _ in pool.starmap(tested, trials, chunksize=1))
     results = [
         (mutant, next(remaining) if passed else "checker")
-        for mutant, passed in zip(everything, passes, strict=True)
+        for mutant, passed in zip(MUTANTS, passes, strict=True)
     ]
     counts = Counter((kind, by) for mutant, by in results for kind in (mutant.kind, "all"))
     print(f"{'mutation':24}", *(f"{each:>9}" for each in CATCHERS))
-    for kind in [*dict.fromkeys(each.kind for each in everything), "all"]:
+    for kind in [*dict.fromkeys(each.kind for each in MUTANTS), "all"]:
         print(f"{kind:24}", *(f"{counts[kind, by]:9}" for by in CATCHERS))
     survivors = [mutant for mutant, by in results if by == "SURVIVED"]
     for mutant in survivors:

@@ -125,3 +125,7 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+async def due_ids(store, now_ms, limit):
+    return [each.execution_id for each in await store.due(now_ms, limit)]

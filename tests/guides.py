@@ -22,18 +22,22 @@ def with_programs_of(python):
     return os.environ | {"PATH": f"{os.path.dirname(python)}{os.pathsep}{os.environ['PATH']}"}
 
 
+def apply_diff(text, folder):
+    file, *lines = text.splitlines()
+    old, new = ("\n".join(it[1:] for it in lines if it[0] != mark) for mark in "+-")
+    changed = folder / file.split()[1]
+    assert old in changed.read_text()
+    changed.write_text(changed.read_text().replace(old, new))
+
+
 def follow(guide, folder, python=sys.executable, **variables):
     """Returns what its commands printed, which must have every line that it shows."""
     env, said = with_programs_of(python) | variables, ""
     for language, text in parts(guide):
-        if language in ("python", "toml") and re.match(r"# \S+\n", text):
+        if language in ("python", "toml", "yaml") and re.match(r"# \S+\n", text):
             (folder / text.split()[1]).write_text(text.partition("\n")[2])
         elif language == "diff":
-            file, *lines = text.splitlines()
-            old, new = ("\n".join(it[1:] for it in lines if it[0] != mark) for mark in "+-")
-            changed = folder / file.split()[1]
-            assert old in changed.read_text()
-            changed.write_text(changed.read_text().replace(old, new))
+            apply_diff(text, folder)
         for line in text.splitlines() if language == "sh" and "CLONE" not in text else ():
             done = subprocess.run(
                 line, shell=True, cwd=folder, env=env, capture_output=True, text=True

@@ -60,15 +60,23 @@ class Postgres(Server):
         super().__init__()
         self._numbers = itertools.count()
         self._as = {"user": "nobody"} if os.geteuid() == 0 else {}  # It refuses to run as root.
-        (self.folder / "password").write_text(PASSWORD)
         if self._as:
             shutil.chown(self.folder, **self._as)
+        self._make_data()
+        self.start()
+
+    def _call(self, name, options, **more):
+        command = [program(name), *options.split()]
+        subprocess.run(
+            command, cwd=self.folder, check=True, capture_output=True, **self._as, **more
+        )
+
+    def _make_data(self):
+        (self.folder / "password").write_text(PASSWORD)
         options = (
             "-D data -U tester --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
         )
-        command = [program("initdb"), *options.split()]
-        subprocess.run(command, cwd=self.folder, check=True, capture_output=True, **self._as)
-        self.start()
+        self._call("initdb", options)
 
     def start(self):
         command = [
@@ -105,14 +113,30 @@ class Postgres(Server):
             return cursor.fetchall() if cursor.description else None
 
 
+class Standby(Postgres):
+    """It streams from the primary."""
+
+    def __init__(self, primary):
+        self._primary = primary
+        super().__init__()
+
+    def _make_data(self):
+        options = f"-D data -R -c fast -N -h 127.0.0.1 -p {self._primary.port} -U tester"
+        self._call("pg_basebackup", options, env=os.environ | {"PGPASSWORD": PASSWORD})
+
+    def promote(self):
+        self._call("pg_ctl", "promote -D data")
+
+
 class Temporal(Server):
     AT_ONCE = signal.SIGKILL
 
-    def __init__(self):
+    def __init__(self, *settings):
         super().__init__()
         self.address = f"127.0.0.1:{self.port}"
         self._env = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
         options = f"server start-dev --headless --ip 127.0.0.1 --port {self.port} --log-level error"
+        options += "".join(f" --dynamic-config-value {each}" for each in settings)
         self._launch([program("temporal"), *options.split()], self._answers, env=self._env)
 
     def _answers(self):

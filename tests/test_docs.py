@@ -8,9 +8,12 @@ import sys
 
 import pytest
 
+from planpact import PlanExecutor, load_plan
 from planpact.expressions.functions import FUNCTIONS
+from planpact.steps.core import core_actions
+from planpact.testing import Harness
 from tests.audit.forging import compact, family
-from tests.building import ROOT, flow, node, plan, step, uid
+from tests.building import ROOT, fates, flow, node, plan, step, uid
 from tests.guides import PAGES, blocks, follow, parts, with_programs_of
 from tests.repo import shop
 
@@ -32,6 +35,53 @@ def test_the_orchestrator_and_the_auditor_can_do_their_jobs(clone):
     orders = [f"A{n}" for n in range(1, 41)]
     for name in "ledger.txt", "outbox.txt":
         assert sorted(re.findall(r"A\d+", (clone / name).read_text())) == sorted(orders)
+
+
+@pytest.mark.slow
+def test_an_order_is_paid_and_followed_up_or_expires(tmp_path):
+    said = follow("docs/orders.md", tmp_path)
+    done = [re.findall(rf"{order}: ([a-z]+)", said) for order in ("A1", "A2")]
+    assert done == [["reserved", "shipped"], ["reserved", "released"]]
+
+
+@pytest.mark.slow
+def test_a_worker_runs_what_was_enqueued_from_a_shell_and_from_python(tmp_path):
+    assert re.search(r"queued .* welcome-ann +team=red", follow("docs/workers.md", tmp_path))
+
+
+@pytest.mark.slow
+def test_a_plan_is_scheduled_from_a_shell_and_from_python(tmp_path):
+    follow("docs/schedules.md", tmp_path)
+    key = (tmp_path / "report.txt").read_text().split()[-1]
+    with PlanExecutor(store=tmp_path / "runs.db") as executor:
+        run = executor.blocking.status(key)
+    assert (run.status, key) == ("success", f"schedule:report:{run.labels['scheduled_for']}")
+
+
+@pytest.mark.slow
+def test_an_agent_is_corrected_and_killed_and_repeats_nothing(tmp_path):
+    said = follow("docs/agents.md", tmp_path)
+    *_, streamed, called = (each.splitlines()[:-1] for each in blocks("docs/agents.md", "text"))
+    assert re.findall(r"progress: calling [a-z.]+", said) == streamed
+    assert (tmp_path / "calls.txt").read_text().splitlines() == called
+
+
+def test_the_plans_on_the_page_of_waits_do_what_it_says(tmp_path):
+    results = {}
+    with Harness(core_actions()) as harness:
+        for text in blocks("docs/waiting.md", "yaml"):
+            (tmp_path / "plan.yaml").write_text(text)
+            document = load_plan(tmp_path / "plan.yaml")
+            assert harness.executor.validate(document) == []
+            harness.signal("payment", {"cents": 5})
+            results[document.name] = harness.run(document)
+    assert {each.status for each in results.values()} == {"success"}
+    assert results["payment"].outputs == {"cents": 5}
+    assert fates(results["answer-or-escalate"])["escalate"] == "succeeded"
+    assert results["pages"].outputs == {"cursors": [50, 100, 150]}
+    ends = ["caught", "omitted", "succeeded", "succeeded"]
+    assert list(fates(results["get-or-create"]).values()) == ends
+    assert results["two-at-a-time"].duration_ms // 3_600_000 == 2
 
 
 @pytest.mark.slow
@@ -80,28 +130,37 @@ def test_no_block_is_added_that_no_test_runs():
     found = {name: len(kinds) for name, kinds in counted if kinds}
     assert found == {
         "README": 4,
+        "agents": 13,
         "audit": 3,
         "built-in-actions": 1,
         "checking": 2,
         "code": 1,
         "conformance": 1,
+        "contract-format": 3,
         "discover": 2,
+        "durable-handlers": 1,
         "executor": 1,
         "http": 1,
         "installing": 1,
         "mcp": 2,
         "models": 1,
         "observing": 1,
+        "orders": 12,
         "plans": 2,
         "plugins": 10,
         "postgresql": 1,
         "recovery": 1,
         "refunds": 10,
         "repository": 2,
+        "schedules": 6,
+        "service": 8,
         "settings": 1,
-        "step-types": 1,
+        "signals": 1,
+        "step-types": 3,
         "temporal": 2,
-        "testing": 1,
+        "testing": 2,
+        "waiting": 9,
+        "workers": 8,
         "your-own-contract": 16,
         "journal": 1,
         "catalogue": 2,
@@ -120,11 +179,12 @@ def test_the_readmes_first_command_works_and_can_be_repeated(cli, clone):
     [
         "README.md",
         *(f"docs/{each}.md" for each in ("executor", "step-types", "recovery", "audit")),
-        *(f"docs/{each}.md" for each in ("testing", "catalogue", "observing")),
+        *(f"docs/{each}.md" for each in ("testing", "catalogue", "observing", "signals")),
+        *(f"docs/{each}.md" for each in ("waiting", "durable-handlers")),
     ],
 )
 def test_the_python_in_a_page_runs(clone, page):
-    (code,) = blocks(page, "python")
+    code = "\n".join(blocks(page, "python"))
     assert subprocess.run([sys.executable, "-c", code], cwd=clone).returncode == 0
 
 

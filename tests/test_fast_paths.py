@@ -9,7 +9,7 @@ from planpact.documents.values import compact
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.operations import Meter
 from planpact.expressions.templates import Formula
-from planpact.journal.chain import Chain, Entry, first_break, withheld
+from planpact.journal.records import Chain, Entry, first_break, withheld
 from tests import verifying
 from tests.building import uid
 

@@ -18,11 +18,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from planpact import ExecutionWaiting, PlanExecutor, StepError
-from planpact.otel import otel_listener
+from planpact.otel import observe_backlog, otel_listener
 from planpact.recovery.statistics import Sample
 from planpact.steps.core import core_actions
 from planpact.testing import Harness
 from tests.building import context, flow, node
+from tests.workers.helping import enqueue, parked, serving, until
 
 RETRIED = node("b", "fail", retry={"max_attempts": 2}, on_failure="skip", after=["a"])
 MIXED = flow(node("a", "echo", {"card": "private"}), RETRIED, node("c", "echo", when="false"))
@@ -59,6 +60,69 @@ def telemetry():
         points=points,
         tracer=traces.get_tracer("host"),
     )
+
+
+def test_each_turn_of_a_run_that_a_worker_parks_has_a_span(actions, telemetry, tmp_path):
+    child = flow(node("a", "echo"), node("b", "echo", after=["a"], approval=True), name="inner")
+    document = flow(node("c", "execute_plan", {"plan": child}), name="outer")
+
+    def ended(since):
+        spans = telemetry.spans()[since:]
+        names = {each.context.span_id: each.name for each in spans}
+        status = "planpact.execution.status", "planpact.attempt.status"
+        assert all(each.status.is_ok for each in spans)
+        return {
+            (
+                it.name,
+                it.parent and names[it.parent.span_id],
+                *filter(None, map(it.attributes.get, status)),
+            )
+            for it in spans
+        }
+
+    async def main():
+        options = {"actions": actions, "listeners": [telemetry.listener]}
+        async with PlanExecutor(store=tmp_path / "runs.db", **options) as it, serving(it):
+            await parked(it, name := await enqueue(it, document))
+            await until(lambda: len(telemetry.spans()) == 4)
+            assert ended(0) == {
+                ("plan outer", None, "left"),
+                ("step execute_plan", "plan outer", "left"),
+                ("plan inner", "plan outer", "left"),
+                ("step echo", "plan inner", "succeeded"),
+            }
+            assert telemetry.points("planpact.execution.active")[0].value == 0
+            await it.approve(name, "c/b", by="ann")
+            await it.result(name)
+
+    asyncio.run(main())
+    assert ended(4) >= {
+        ("plan outer", None, "success"),
+        ("plan inner", "plan outer", "success"),
+        ("step echo", "plan inner", "succeeded"),
+    }
+    assert [each.count for each in telemetry.points("planpact.execution.duration")] == [1, 1]
+    assert telemetry.points("planpact.execution.active")[0].value == 0
+
+
+def test_gauges_tell_the_backlog_until_the_executor_is_closed(actions, tmp_path, caplog):
+    reader = InMemoryMetricReader()
+
+    def gauges():
+        data = reader.get_metrics_data()
+        found = data.resource_metrics[0].scope_metrics[0].metrics if data else ()
+        return {it.name.rpartition(".")[2]: it.data.data_points[0].value for it in found}
+
+    async def main():
+        async with PlanExecutor(actions=actions, store=tmp_path / "runs.db") as executor:
+            observe_backlog(executor, meter_provider=MeterProvider([reader]))
+            assert gauges() == {"queued": 0, "due": 0, "age": 0, "set_aside": 0}
+            await asyncio.gather(enqueue(executor, MIXED), enqueue(executor, MIXED))
+            await until(lambda: gauges()["age"])
+            assert gauges() | {"age": None} == {"queued": 2, "due": 2, "age": None, "set_aside": 0}
+        assert (gauges(), caplog.records) == ({}, [])
+
+    asyncio.run(main())
 
 
 def test_spans_nest_under_the_callers_and_hold_no_data(actions, telemetry):
@@ -177,3 +241,20 @@ def test_stats_count_each_attempt_by_its_action_and_pass_over_a_damaged_journal(
         True,
         False,
     )
+
+
+def test_progress_ends_no_span_and_a_caught_attempt_is_an_error(actions, telemetry):
+    @actions.register("tell")
+    async def tell(payload, step):
+        step.emit("private")
+
+    document = flow(node("get", "fail"), node("create", "tell", catches={"step": "get"}))
+    with PlanExecutor(actions=actions, listeners=[telemetry.listener]) as executor:
+        executor.run(document)
+    spans = telemetry.spans()
+    assert [(it.attributes.get("planpact.attempt.status"), it.status.is_ok) for it in spans] == [
+        ("caught", False),
+        ("succeeded", True),
+        (None, True),
+    ]
+    assert not any("private" in each.to_json() for each in spans)

@@ -18,7 +18,7 @@ def test_nothing_that_windows_lacks_is_imported_at_the_top_of_a_module():
         for name in re.findall(r"^(?:import|from) (\w+)", path.read_text(), re.M)
         if name in POSIX_ONLY
     ]
-    assert found == ["guest.py"]  # It is only ever run inside bubblewrap.
+    assert found == ["_guest.py"]  # It is only ever run inside bubblewrap.
 
 
 def test_off_linux_confinement_is_refused_and_nothing_runs(monkeypatch, tmp_path):

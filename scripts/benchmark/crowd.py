@@ -33,9 +33,10 @@ class Disk:
     @classmethod
     def watch(cls, method):
         def watched(*arguments):
-            cls.commits += 1
-            time.sleep(cls.delay_s) if cls.delay_s else None
-            return method(*arguments)
+            if is_made := method(*arguments):
+                cls.commits += 1
+                time.sleep(cls.delay_s) if cls.delay_s else None
+            return is_made
 
         return watched
 

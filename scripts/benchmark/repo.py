@@ -26,6 +26,8 @@ def timed(folder, words):
 with tempfile.TemporaryDirectory() as folder:
     for name in PACKAGES:
         shutil.copytree(Path(find_spec(name).origin).parent, Path(folder, name))
+    test = "from rich.text import Text\ndef test_it(): Text().wrap()"
+    Path(folder, "test_wrap.py").write_text(test)  # With no test, tests-for has no answer.
     took, said = timed(folder, "index")
     print(f"{said}cold index: {took:.2f} s")
     for each in (*QUERIES, "tests-for rich.text.Text.wrap"):

@@ -12,37 +12,53 @@ if TYPE_CHECKING:
     from planpact.actions.plugins import installed_actions
     from planpact.actions.registry import Actions
     from planpact.documents.problems import Problem
-    from planpact.driver.events import Event
-    from planpact.driver.handle import ExecutionHandle
     from planpact.exceptions import (
+        CannotResume,
         DuplicateExecution,
         ExecutionOwned,
         ExecutionWaiting,
         InvalidDocument,
         InvalidPlan,
+        NotWaiting,
         PlanpactError,
         StoreError,
+        UnknownExecution,
         UsageError,
     )
     from planpact.executor import PlanExecutor
     from planpact.generated.errors import ErrorCode
     from planpact.generated.models import (
+        Approval,
+        Catches,
         ErrorSeverity,
         ExecutionError,
         Outcome,
         Plan,
         PlanStep,
+        Receive,
+        Repeat,
+        Retry,
         RetryPolicy,
+        Sleep,
+        Undo,
     )
     from planpact.plans.context import ExecutionContext
     from planpact.plans.limits import Limits
     from planpact.plans.loading import load_plan
     from planpact.plans.result import ItemResult, PlanResult, StepResult
     from planpact.plans.validator import PlanValidator
+    from planpact.recovery.signalling import SignalReceipt
     from planpact.recovery.status import ExecutionStatus, Wait
+    from planpact.runtime.events import Event
+    from planpact.runtime.handle import ExecutionHandle
+    from planpact.stores.protocol import Backlog
 
 __all__ = [
     "Actions",
+    "Approval",
+    "Backlog",
+    "CannotResume",
+    "Catches",
     "DuplicateExecution",
     "ErrorCode",
     "ErrorSeverity",
@@ -57,6 +73,7 @@ __all__ = [
     "InvalidPlan",
     "ItemResult",
     "Limits",
+    "NotWaiting",
     "Outcome",
     "Plan",
     "PlanExecutor",
@@ -65,11 +82,18 @@ __all__ = [
     "PlanValidator",
     "PlanpactError",
     "Problem",
+    "Receive",
+    "Repeat",
+    "Retry",
     "RetryPolicy",
+    "SignalReceipt",
+    "Sleep",
     "StepContext",
     "StepError",
     "StepResult",
     "StoreError",
+    "Undo",
+    "UnknownExecution",
     "UsageError",
     "Wait",
     "installed_actions",
@@ -78,13 +102,18 @@ __all__ = [
 
 _HOMES = {
     "Actions": "actions.registry",
+    "Approval": "generated.models",
+    "Backlog": "stores.protocol",
+    "CannotResume": "exceptions",
+    "NotWaiting": "exceptions",
+    "UnknownExecution": "exceptions",
     "DuplicateExecution": "exceptions",
     "ErrorCode": "generated.errors",
     "ErrorSeverity": "generated.models",
-    "Event": "driver.events",
+    "Event": "runtime.events",
     "ExecutionContext": "plans.context",
     "ExecutionError": "generated.models",
-    "ExecutionHandle": "driver.handle",
+    "ExecutionHandle": "runtime.handle",
     "ExecutionOwned": "exceptions",
     "ExecutionStatus": "recovery.status",
     "ExecutionWaiting": "exceptions",
@@ -100,11 +129,18 @@ _HOMES = {
     "PlanValidator": "plans.validator",
     "PlanpactError": "exceptions",
     "Problem": "documents.problems",
+    "Retry": "generated.models",
     "RetryPolicy": "generated.models",
+    "SignalReceipt": "recovery.signalling",
     "StepContext": "actions.context",
     "StepError": "actions.errors",
     "StepResult": "plans.result",
     "StoreError": "exceptions",
+    "Catches": "generated.models",
+    "Receive": "generated.models",
+    "Repeat": "generated.models",
+    "Sleep": "generated.models",
+    "Undo": "generated.models",
     "UsageError": "exceptions",
     "Wait": "recovery.status",
     "installed_actions": "actions.plugins",

@@ -15,10 +15,10 @@ _GUIDE = """\
 You write a plan, in JSON, that carries out the user's request with the actions below.
 
 {"version": 2, "name": "kebab-case", "inputs": JSON_SCHEMA, "steps": [STEP, ...],
- "outputs": {NAME: TEMPLATE}}
+ "outputs": {NAME: TEMPLATE}, "finally": [STEP, ...]}
 
-`inputs` and `outputs` are optional. A STEP has `id` (letters, digits and _), `action` and
-`payload`, and may have:
+`inputs`, `outputs` and `finally` are optional. A STEP has `id` (letters, digits and _), `action`
+and `payload`, and may have:
 - `when`: a boolean expression. If it is false the step is omitted, and so is whatever reads it.
 - `for_each`: an expression that gives a list. The payload then sees `item` and `index`, and the
   output is a list.
@@ -27,18 +27,35 @@ You write a plan, in JSON, that carries out the user's request with the actions 
 - `after`: ids that must end first, however they end.
 - `retry`: {"max_attempts", "backoff_ms"}; `timeout_ms`; `on_failure`: "skip" to tolerate a failure.
 - `approval`: true, for a step that a person should allow first.
+- `repeat`: {"until": expression, "max", "wait_ms", "collect"} runs the step in rounds, at most
+  `max`. `until` sees the round's `output`. The payload sees `round`, from 0, and `previous`, the
+  last round's output, which is null at first. With "collect": true the output lists every round's.
+- `catches`: {"step": ID, "codes": [CODE, ...]}. The step runs only if that step failed so, and can
+  read `steps.ID.error`. With no codes it catches any ordinary error.
+- `max_parallel`: how many items of its `for_each` run at once.
+
+In place of `action` and `payload`, a step may have one of:
+- `sleep`: {"ms"} or {"until": an RFC 3339 time}.
+- `receive`: {"signal": NAME, "schema", "timeout_ms"} waits for a signal, and its output is the
+  signal's data. After `timeout_ms` it fails with SIGNAL_TIMEOUT.
+- `first_of`: [ID, ...] gives {"step", "output"} of the first of those steps to succeed, and the
+  others are omitted.
+
+The steps of `finally` run last, however the others ended, and can read `run.status` and
+`run.error`.
 
 A string in a payload or in `outputs` may hold a TEMPLATE, "${{ expression }}". Expressions are a
-subset of Python over `inputs.NAME`, `steps.ID.output`, `steps.ID.status`, `item` and `index`, with
-comparisons, arithmetic, list comprehensions, true, false, null, and len, sum, min, max, any, all,
-sorted, str, join, split and default(x, fallback). They have no methods. A secret is
-"${{ secrets.NAME }}".
+subset of Python over `inputs.NAME`, `steps.ID.output`, `steps.ID.status`, `item`, `index`,
+`run.id` and `now` (Unix milliseconds), with comparisons, arithmetic, list and object
+comprehensions, true, false, null, and len, sum, min, max, any, all, sorted, str, join, split,
+merge, parse_json, parse_time, format_time and default(x, fallback). They have no methods. A secret
+is "${{ secrets.NAME }}".
 
 Use only these actions. If they cannot do what is asked, do not pretend: reply {"cannot": "why"}.
 """
 _STEP = {
     "type": "object",
-    "required": ["id", "action"],
+    "required": ["id"],
     "properties": {
         "id": {"type": "string"},
         "action": {"type": "string"},
@@ -53,6 +70,7 @@ _REPLY = {
         "version": {"const": 2},
         "name": {"type": "string"},
         "steps": {"type": "array", "items": _STEP},
+        "finally": {"type": "array", "items": _STEP},
         "cannot": {"type": "string"},
     },
     "additionalProperties": True,

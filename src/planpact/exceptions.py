@@ -15,6 +15,18 @@ class UsageError(PlanpactError, ValueError):
     """The calling program asked for something that cannot be done."""
 
 
+class UnknownExecution(UsageError):
+    """The store holds no run with that id or key, or its records have been pruned."""
+
+
+class NotWaiting(UsageError):
+    """A decision or a signal was sent to a step or a run that does not wait for it."""
+
+
+class CannotResume(UsageError):
+    """This executor lacks something that the run needs. Nothing was changed."""
+
+
 class InvalidDocument(PlanpactError, ValueError):
     """A document cannot be read or breaks its schema. `problems` holds each `Problem` found."""
 
@@ -35,13 +47,18 @@ class InvalidContract(InvalidDocument):
 
 
 class DuplicateExecution(PlanpactError):
-    """The store already holds this execution id. The first run is untouched."""
+    """The store has this execution id, or another run with this key. That run is untouched."""
 
-    def __init__(self, execution_id: str) -> None:
+    def __init__(self, execution_id: str, key: str | None = None) -> None:
         super().__init__(execution_id)
-        self.execution_id = execution_id
+        self.execution_id, self.key = execution_id, key
 
     def __str__(self) -> str:
+        if self.key is not None:
+            return (
+                f"the key {self.key!r} belongs to execution {self.execution_id}, which has "
+                "another plan or other inputs"
+            )
         return f"execution {self.execution_id} is already in the store; a new run needs a new id"
 
 
@@ -50,7 +67,7 @@ class ExecutionOwned(PlanpactError):
 
 
 class ExecutionWaiting(PlanpactError):
-    """Only a person can unblock the run, which has been left for `resume`. See `status`."""
+    """Only a person or a signal can move the run on. It is left for `resume`. See `status`."""
 
     def __init__(self, status: "ExecutionStatus") -> None:
         super().__init__(status)
@@ -58,7 +75,10 @@ class ExecutionWaiting(PlanpactError):
 
     def __str__(self) -> str:
         steps = ", ".join(each.step for each in self.status.waiting[:10])
-        return f"execution {self.status.execution_id} is waiting for a person: {steps}"
+        called = {"signal": "a signal", "sleep": "a time", "limit": "a permit"}
+        awaited = {called.get(each.reason, "a person") for each in self.status.waiting}
+        what = " and ".join(sorted(awaited))
+        return f"execution {self.status.execution_id} is waiting for {what}: {steps}"
 
 
 class StoreError(PlanpactError):

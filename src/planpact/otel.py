@@ -1,14 +1,21 @@
-"""OpenTelemetry spans and metrics, as a listener. It needs the `otel` extra."""
+"""OpenTelemetry spans and metrics. It needs the `otel` extra."""
 
+import asyncio
 import threading
+import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from attrs import Factory, define, evolve
 
-from planpact.driver.events import LEFT, Event, origin_of
+from planpact.exceptions import UsageError
+from planpact.executor import PlanExecutor, host_of
+from planpact.forking import reset_in_child
 from planpact.generated.errors import ErrorCode
+from planpact.runtime.events import LEFT, PROGRESS, Event, origin_of
 
 try:
     from opentelemetry import context, metrics, trace
@@ -16,12 +23,18 @@ except ModuleNotFoundError as error:
     _message = "planpact.otel needs its extra: pip install 'planpact[otel]'"
     raise ModuleNotFoundError(_message, name=error.name) from None
 
-__all__ = ["otel_listener"]
+__all__ = ["observe_backlog", "otel_listener"]
 
 _MAX_OPEN = 10_000
 """Runs whose last event was dropped would stay for ever. Past this, the oldest is ended."""
 _BOUNDS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 3600)
 _NS_PER_MS = 1_000_000
+_GAUGES = (
+    ("queued", "queued", "{execution}", "Runs that are enqueued, and have not begun."),
+    ("due", "due", "{execution}", "Runs that wait for a worker, with the queued ones."),
+    ("age", "oldest_due_ms", "s", "How long the oldest due run has waited for a worker."),
+    ("set_aside", "set_aside", "{execution}", "Runs that workers no longer take."),
+)
 
 
 def otel_listener(
@@ -39,6 +52,34 @@ def otel_listener(
     return _Telemetry(tracer, metrics.get_meter(*about, meter_provider=meter_provider)).take
 
 
+def observe_backlog(
+    executor: PlanExecutor, *, meter_provider: metrics.MeterProvider | None = None
+) -> None:
+    """Adds gauges for the backlog of the executor's store. A provider takes those of one executor.
+
+    The store is asked whenever the metrics are collected, for as long as the executor is open.
+    """
+    meter = metrics.get_meter("planpact", version("planpact"), meter_provider=meter_provider)
+    find = weakref.ref(executor)
+
+    def observe(field: str, options: metrics.CallbackOptions) -> list[metrics.Observation]:
+        if not (executor := find()):
+            return []
+        try:
+            host_of(executor)
+        except UsageError:  # It has been closed.
+            return []
+        asking = asyncio.wait_for(executor.backlog(), options.timeout_millis / 1000)
+        # A reader may collect on a thread that runs an event loop.
+        with ThreadPoolExecutor(1, "planpact-backlog") as thread:
+            value = getattr(thread.submit(asyncio.run, asking).result(), field)
+        return [metrics.Observation(value / 1000 if field.endswith("_ms") else value)]
+
+    for name, field, unit, description in _GAUGES:
+        callbacks = [partial(observe, field)]
+        meter.create_observable_gauge(f"planpact.backlog.{name}", callbacks, unit, description)
+
+
 @define
 class _Run:
     span: trace.Span
@@ -50,6 +91,7 @@ class _Telemetry:
     def __init__(self, tracer: trace.Tracer, meter: metrics.Meter) -> None:
         self._tracer = tracer
         self._lock = threading.Lock()  # Several executors may share it.
+        reset_in_child(self, lambda it: setattr(it, "_lock", threading.Lock()))
         self._runs: dict[str, _Run] = {}
         self._executions, self._attempts = (
             meter.create_histogram(
@@ -65,6 +107,8 @@ class _Telemetry:
         )
 
     def take(self, event: Event) -> None:
+        if event.name == PROGRESS:  # It is users' data, and ends no attempt.
+            return
         with self._lock:
             name = str(event.execution_id)
             run = self._runs.get(name) or self._open(name, event)
@@ -78,7 +122,10 @@ class _Telemetry:
     def _open(self, name: str, event: Event) -> _Run:
         if len(self._runs) >= _MAX_OPEN:
             self._close(next(iter(self._runs)), "unknown", evolve(event, error=None, result=None))
-        began_at, variables = origin_of(event)
+        began_at, variables, named = origin_of(event)
+        # A parent that is left may have been closed already, and would never be again.
+        if named and named.execution_id not in self._runs and event.name != LEFT:
+            self._open(named.execution_id, named)
         above = variables.copy().run(context.get_current) if variables else context.Context()
         if parent := self._runs.get(event.parent_execution_id or ""):
             above = trace.set_span_in_context(parent.span, above)
@@ -108,7 +155,10 @@ class _Telemetry:
         if what == "started":
             above, start_ns = trace.set_span_in_context(run.span), event.at * _NS_PER_MS
             span = self._tracer.start_span(
-                f"step {event.action}", above, attributes=attributes, start_time=start_ns
+                f"step {event.action or ''}".strip(),
+                above,
+                attributes=attributes,
+                start_time=start_ns,
             )
             run.attempts[step] = span, event
         elif not had_attempt or event.wait_ms is not None:
@@ -121,7 +171,7 @@ class _Telemetry:
         span, start = run.attempts.pop(step)
         status = "failed" if what == "retrying" else what
         ending = _known({"planpact.attempt.status": status, "error.type": _code(event)})
-        _end(span, ending, status == "failed", event)
+        _end(span, ending, status in ("failed", "caught"), event)
         if status not in ("left", "unknown"):
             attributes = ending | _known({"planpact.action": start.action})
             self._attempts.record((event.at - start.at) / 1000, attributes)

@@ -182,8 +182,8 @@ def test_handlers_of_many_shapes_are_called_rightly():
 
 
 def takes_text(payload: str): ...
-def takes_bytes(payload: dict[str, bytes]): ...
-def takes_numbered(payload: dict[int, str]): ...
+def takes_a_class(payload: dict[str, type]): ...
+def takes_pairs(payload: dict[tuple[int, int], str]): ...
 def takes_unknown(payload: Absent): ...  # noqa: F821
 def yields(payload):
     yield
@@ -195,8 +195,8 @@ def yields(payload):
         (lambda: None, {}, r"takes \(payload\)"),
         (lambda a, b, c: None, {}, r"takes \(payload\)"),
         (takes_text, {}, "a payload is an object"),
-        (takes_bytes, {}, "no JSON Schema follows"),
-        (takes_numbered, {}, "keys"),
+        (takes_a_class, {}, "no JSON Schema follows"),
+        (takes_pairs, {}, "keys"),
         (takes_unknown, {}, "Absent"),
         (yields, {}, "cannot yield"),
         (lambda payload: None, {"payload_schema": {"type": "text"}}, "not a valid JSON Schema"),
@@ -206,6 +206,55 @@ def yields(payload):
 def test_a_mistake_is_refused_at_registration(handler, options, said):
     with pytest.raises(UsageError, match=said):
         Actions().register("it", **options)(handler)
+
+
+def search(query, limit=10): ...
+def search_some(query, limit): ...
+def counts(payload, limit: int): ...
+def swapped(step, payload): ...
+def wants_step(payload, *, step=None): ...
+def maybe_text(query: str | None): ...
+
+
+@pytest.mark.parametrize(
+    ("handler", "said"),
+    [
+        (search, "`query` will get the whole payload, and `limit` will always keep its default"),
+        (search_some, "`query` will get the whole payload, and `limit` the step"),
+        (counts, "`limit` the step"),
+        (swapped, "`step` will get the whole payload"),
+        (wants_step, "`step` will keep its default"),
+        (maybe_text, "no payload can be"),
+    ],
+)
+def test_a_function_that_expects_its_fields_as_arguments_is_warned_of(handler, said):
+    with pytest.warns(UserWarning, match=rf"{said}.* takes \(payload\)") as heard:
+        Actions().register("it")(handler)
+    assert [each.filename for each in heard] == [__file__]
+
+
+def refund(order, context): ...
+def refund_twice(order: DataRefund, attempt, retries=2): ...
+def pooled(order, pool=None): ...
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "handler",
+    [
+        refund,
+        refund_twice,
+        functools.partial(pooled, pool=1),
+        lambda order: None,
+        lambda order, number=1: None,
+        lambda *given, **more: None,
+        lambda _, __: None,
+    ],
+)
+def test_an_ordinary_handler_gets_no_warning(handler):
+    actions = Actions()
+    actions.register("it")(handler)
+    assert "it" in actions
 
 
 def test_registries_combine_into_a_new_one_and_a_clash_is_named():

@@ -8,6 +8,7 @@ import json
 from planpact.audit import audit_journals
 from tests.building import flow, node, plan, retrying, step, uid
 from tests.recovery.staging import ID, Stage, pay
+from tests.recovery.staging import withheld as withheld
 from tests.simulation.world import in_virtual_time
 
 SUCCESSOR = uid(2)
@@ -33,10 +34,6 @@ def rehashed(records):
         head = sha256(compact(envelope))
         chain.append({**envelope, "hash": head, **detached})
     return chain
-
-
-def withheld(records):
-    return [{k: v for k, v in it.items() if k not in ("salt", "body")} for it in records]
 
 
 def audited(records, **options):
@@ -212,17 +209,17 @@ STORIES = {
 
 
 @functools.cache
-def _told(name):
+def _told(story):
     async def main():
-        await STORIES[name](stage := Stage())
+        await story(stage := Stage())
         return [await stage.desk.journal(each) for each in list(stage.store._kept)]
 
     return in_virtual_time(main())
 
 
-def family(name):
+def family(name, stories=STORIES):
     """The journals of a story, in the order in which they began."""
-    return [Journal(each) for each in copy.deepcopy(_told(name))]
+    return [Journal(each) for each in copy.deepcopy(_told(stories[name]))]
 
 
 def real(name):

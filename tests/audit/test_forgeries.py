@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from planpact.audit import audit_journals
+from planpact.audit import audit_journals, standards
 from planpact.audit.clauses import CHECKS
 from tests.audit.forging import STORIES, audited, family, real, rehashed, withheld
 from tests.building import ROOT, flow, journal, node, uid
@@ -44,14 +44,33 @@ def answers_from_a_dead_owner(it):
     return it.drop("doubt a", "block", "allow_retry a", "unblock", "start_when_ready a")
 
 
+def had_no_effect(it):
+    return it.set("skip d", "facts.effect", "none").set("skip d", "facts.safe", True)
+
+
+def adopts(it, before="resume_running", **changes):
+    names = "format", "contract", "contract_version", "contract_digest", "actions"
+    return it.put({"kind": "adopted"} | {key: it[0][key] for key in names} | changes, before)
+
+
+def adopts_a_payment_as_idempotent(it):
+    return adopts(it, actions={"pay": it[0]["actions"]["pay"] | {"idempotent": True}})
+
+
+def adopts_the_first_contract(it):
+    first = standards.shipped(standards.RELEASED / "2").contract
+    return adopts(it, contract_version=first.version, contract_digest=first.digest)
+
+
 def undoes(it, undone, *with_no_undo):
     left = [{"step": name, "reason": "no_undo", "error": None} for name in with_no_undo]
     it.change("fail_once_undone", body={"undone": undone, "not_undone": left})
     return it.result("undone", undone).result("not_undone", left)
 
 
-ALL = {"succeeded": "all", "rollback": False}
+ALL = {"succeeded": "all", "rollback": False, "cleanup": False}
 CALL = {"kind": "call", "step": ONE, "body": NEVER_CALLED}
+IN_TIME = {"out_of_time": False, "plan_version": "2", "keeps_outputs": True}
 CANCEL = {"transition": "cancel", "event": "run_ended", "to": "cancelled"}
 
 # The clause, the story, the edit, and whether it shows in the envelopes alone.
@@ -79,7 +98,7 @@ FORGERIES = [
     ("RUN-1", "partial", lambda it: it.plan("steps.0.after", ["b"]), False),
     ("RUN-2", "version_1", lambda it: it.move(f"start {TWO}", f"succeed {ONE}"), False),
     ("RUN-3", "version_1", lambda it: it.put(CALL, f"start {ONE}"), False),
-    ("RUN-7", "chain", lambda it: it.set("omit d", "facts", ...).change("omit d", **CANCEL), True),
+    ("RUN-7", "chain", lambda it: it.change("omit d", facts=IN_TIME, **CANCEL), True),
     ("TIM-1", "chain", lambda it: it.delay("succeed a", 100), False),
     ("TIM-2", "partial", lambda it: it.plan("steps.3.timeout_ms", 800), False),
     ("TIM-3", "version_1", lambda it: it.plan("retry_policy.retryable_error_codes", []), False),
@@ -120,12 +139,17 @@ FORGERIES = [
     ("FLW-5", "partial", lambda it: it.plan("steps.1.retry.max_attempts", 1), False),
     ("FLW-5", "partial", lambda it: it.plan("steps.1.retry.codes", ["OTHER"]), False),
     ("FLW-8", "partial", lambda it: it.set("skip d", "unanswered", ...), False),
-    ("FLW-8", "partial", lambda it: it.set("skip d", "facts.safe", True), True),
+    ("JRN-5", "partial", lambda it: it.set("skip d", "facts.safe", True), True),
+    ("FLW-8", "partial", had_no_effect, True),
     ("FLW-9", "failure", lambda it: it.move("start b", "halt_on_step"), True),
     ("SEC-1", "chain", lambda it: it.plan("steps.0.payload.key", "${{ secrets.KEY }}"), False),
     ("SUB-1", "parent", lambda it: it.set("start a", "child", ...), False),
     ("OWN-4", "approval", lambda it: it.put("block", "undo a"), True),
     ("OWN-5", "doubt", repeats_a_lost_payment, False),
+    ("UPG-2", "doubt", adopts_a_payment_as_idempotent, True),
+    ("UPG-2", "doubt", lambda it: adopts(it, before="allow_retry a"), True),
+    ("JRN-3", "doubt", adopts_the_first_contract, True),
+    ("AUD-2", "doubt", lambda it: adopts(it, contract_digest="0" * 64), True),
     ("OWN-5", "doubt", answers_from_a_dead_owner, True),
     (
         "OWN-6",

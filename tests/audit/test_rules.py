@@ -116,3 +116,20 @@ def test_every_slip_in_a_rules_file_is_named_with_its_line(rules):
         audit_journals([], rules=path)
     told = [(each.line, each.suggestion) for each in raised.value.problems]
     assert told[1:] == [(6, 'Did you mean "action"?'), (11, "Add `each: call`.")]
+
+
+def test_a_rule_that_yaml_cuts_short_is_warned_of(tmp_path):
+    path = tmp_path / "rules.yaml"
+    path.write_text("rules:\n- id: r\n  description: As in policy #12\n  require: run != null\n")
+    with pytest.warns(UserWarning, match="rules.yaml:3.*#12 starts a comment"):
+        assert list(audit_journals([], rules=path)) == []
+
+
+@pytest.mark.clauses("AUD-6")
+def test_a_call_that_has_not_ended_has_its_state_as_its_status(rules):
+    records = real("doubt")
+    unfinished = records[: records.index(records.find("doubt a")) + 1]
+    report = audited(
+        unfinished, rules=rules({"each": "call", "require": "call.status != 'in_doubt'"})
+    )
+    assert "r0" in [each.rule for each in report.findings]

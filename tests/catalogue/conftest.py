@@ -1,9 +1,11 @@
 import asyncio
+from datetime import datetime
 
 import pytest
 
 from planpact import PlanExecutor
 from planpact.catalogue import Catalogue
+from planpact.timekeeping import TIME, Time
 
 
 class Blocking:
@@ -23,3 +25,17 @@ def executor(actions, location):
 @pytest.fixture
 def catalogue(executor):
     return Blocking(Catalogue(executor))
+
+
+@pytest.fixture
+def set_clock():
+    """Stops the wall clock that runs, schedules and the catalogue read, at a time in UTC."""
+    clock = Time()
+    token = TIME.set(clock)
+
+    def stop_at(text):
+        at = datetime.fromisoformat(f"{text}Z").timestamp()
+        clock.wall = lambda: at
+
+    yield stop_at
+    TIME.reset(token)

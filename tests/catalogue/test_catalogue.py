@@ -17,7 +17,7 @@ from planpact import (
 )
 from planpact.catalogue import Catalogue
 from planpact.stores.database import Database
-from planpact.stores.opening import place_of
+from planpact.stores.opening import locate
 from planpact.testing import contract_tests
 from tests.building import ENVIRONMENT, ROOT, flow, node, plan, step, uid
 from tests.stores.test_stores import python
@@ -155,7 +155,7 @@ def test_what_is_wrong_is_said_and_stores_nothing(catalogue, executor, location)
     with pytest.raises(DuplicateExecution):
         catalogue.run("test", execution_id=executor.run(BAD).execution_id)
     assert (catalogue.get("test").state, counted(catalogue.get("test"))) == ("draft", {})
-    with closing(Database(place := place_of(location), write=True)) as database:
+    with closing(Database(place := locate(location), write=True)) as database:
         database.sql.write("UPDATE revisions SET plan = replace(plan, 'echo', 'fail')")
     place.rest()
     with pytest.raises(StoreError, match="revision 1 of plan 'test' is damaged"):

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from planpact import DuplicateExecution, ExecutionWaiting, UsageError
-from planpact.catalogue import pruning
-from planpact.catalogue.retention import Retention
-from planpact.driver import taking_over
+from planpact import DuplicateExecution, ExecutionContext, ExecutionWaiting, UsageError
+from planpact.runtime import taking_over
+from planpact.stores import pruning
 from planpact.timekeeping import TIME, Time
 from tests.building import execute, flow, node
 
@@ -73,14 +72,53 @@ def test_a_run_goes_with_its_children_and_only_with_its_successors(catalogue, ex
     assert held(executor) == []
 
 
+@pytest.mark.clauses("RET-1")
+def test_workers_with_a_retention_prune_only_what_ended_long_enough_ago(executor, days_ago):
+    days_ago(30)
+    with pytest.raises(ExecutionWaiting):
+        executor.run(WAITS)
+    elsewhere = flow(node("a", "not.here"))
+    executor.blocking.enqueue(elsewhere, ExecutionContext.new(elsewhere))
+    old = executor.run(GOOD).execution_id
+    days_ago(0)
+    executor.run(GOOD)
+    kept = [each for each in held(executor) if each != old]
+
+    async def main():
+        workers = asyncio.gather(*(executor.serve(retention=timedelta(15)) for _ in range(2)))
+        while await executor.journal(old):
+            await asyncio.sleep(0.01)
+        await executor.drain(60_000)
+        await workers
+
+    asyncio.run(main())
+    assert (held(executor), len(kept)) == (kept, 3)
+
+
+@pytest.mark.clauses("RET-2")
+def test_a_transaction_erases_a_hundred_journals_or_one_run(catalogue, executor, monkeypatch):
+    for children in 39, 59, 0, 100, 0:
+        executor.run(flow(node("a", "execute_plan", {"plan": GOOD}, for_each=[0] * children)))
+    prune, erased = pruning.prune, []
+
+    def counting(*given):
+        runs = prune(*given)
+        erased.append([len(each.keys) for each in runs])
+        return runs
+
+    monkeypatch.setattr(pruning, "prune", counting)
+    catalogue.prune_runs(keep=0, apply=True)
+    assert (erased, held(executor)) == ([[40, 60], [1], [101], [1]], [])
+
+
 def test_of_a_redrive_and_a_pruning_that_race_only_one_happens(catalogue, executor, monkeypatch):
     async def ask(work):
         return await executor._host.store.ask(work, writes=True)
 
     first = executor.run(BAD).execution_id
-    chosen = asyncio.run(ask(lambda database: pruning.prunable(database, Retention.of(None, 0, 0))))
+    chosen, _ = asyncio.run(ask(lambda it: pruning.prunable(it.sql, pruning.START, (2**62, 0))))
     second = redrive(executor, first)
-    assert (len(chosen), asyncio.run(ask(lambda it: pruning.prune(it, chosen, 1)))) == (1, [])
+    assert (len(chosen), asyncio.run(ask(lambda it: pruning.prune(it.sql, chosen, 1)))) == (1, [])
 
     async def read_and_lose(*arguments, read=taking_over.read_family, **named):
         histories = await read(*arguments, **named)
@@ -94,6 +132,7 @@ def test_of_a_redrive_and_a_pruning_that_race_only_one_happens(catalogue, execut
 
 
 @pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.clauses("RET-3")
 def test_a_pruned_run_leaves_its_id_and_its_outcome_but_no_data(catalogue, executor, tmp_path):
     catalogue.save(flow(node("a", "echo", {"card": "${{ inputs.card }}"})))
     name = catalogue.run("test", inputs={"card": "4111-private" * 1000}).execution_id

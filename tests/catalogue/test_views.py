@@ -84,9 +84,25 @@ def forks(*parents):
     return flow(node("a", "value"), node("b", "value"), *children)
 
 
+def waiting(a="a", b="b", until="output.done", codes=("X", "Y"), signal="paid", last="finally"):
+    steps = [
+        {"id": a, "receive": {"signal": signal}},
+        node(b, "poll", repeat={"max": 3, "until": until}),
+        {"id": "race", "first_of": [a, b]},
+        node("mend", "value", catches={"step": "race", "codes": list(codes)}),
+    ]
+    tell = node("tell", "mail.send", {"how": f"${{{{ steps.{a}.status }}}}"})
+    return flow(*steps, tell) if last == "steps" else flow(*steps, **{"finally": [tell]})
+
+
 @pytest.mark.parametrize(
     ("first", "second", "alike"),
     [
+        (waiting(), waiting("x", "y", "${{ output['done'] }}", ["Y", "X"]), (True, True)),
+        (waiting(), waiting(until="output.ok"), (True, False)),
+        (waiting(), waiting(codes=["X"]), (True, False)),
+        (waiting(), waiting(signal="sent"), (True, False)),
+        (waiting(), waiting(last="steps"), (False, False)),
         (ORIGINAL, RESPELT, (True, True)),
         (ORIGINAL, changed(0, payload={"id": "${{ inputs.other }}"}), (True, False)),
         (ORIGINAL, changed(1, approval=True), (True, False)),

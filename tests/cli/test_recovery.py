@@ -229,8 +229,8 @@ def test_the_undo_plan_of_a_finished_run_is_an_ordinary_plan(shop, cli):
     [
         ("UPDATE commits SET lines = replace(lines, 'steps', 'stops')", "damaged at record 0"),
         ("UPDATE commits SET lines = replace(lines, 'admitted', 'refused')", "damaged at record 1"),
-        ("PRAGMA user_version = 2", "upgrade planpact"),
-        ("DROP TABLE decisions", "no such table"),
+        ("PRAGMA user_version = 3", "upgrade planpact"),
+        ("DROP TABLE inbox", "no such table"),
     ],
 )
 def test_a_store_that_is_damaged_or_newer_is_named_so_and_nothing_runs(shop, cli, damage, said):

@@ -171,7 +171,7 @@ def test_two_schemas(tmp_path, old, new, expected):
     [
         ("schemas/plan-v1.schema.json", "1024", "2048", "compatible"),
         ("schemas/fields.schema.json", '"maxLength": 100', '"maxLength": 99', "breaking"),
-        ("schemas/fields.schema.json", '"id", "action"]', '"action"]', "breaking"),
+        ("schemas/fields.schema.json", '"required": ["id"]', '"required": []', "breaking"),
         ("errors.yaml", "  retryable: false\n", "", "breaking"),
         ("errors.yaml", "STEP_FAILED:", "NEW: {severity: warn}\nSTEP_FAILED:", "compatible"),
     ],

@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 
+from planpact.contracts import check_contract, diff_contracts
 from planpact.contracts.loading import load_contract
-from planpact.exceptions import InvalidContract
+from planpact.exceptions import InvalidContract, InvalidDocument
 from tests.building import ROOT
+from tests.contracts.making import contract_of, import_generated, module_of, one_step
 
 STEP, PLAN = "machines/step.yaml", "schemas/plan-v1.schema.json"
 
@@ -41,3 +43,56 @@ def test_a_mistake_is_reported_with_its_file_and_line(tmp_path, file, old, new, 
         str(tmp_path / file),
         text.split(old)[0].count("\n") + 1,
     )
+
+
+def group_of(name, where="$defs", kind="integer"):
+    """A property that reaches its type through a group of schemas, which is itself no schema."""
+    reference = f"#/{where}/group/{name.replace('/', '~1').replace(' ', '%20')}"
+    return {
+        "title": "Thing",
+        "type": "object",
+        "properties": {"p": {"$ref": reference}},
+        "$defs": {"b": {"type": kind}},
+    } | {where: {"b": {"type": kind}, "group": {name: {"$ref": f"#/{where}/b"}}}}
+
+
+@pytest.mark.parametrize(
+    ("where", "name"), [("$defs", "a"), ("definitions", "a/b c"), ("components", "title")]
+)
+def test_a_reference_is_followed_through_a_group_of_schemas(tmp_path, where, name):
+    machine = one_step({"payload": {"$ref": "thing.json"}})
+    old, new = (
+        contract_of(tmp_path / kind, machine, schemas={"thing": group_of(name, where, kind)})
+        for kind in ("integer", "string")
+    )
+    assert check_contract(old).findings == []
+    definition = module_of(import_generated(old, tmp_path), "least").MACHINE
+    assert definition.event("go", {"p": 1}).p == 1
+    with pytest.raises(InvalidDocument, match="expected an integer"):
+        definition.event("go", {"p": "one"})
+    assert ("breaking", "/p") in [(it.verdict, it.subject[-2:]) for it in diff_contracts(old, new)]
+
+
+@pytest.mark.parametrize(
+    ("member", "path", "said"),
+    [
+        ({"$ref": "#/$defs/absent"}, "/$ref", "points at no schema"),
+        ({"$ref": "#/$defs/group/a"}, "/$ref", "leads back to itself"),
+        ({"$ref": "http://[host"}, "/$ref", "none is ever fetched"),
+        ({"$ref": "#name"}, "/$ref", "Refer by file and pointer"),
+        ({"allOf": 3}, "/allOf", "not a JSON Schema"),
+    ],
+)
+def test_a_fault_in_a_group_of_schemas_is_reported_at_its_place(tmp_path, member, path, said):
+    schema = group_of("a") | {"$defs": {"group": {"a": member}}}
+    with pytest.raises(InvalidContract) as caught:
+        contract_of(tmp_path, one_step(), schemas={"thing": schema})
+    (problem,) = caught.value.problems
+    assert (problem.path, said in str(problem)) == (f"/$defs/group/a{path}", True)
+
+
+def test_ambiguous_yaml_in_a_contract_is_a_warning_of_its_check(template):
+    template.edit("initial:", "# a note\ninitial: &first")
+    report = check_contract(template.load())
+    assert [each.problem.code for each in report.findings] == ["AMBIGUOUS_YAML"]
+    assert report.passed

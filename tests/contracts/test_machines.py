@@ -8,12 +8,12 @@ from transitions import MachineError
 from planpact.contracts.loading import load_contract
 from planpact.contracts.reference import ReferenceMachine
 from planpact.contracts.runtime import IllegalEvent
-from planpact.generated import execution, step
+from planpact.generated import call, execution, step
 from planpact.plans.errors import make_error
 from tests.building import PATHS, ROOT
 
 CONTRACT = load_contract(ROOT / "contracts")
-GENERATED = {"execution": execution, "step": step}
+GENERATED = {"execution": execution, "step": step, "call": call}
 PAYLOADS = {
     "error": make_error("STEP_FAILED", "why"),
     "output": None,
@@ -21,7 +21,8 @@ PAYLOADS = {
     "by": "a",
     "output_schema": {},
 }
-PAYLOADS |= {"undone": [], "not_undone": []}
+PAYLOADS |= {"undone": [], "not_undone": [], "max": 1, "collect": False, "until": 0}
+PAYLOADS |= {"receipt": 1, "sent_at": 0, "step": {}, "key": "k", "source": {}}
 
 every_machine = pytest.mark.parametrize("name", CONTRACT.machines)
 
@@ -88,5 +89,7 @@ def test_the_readings_agree_along_random_walks(name, data):
 def test_every_way_to_an_outcome_performs_its_actions_in_order():
     endings = [each for each in execution.TRANSITIONS.values() if each.target in PATHS]
     assert {each.target for each in endings} == set(PATHS)
-    assert all(list(each.effects) == PATHS[each.target] for each in endings)
+    for each in endings:
+        stops = ["halt_execution"] * (each.id == "cut_cleanup_short")
+        assert list(each.effects) == stops + PATHS[each.target]
     assert [len(names) for names in PATHS.values()] == [8, 10, 13]

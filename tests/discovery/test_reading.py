@@ -161,3 +161,14 @@ def test_a_usage_that_runs_on_gives_no_positionals():
     program = read("usage: t [-h]" + "\n a b" * 5000)
     assert program.positionals == []
     assert program.left_out == ["all positionals: the usage seems to have 10000"]
+
+
+def test_an_option_of_the_usage_alone_is_listed_though_another_begins_like_it():
+    assert read("Usage: t [--all-of-it] [--all]").left_out == [
+        f"{each}: only the usage line has it" for each in ("--all-of-it", "--all")
+    ]
+
+
+def test_a_usage_of_very_many_words_is_read():
+    program = read("Usage: t [x]\n" + f"  [x] {'-a ' * 600}\n" * 500)
+    assert program.left_out[0] == "-a: only the usage line has it"

@@ -78,7 +78,16 @@ def test_a_file_reads_the_same_however_it_was_saved(read, name, text, encoding):
         ("a.json", '{"a": "\\ud800"}', 1, "lone surrogate"),
         ("a.json", "[" * 65 + "]" * 65, 1, "more than 64 levels"),
         ("a.json", "[" * 200_000, 1, "more than 64 levels"),
-        ("a.json", "[" + "9" * 5000 + "]", None, "too many digits"),
+        ("a.json", "[" + "9" * 5000 + "]", 1, "too many digits: 5,000"),
+        ("a.yaml", "a: 1\nb: " + "9" * 5000, 2, "too many digits: 5,000"),
+        ("a.json", "[" * 70 + "]" * 70, 1, "more than 64 levels deep: it has 70"),
+        ("a.json", "[" * 5000 + "]" * 5000, 1, "more than 64 levels deep: it has 5000"),
+        ("a.yaml", "a: " + "[" * 70 + "]" * 70, 1, "more than 64 levels deep: it has 71"),
+        ("a.yaml", "a: 1\nb: {c:1, d:2}", 2, '"c:1" is read as a key with no value'),
+        ("a.yaml", "a: {url: http://h/a,b}", 1, 'a comma ends a value inside { }, so "b"'),
+        ("a.yaml", "a: {cents: 1,000}", 1, "a comma ends a value"),
+        ("a.yaml", "a: {text: Hello, dear reader}", 1, "a comma ends a value"),
+        ("a.yaml", "!note a: 1", 1, "tag"),
         ("a.yaml", "[" * 200_000, 1, "more than 64 levels"),
         ("a.yaml", "a: 1\nb: [1\n", 3, "not valid YAML"),
         ("a.yaml", "a:\n\tb: 1\n", 2, "not valid YAML"),
@@ -102,7 +111,8 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(read, name, text, line, s
 def test_depth_and_size_are_allowed_up_to_their_limits(read):
     assert read("[" * 64 + "]" * 64, "a.json").value == json.loads("[" * 64 + "]" * 64)
     assert read("[1]".ljust(16 * 2**20), "a.json").value == [1]
-    assert "16 MiB" in refusal(read, "[1]".ljust(16 * 2**20 + 1), "a.json").message
+    said = refusal(read, "[1]".ljust(16 * 2**20 + 1), "a.json").message
+    assert said == "is larger than the limit of 16 MiB: it has 16,777,217 bytes"
 
 
 def test_an_alias_bomb_is_refused(read):
@@ -176,6 +186,83 @@ def test_a_common_slip_is_named_with_its_mend(read, name, text, said):
     assert said in refusal(read, text, name).suggestion
 
 
-@pytest.mark.parametrize("text", ["12:30", "http://host/a?b=c", "why?"])
+@pytest.mark.parametrize(
+    "text", ["12:30", "http://host/a?b=c", "why?", "?page=2", "?", "::1", ":id"]
+)
 def test_plain_text_inside_braces_may_hold_a_colon_or_a_question_mark(read, text):
     assert read(f"a: {{b: {text}, c: [{text}]}}", "a.yaml").value == {"a": {"b": text, "c": [text]}}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[?page=2]", ["?page=2"]),
+        ("[a, ?page=2, b]", ["a", "?page=2", "b"]),
+        ("{?q: 1}", {"?q": 1}),
+        ('{"b" :c, "d":1, e: ?f}', {"b": "c", "d": 1, "e": "?f"}),
+        ('["\\U000F0000", \U000f0001, ?b]', ["\U000f0000", "\U000f0001", "?b"]),
+        ("b\u2028  c", "b\u2028  c"),
+        ('"b\x85c"', "b\x85c"),
+        ("1 # note\u2029b: 2", 1),
+        ("{!!str <<: {b: 1}}", {"<<": {"b": 1}}),
+    ],
+)
+def test_what_is_text_in_yaml_1_2_is_read_as_text(read, text, value):
+    document = read(f"a: {text}\n")
+    assert (document.value, document.warnings) == ({"a": value}, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "said"),
+    [
+        ("#ff0000", None, "#ff0000 starts a comment, so the value is null"),
+        ("Fix issue #12", "Fix issue", "#12 starts a comment"),
+        ("[http://h/?ids=1,2]", ["http://h/?ids=1", 2], "is read as two"),
+        ("[cut, -f1,2]", ["cut", "-f1", 2], '"-f1,2" is read as two'),
+        ("{b: Hello, world}", {"b": "Hello", "world": None}, "a comma ends a value"),
+        ("{name}", {"name": None}, "write {name: null}"),
+        ("[echo, Note: this]", ["echo", {"Note": "this"}], "is read as an object"),
+        ("&copy", None, "is read as an anchor"),
+        ("02134", 2134, "is read as the number 2134"),
+        ("+4930123", 4930123, "is read as the number 4930123"),
+        ("{python: [3.9, 3.10]}", {"python": [3.9, 3.1]}, "is read as the number 3.1"),
+        ("{tag: 1.20}", {"tag": 1.2}, "is read as the number 1.2"),
+        ("[5, 1,500]", [5, 1, 500], "is read as two"),
+        ("{python: 3.10}", {"python": 3.1}, "is read as the number 3.1"),
+        ('"C:\\new"', "C:\new", "single quotes"),
+        ("[b\n  c]", ["b c"], "Put a comma between items"),
+        ("\u00a0b", "\u00a0b", "non-breaking space"),
+    ],
+)
+def test_yaml_that_may_not_mean_what_it_says_keeps_its_value_and_warns(read, text, value, said):
+    document = read(f"z: 1\na: {text}\n")
+    (warning,) = document.warnings
+    assert document.value == {"z": 1, "a": value}
+    assert (warning.code, warning.severity, warning.line) == ("AMBIGUOUS_YAML", "warn", 2)
+    assert said in str(warning)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("- b\n - c", "Indent the items"), ("a:\n  b:1\n  c:2", "Put a space")]
+)
+def test_entries_that_run_together_as_one_text_are_a_warning(read, text, said):
+    assert [said in str(each) for each in read(text).warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("[1,2, 3]", "${{ a.b }} #the count", "\n  when: a > 1 #if big", "{price: [19.90]}"),
+        *("[1,2,3]", "[[1,2], [3,4]]", "[http://a,http://b]", "{open, done}", "[{b: 1}, &c {}]"),
+        *("b # why", "5 #seconds", "http://h/#top", "19.90", "0", "0.5", "[&b 1, *b]", "# none"),
+        *("one long\n  sentence", "'#fff'", "[b,\n  c]", "{b: , c: null, d}", "'C:\\new'"),
+    ],
+)
+def test_ordinary_yaml_has_no_warning(read, text):
+    assert read(f"a: {text}\n").warnings == ()
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+def test_a_long_line_that_is_cut_short_is_refused(read, name):
+    text = json.dumps(list(range(150_000)), separators=(",", ":"))
+    assert refusal(read, text[:-1], name).message.startswith("not valid")

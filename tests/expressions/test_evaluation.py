@@ -9,6 +9,7 @@ from planpact.expressions.evaluation import metered
 from planpact.expressions.inference import Inference
 from planpact.expressions.operations import Meter
 from planpact.expressions.parsing import parse
+from planpact.expressions.references import references
 from planpact.expressions.shapes import ANYTHING
 
 SCOPE = {
@@ -46,6 +47,13 @@ def value(text, scope=SCOPE):
         ("[int(' 12 '), int(-2.9), float('1e2'), xs[0.0].id]", [12, -2, 100.0, 1]),
         ("join(split('a,b', ','), '\n') + upper(kind)", "a\nbA"),
         ("keys({'a': 1}) + values({'a': 1}) + range(1, 3)", ["a", 1, 1, 2]),
+        ("{str(x.id): x.id * n for x in xs if x != null}", {"1": 2, "3": 6}),
+        ("{kind: a + b for a in [1, 2] for b in [10, 20]}", {"a": 22}),
+        ("merge({'a': {'x': 1}, 'b': 1}, {'a': {'y': null}}, {})", {"a": {"y": None}, "b": 1}),
+        ("[merge([x for x in xs if x != null]), merge([])]", [{"id": 3}, {}]),
+        ("""parse_json(' {"a": [1, 2.5, null, "é"]} ').a""", [1, 2.5, None, "é"]),
+        ("parse_json(str(o)) == o", True),
+        ("format_time(parse_time('2030-01-31T09:00:00+01:00') + 1.0)", "2030-01-31T08:00:00.001Z"),
         ("'from' in o and '#' not in kind", True),
     ],
 )
@@ -62,6 +70,14 @@ def test_value(text, expected):
         *("o.absent", "xs[3]", "xs[1].id", "1 // 0", "int('1.5')", "float('nan')", "{1: 2}"),
         *("default(1 / 0, 1)", "default(n.a, 1)", "[k for k in o]", "1e308 * 10", "split('a', '')"),
         *("9223372036854775807 * 3", "round(5, -1000000000)", "int(1e30)"),
+        *(
+            "{x: 1 for x in [1]}",
+            "{k: 1 for k in o}",
+            "merge(o, null)",
+            "merge(o)",
+            "parse_json(1)",
+        ),
+        *("format_time(0.5)", "format_time('0')", "parse_time(0)", "default(parse_json(''), 1)"),
     ],
 )
 def test_nothing_is_coerced_and_nothing_missing_is_null(text):
@@ -121,6 +137,10 @@ def test_anything_outside_the_language_is_refused(text):
         ("a.lower()", "lower(a)"),
         ("a.get('b')", "default(a.KEY"),
         ("length(a)", '"len"'),
+        ("{k: v for k, v in o.items()}", "keys(o)"),
+        ("{**a, **b}", "merge(a, b)"),
+        ("fromJSON(a)", '"parse_json"'),
+        ("now()", "no brackets"),
         ("a in (1, 2)", "[ ]"),
         ("steps.send-2nd.output", 'steps["send-2nd"]'),
     ],
@@ -147,6 +167,10 @@ DOUBLED = "[[b, b] for b in " * 9 + "[range(9000)]" + "]" * 9
         "[1 for a in range(100000) if 'y' in text]",
         "[len(sorted(big)) for _ in range(1000)]",
         "[len(big[1:]) for _ in range(1000)]",
+        "{'k': 1 for a in range(2000) for b in range(2000)}",
+        "[merge(o, o) for o in [{str(n): n for n in range(9000)}] for _ in range(1000)]",
+        "[len(parse_json(s)) for s in [str(big)] for _ in range(100)]",
+        "[format_time(n) for n in range(200000)]",
         f"str({DOUBLED})",
         f"{DOUBLED} == {DOUBLED}",
     ],
@@ -160,6 +184,42 @@ def test_work_and_size_are_bounded(text):
 def test_a_long_list_is_within_the_bound():
     orders = [{"total": n} for n in range(100_000)]
     assert value("sum([o.total for o in xs if o.total < 3])", {"xs": orders}) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('{"a": 1,\n "b" 2}', "column 6 of line 2"),
+        ('{"a": 1, "a": 2}', '"a"'),
+        ("[NaN]", "not a JSON number"),
+        ("1e999", "not a JSON number"),
+        ("1" * 30, "64 bits"),
+        ("1" * 5000, "too many digits"),
+        ('"\\ud800"', "not valid Unicode"),
+        ("[" * 65 + "]" * 65, "64 levels"),
+        ("[" * 100_000, "64 levels"),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_parse_json_says_why_a_text_holds_no_value(text, said):
+    with pytest.raises(ExpressionError, match=said):
+        value("parse_json(text)", {"text": text})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "read"),
+    [
+        ("round(round / 2 + 0.1)", 2, {("round",)}),
+        ("default(previous.next, now)", 1000, {("previous", "next"), ("now",)}),
+        ("[round(round) for round in [1.2]]", [1], set()),
+        ("{run.id: now for run in [{'id': 'b'}] for now in [1]}", {"b": 1}, set()),
+        ("{run.id: previous for previous in [round]}", {"r": 3}, {("run", "id"), ("round",)}),
+    ],
+)
+def test_a_variable_shadows_a_name_and_a_function_is_no_name(text, expected, read):
+    scope = {"round": 3, "previous": None, "now": 1000, "run": {"id": "r"}}
+    assert value(text, scope) == expected
+    assert {each.path for each in references(parse(text).tree)} == read
 
 
 def combined(pattern, *parts):
@@ -245,6 +305,7 @@ def test_it_agrees_with_python_on_what_they_share(text, scope):
 
 SIGNS = "n o xs kind ok null 1 -1 2.5 'a' [ ] ( ) { } , : . .id + * / % < == in not"
 NAMES = "and if else for len str default sum min join round range sorted keys int"
+NAMES += " merge parse_json format_time"
 WORDS = choice(*SIGNS.split(), *NAMES.split())
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from planpact.journal.chain import Chain, Entry
+from planpact.journal.records import Chain, Entry
 from tests.building import journal, plan, run, step
 from tests.verifying import first_break, reference_validator
 

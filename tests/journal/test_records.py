@@ -8,7 +8,7 @@ import re
 import pytest
 
 from planpact import Actions, PlanExecutor
-from planpact.journal.chain import Chain, Entry
+from planpact.journal.records import Chain, Entry
 from planpact.scheduler.lifecycle import Lifecycle
 from planpact.timekeeping import TIME
 from tests.building import PATHS, actions_in, fates, flow, journal, node, plan, run, step, uid
@@ -84,7 +84,7 @@ async def test_the_records_of_a_run_that_times_out_under_an_attempt_come_in_orde
     assert story(await stage.desk.journal(ID)) == [
         *("opened", "running", (uid(0), "running"), (uid(0), "succeeded"), (uid(1), "running")),
         *("failure", "identify_cause", "classify_severity"),
-        *((uid(1), "cancelling"), (uid(2), "cancelled"), "halt_execution", (uid(1), "cancelled")),
+        *((uid(1), "discarding"), (uid(2), "cancelled"), "halt_execution", (uid(1), "cancelled")),
         *(*path[3:persist], "result", *path[persist:], "seal"),
     ]
 

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from planpact.documents.schemas import Schema
-from planpact.steps._llm.decoding import NoAnswer, answer_in
+from planpact.steps.llm._decoding import NoAnswer, answer_in
 
 A = Schema({"type": "object", "required": ["a"]})
 TEXT = st.text('{}[]"\\`\n a:,')
@@ -62,6 +62,15 @@ def test_what_only_looks_like_the_answer_does_not_hide_it(reply):
 def test_a_bracket_in_prose_is_no_list(reply):
     with pytest.raises(NoAnswer):
         answer_in(reply, Schema({"type": "array"}))
+
+
+def test_a_long_reply_is_read_to_its_end():
+    assert answer_in("x[1:] " * 600_000 + '{"a": 2}', A) == {"a": 2}
+    assert answer_in("See [1]. " * 5000 + '{"a": 2}', A) == {"a": 2}
+    with pytest.raises(NoAnswer, match="2 different values"):
+        answer_in('{"a": 1} ' * 5000 + '{"a": 2}', A)
+    with pytest.raises(NoAnswer, match="5000 values, over the limit of 2000"):
+        answer_in(" ".join(f"[{number}]" for number in range(5000)), A)
 
 
 def test_a_value_that_does_not_fit_is_passed_over():

@@ -30,6 +30,14 @@ def test_it_takes_markdown_and_only_the_allowed_actions(cli, model, tmp_path):
     assert cli("draft", "plan.md", *options, env=model.env).returncode == 2
 
 
+def test_a_draft_may_wait_and_have_a_finally(cli, model):
+    document = flow({"id": "nap", "sleep": {"ms": 1}}, **{"finally": [node("tell", "value")]})
+    model.script.append(says(document))
+    assert json.loads(cli("draft", "x", "--json", env=model.env).stdout)["plan"] == document
+    guide = model.asked[0]["messages"][0]["content"]
+    assert all(f"`{it}`" in guide for it in ("sleep", "receive", "first_of", "repeat", "catches"))
+
+
 def test_with_no_valid_plan_it_prints_none_and_still_tells_the_cost(cli, model):
     def drafted(*script, options=()):
         model.script[:] = script

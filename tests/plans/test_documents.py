@@ -114,3 +114,10 @@ def test_the_validator_passes_good_documents_and_raises_on_bad_ones(executor):
     ):
         with pytest.raises(InvalidDocument):
             validator.validate_plan_result(result.to_dict() | changes)
+
+
+def test_loading_a_file_warns_of_yaml_that_may_not_mean_what_it_says(tmp_path):
+    path = tmp_path / "plan.yaml"
+    path.write_text("version: 2\nname: Fix issue #12\nsteps: [{id: a, action: b}]\n")
+    with pytest.warns(UserWarning, match=r"plan\.yaml:2: warning: #12 starts a comment"):
+        assert load_plan(path).name == "Fix issue"

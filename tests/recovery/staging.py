@@ -8,6 +8,7 @@ import json
 from attrs import evolve
 
 from planpact import Actions, ExecutionContext, ExecutionOwned, StepError
+from planpact.audit import audit_journals
 from tests.building import ENVIRONMENT, node, uid
 from tests.simulation import invariants
 from tests.simulation.world import Owner, in_virtual_time, shared_store
@@ -24,6 +25,10 @@ def pay(name, **fields):
     return node(
         name, fields.pop("action", "pay"), {"name": fields.pop("to", name), **payload}, **fields
     )
+
+
+def withheld(records):
+    return [{k: v for k, v in it.items() if k not in ("salt", "body")} for it in records]
 
 
 def staged(test):
@@ -123,7 +128,11 @@ class Stage:
         ]
 
     async def check(self):
-        for name in list(self.store._kept):
-            records = await self.desk.journal(name)
-            if records[-1]["kind"] == "seal" and records[0]["body"]["plan"]["version"] == 2:
+        journals = [await self.desk.journal(name) for name in list(self.store._kept)]
+        sealed = [each for each in journals if each[-1]["kind"] == "seal"]
+        for batch in sealed, map(withheld, sealed):
+            findings = [str(it) for report in audit_journals(batch) for it in report.findings]
+            assert not findings, findings
+        for records in sealed:
+            if records[0]["body"]["plan"]["version"] == 2:
                 invariants.check_journal(records)

@@ -193,4 +193,4 @@ async def test_a_cancelled_run_takes_no_approval_and_a_damaged_one_hides_no_othe
     stage.store._kept[ID].texts[0] = stage.store._kept[ID].texts[0].replace("admit", "omit")
     assert [each.status for each in await stage.desk.executions()] == ["waiting", "interrupted"]
     with pytest.raises(StoreError, match="damaged at record 1"):
-        await stage.desk.status(ID)
+        await stage.resume()

@@ -6,7 +6,8 @@ import pytest
 
 from planpact import Actions, ExecutionOwned, InvalidDocument, UsageError
 from planpact.audit import audit_journals
-from tests.building import ENVIRONMENT, codes, fates, flow, node, plan, step, uid
+from planpact.runtime.children import ChildAttempt
+from tests.building import ENVIRONMENT, codes, due_ids, fates, flow, node, plan, step, uid
 from tests.recovery.staging import ID, pay, staged
 from tests.simulation.world import EPOCH_S
 
@@ -222,9 +223,9 @@ async def test_a_resume_is_refused_and_changes_nothing_unless_it_has_what_the_re
 
     for executor, environment, said in (
         (
-            having(idempotent=True, payload_schema={"required": ["name"]}),
+            having(idempotent=True, payload_schema={"required": ["to"]}),
             ENVIRONMENT,
-            '"send" has changed its payload schema',
+            '"send" has changed its payload schema.*step b.*"to" is missing',
         ),
         (having(idempotent=False), ENVIRONMENT, '"send" has changed its idempotence'),
         (having(), ENVIRONMENT, '"send" is not registered'),
@@ -324,3 +325,46 @@ async def test_a_step_that_fails_as_its_run_is_resumed_halts_the_others_in_order
     await stage.crash(document, transition="halt")
     assert fates(await (await stage.resume()).result()) == {"a": "failed", "b": "cancelled"}
     assert next(audit_journals([await stage.desk.journal(ID)])).findings == []
+
+
+@pytest.mark.clauses("OWN-4", "TIM-2")
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(
+    ("on_step", "on_plan", "code"),
+    [({"timeout_ms": 600}, {}, "STEP_TIMEOUT"), ({}, {"timeout_ms": 600}, "PLAN_TIMEOUT")],
+)
+@staged
+async def test_timeouts_count_again_once_a_child_that_was_approved_meanwhile_goes_on(
+    stage, depth, on_step, on_plan, code
+):
+    child = flow(pay("a", approval=True, ms=1500))
+    for _ in range(depth - 1):
+        child = flow(node("c", "execute_plan", {"plan": child}))
+    owner, path = stage.owner(), "c/" * depth + "a"
+    step = node("c", "execute_plan", {"plan": child}, **{"timeout_ms": 9000} | on_step)
+    await (await stage.start(flow(step, **on_plan), owner)).idle()
+    owner.crash()
+    owner = stage.owner()
+    await (await owner.executor.resume(ID, environment={"tenant": "a"})).idle()
+    await asyncio.sleep(5)
+    owner.crash()
+    assert await stage.taken("c") == ["start", "wait_with_child"]
+    await stage.desk.approve(ID, path, by="ada")
+    assert code in codes((await (await stage.resume()).result()).error)
+
+
+@pytest.mark.clauses("STO-2")
+@staged
+async def test_a_run_stays_due_until_it_has_heard_of_its_childs_end(stage, monkeypatch):
+    """The first release could leave a parent waiting for a child that had ended."""
+    child = flow(pay("a", approval=True))
+    owner = stage.owner()
+    handle = await stage.start(flow(node("child", "execute_plan", {"plan": child})), owner)
+    await stage.waits(handle)
+    owner.crash()
+    await stage.desk.reject(ID, "child/a", by="ada")
+    monkeypatch.setattr(ChildAttempt, "_on_blocked", lambda *_: None)
+    for _ in range(2):
+        with pytest.raises(ExecutionOwned):
+            await (await stage.resume(dies_before={"event": "attempt_failed"})).result()
+        assert await due_ids(stage.store, 2**53, 9) == [ID]

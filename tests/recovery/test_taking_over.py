@@ -1,12 +1,12 @@
 """What a new owner must bring, and what it inherits."""
 
 import asyncio
-from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 from planpact import Actions, UsageError
-from planpact.recovery import reviving
+from planpact.generated.contract import CONTRACT
 from tests.building import codes, flow
 from tests.recovery.staging import ID, pay, staged
 
@@ -15,11 +15,11 @@ STEPS = pay("a", action="note"), pay("b", action="send", depends_on=["a"], ms=50
 
 @pytest.mark.clauses("OWN-2")
 @staged
-async def test_a_run_is_not_resumed_under_another_contract(stage, monkeypatch):
-    await stage.crash(flow(*STEPS), at_ms=20)
+async def test_a_run_of_a_later_release_is_not_resumed(stage):
+    with mock.patch.object(CONTRACT, "version", CONTRACT.version + 1):
+        await stage.crash(flow(*STEPS), at_ms=20)
     before = await stage.desk.journal(ID)
-    monkeypatch.setattr(reviving, "CONTRACT", SimpleNamespace(digest="0" * 64))
-    with pytest.raises(UsageError, match="contract"):
+    with pytest.raises(UsageError, match=r"under version 4 of the contract.*upgrade planpact"):
         await stage.resume()
     assert await stage.desk.journal(ID) == before
 

@@ -28,7 +28,7 @@ MODULES = [
 MADE_BY_US = {
     *("Call", "Contract", "Duplicates", "Event", "ExecutionHandle", "ExecutionStatus", "Finding"),
     *("PrunedRun", "Report", "SavedPlan", "StepContext", "StepResult", "StepRun", "TemporalHandle"),
-    *("ItemResult", "Wait"),
+    *("ItemResult", "Wait", "Change", "CheckReport"),
 }
 """Users are given these, and never call their constructors."""
 INTERNAL = {
@@ -82,8 +82,8 @@ def of_command(name, command):
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
     yield from (f"{name}: argument {at} takes {it.nargs}" for at, it in enumerate(arguments))
     for option in (each for each in command.params if each not in arguments):
-        form = "" if option.is_flag else " VALUE..." if option.multiple else " VALUE"
-        yield from (f"{name} {each}{form}" for each in (*option.opts, *option.secondary_opts))
+        for form in [""] if option.is_flag else [" VALUE", " VALUE..."][: 1 + option.multiple]:
+            yield from (f"{name} {each}{form}" for each in (*option.opts, *option.secondary_opts))
         yield from (f"{name} {option.opts[0]} {it}" for it in getattr(option.type, "choices", ()))
     if isinstance(command, click.Group):
         context = click.Context(command)

@@ -11,8 +11,10 @@ import pytest
 from planpact import PlanExecutor
 from planpact.audit import audit_journals, standards
 from planpact.catalogue import Catalogue
+from planpact.scheduler.state import RunState, StepState
 from tests.released import surface
 from tests.released.keeping import KEPT, actions, restore
+from tests.workers.helping import serving
 
 FOLDERS = sorted(KEPT.iterdir())
 each_release = pytest.mark.parametrize("kept", FOLDERS, ids=lambda each: each.name)
@@ -74,8 +76,75 @@ def test_a_store_opens_whole_and_goes_on(kept, cli, location):
     assert cli("audit", "--store", location).returncode == 0
 
 
+@pytest.mark.parametrize("kept", sorted(KEPT.glob("*/parked.db")), ids=lambda it: it.parent.name)
+def test_a_parked_loop_and_a_durable_handler_go_on(kept, cli, tmp_path):
+    store = shutil.copy(kept, tmp_path)
+
+    async def opened():
+        async with PlanExecutor(actions=actions(), store=store) as executor:
+            (parked,) = await executor.executions()
+            await executor.signal(parked.execution_id, "go", "now")
+            return await (await executor.resume(parked.execution_id)).result()
+
+    outputs = asyncio.run(opened()).result_payload
+    assert (outputs["loop"], outputs["tell"]) == (list(range(21)), {"status": "success"})
+    assert outputs["race"] == {"step": "agent", "output": [{"n": 1}, "now"]}
+    assert cli("audit", "--store", store).returncode == 0
+
+
+@pytest.mark.parametrize("kept", sorted(KEPT.glob("*/queued.db")), ids=lambda it: it.parent.name)
+def test_a_worker_ends_the_runs_that_were_queued_or_held_back(kept, cli, tmp_path):
+    store, keys = shutil.copy(kept, tmp_path), ["ended", "held", "queued"]
+
+    async def opened():
+        async with PlanExecutor(actions=actions("9/day"), store=store) as executor:
+            (schedule,) = await Catalogue(executor).schedules()
+            assert (schedule.cron, schedule.timezone) == ("0 0 29 2 *", "Europe/Paris")
+            (labelled,) = await executor.executions("queued", labels={"customer": "é"})
+            async with serving(executor):
+                return [await executor.result(it, 60_000) for it in (*keys[:2], labelled.key)]
+
+    assert [it.result_payload for it in asyncio.run(opened())] == [{"a": {"key": k}} for k in keys]
+    assert cli("audit", "--store", store).returncode == 0
+
+
 @each_release
 def test_a_package_that_was_generated_then_still_runs(kept, tmp_path):
     shutil.unpack_archive(kept / "expense-claim.zip", tmp_path)
     said = subprocess.check_output([sys.executable, "books.py"], cwd=tmp_path, text=True)
     assert said.startswith("paid_in_part partial")
+
+
+@pytest.mark.clauses("UPG-1")
+@pytest.mark.parametrize("folder", sorted(standards.RELEASED.iterdir()), ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    ("name", "kind"), [("execution", RunState), ("step", StepState)], ids=["execution", "step"]
+)
+def test_todays_contract_gives_a_released_ones_records_the_same_meaning(folder, name, kind):
+    def meanings(standard):
+        machine = standard.contract.machines[name]
+        states = {
+            state: (each.outcome, standard.meanings[name][state])
+            for state, each in machine.states.items()
+        }
+        # A run's ending goes on from any record, so all of its effects count. Of a step's, only
+        # those do that change its state.
+        transitions = {
+            it.id: (
+                it.event,
+                [e for e in it.effects if kind is RunState or e in vars(kind)],
+            )
+            for it in machine.transitions
+        }
+        return states, transitions
+
+    for then, now in zip(
+        *map(meanings, (standards.shipped(folder), standards.shipped())), strict=True
+    ):
+        assert {key: now.get(key) for key in then} == then
+
+
+@each_release
+def test_the_contract_of_each_kept_release_is_shipped(kept):
+    folders = [standards.CURRENT, *standards.RELEASED.iterdir()]
+    assert kept.name in [standards.shipped(each).contract.digest[:12] for each in folders]

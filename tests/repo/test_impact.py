@@ -271,3 +271,14 @@ def test_a_move_between_branches_or_among_fields_is_a_change(tmp_path):
     commit(tmp_path, "start", {"a.py": code.format(*"abfg")})
     found = ask(write(tmp_path, {"a.py": code.format(*"bagf")}), "diff_impact", range="HEAD")
     assert [each["id"] for each in found["changed"]] == ["a.py::P", "a.py::f", "a.py::g"]
+
+
+def test_one_assignment_to_very_many_names_is_compared(tmp_path):
+    commit(tmp_path, "start", {"a.py": ""})
+    write(tmp_path, {"a.py": ",".join(f"a{n}" for n in range(15_000)) + " = range(15_000)"})
+    assert len(ask(tmp_path, "diff_impact", range="HEAD")["changed"]) == 15_000
+
+
+def test_a_very_long_dotted_string_is_read(shop):
+    write(shop, {"a.py": f"def user(): 'shop.prices{'.x' * 20_000}'"})
+    assert "a.py::user" not in callers(shop, "tax")

@@ -140,3 +140,14 @@ def test_source_is_shown_with_its_decorators_whatever_bytes_its_comments_have(tm
     write(tmp_path, {"a.py": b"@other\ndef y(): ...\n@mark(\n    1,\n)\ndef z(): ...  # caf\xe9\n"})
     (found,) = ask(tmp_path, "find", query="caf", text=True, detail="full")["matches"]
     assert found["source"] == "@mark(\n    1,\n)\ndef z(): ...  # caf\ufffd"
+
+
+def test_a_file_over_the_limit_is_reported_with_its_size(tmp_path):
+    (skipped,) = ask(write(tmp_path, {"big.py": b"#" * 5_000_000}), "index")["skipped"]
+    assert skipped["reason"] == "it is 5000000 bytes, larger than the limit of 4 MiB"
+
+
+def test_text_is_found_in_a_file_of_very_many_symbols(tmp_path):
+    write(tmp_path, {"table.py": "".join(f"a{n}=7\n" for n in range(60_000))})
+    found = ask(tmp_path, "find", query="=7", text=True, detail="ids", limit=1)
+    assert (found["matches"], found["total"]) == ([{"id": "table.py::a0"}], 60_000)

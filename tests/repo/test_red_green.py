@@ -210,3 +210,11 @@ def test_a_suite_that_pytest_fails_has_failed_though_no_test_did(shop):
     hook = "def pytest_sessionfinish(session): session.exitstatus = 1"
     write(shop, {"conftest.py": hook, TESTS: "def test_a(): ..."})
     assert attempt(shop, "pytest")[1].error_code == "TESTS_FAILED"
+
+
+def test_an_edit_far_down_a_file_that_repeats_itself_keeps_its_line_numbers(shop):
+    rows = "".join(f"{n % 101}\n" for n in range(300_000))
+    write(shop, {"rates.txt": f"{rows}old\n{rows}".encode()})
+    edits = [{"path": "rates.txt", "old": "old", "new": "new"}]
+    proof = ask(shop, "red_green", tests=[RED], edits=edits, scope=[], allow_rejection=True)
+    assert "@@ -299998,7 +299998,7 @@\n 27\n 28\n 29\n-old\n+new\n 0\n" in proof["patch"]

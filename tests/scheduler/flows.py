@@ -1,8 +1,11 @@
 """Random version 2 plans, and what the spec says of any run of one."""
 
+from operator import methodcaller
+
 from planpact import PlanValidator
+from planpact.kernel.interpreter import Commit
 from planpact.scheduler import messages
-from tests.building import PATHS, codes, flow, node
+from tests.building import PATHS, codes, fates, flow, node
 from tests.scheduler.replaying import by_address, replay
 from tests.scheduler.virtual import Act, Virtual
 
@@ -16,6 +19,8 @@ WILD = [
     Act(takes_ms=30, stoppable=False),
     Act(takes_ms=1000, stoppable=False),
 ]
+PERMITS = [None] * 6 + [1, 2, 3, 4]
+GOING_ON = ("running", "waiting")
 HAS_OUTPUT = ("succeeded", "partial")
 
 
@@ -56,6 +61,7 @@ def scenario(pick, calm=False):
         "halt_ms": pick([None] * 8 + [2, 21]),
         "noise": pick([None, 1]),
         "limits": pick([{}] * 4 + [{"max_running": 1}, {"max_steps": 7}]),
+        "permits": pick(PERMITS),
     }
     return document, acts, options
 
@@ -144,7 +150,7 @@ def check_journal(document, run, limits):
     states, unanswered, halted = {}, {}, False
     for entry in run.entries:
         fields = entry.fields
-        halted |= fields.get("machine") == "execution" and fields["to"] != "running"
+        halted |= fields.get("machine") == "execution" and fields["to"] not in GOING_ON
         if fields.get("machine") != "step":
             continue
         address = fields["step"]
@@ -172,7 +178,104 @@ def check_journal(document, run, limits):
 
     committed = set()
     for command in run.commands:
-        if isinstance(command, messages.Commit):
-            committed |= {(e.fields.get("step"), e.fields.get("attempt")) for e in command.entries}
+        if isinstance(command, Commit):
+            committed |= {
+                (e.fields.get("step"), e.fields.get("attempt"))
+                for e in map(methodcaller("entry"), command.records)
+            }
         elif isinstance(command, messages.StartAttempt):
             assert (command.address, command.attempt) in committed
+
+
+def _varied_step(pick, name, earlier):
+    """It may wait, loop, and catch the error of an earlier one."""
+    step = pick(
+        [
+            {"sleep": {"ms": pick([0, 22, 22, "${{ 1 / 0 }}"])}},
+            {"receive": {"signal": "never", "timeout_ms": 25}},
+            *[{"action": pick(["work", "look"]), "timeout_ms": pick([20, 20, None])}] * 4,
+        ]
+    )
+    if "action" in step:
+        listed = pick([{}, {"codes": ["STEP_TIMEOUT"]}])
+        step = step | {"retry": {"max_attempts": pick([1, 3]), **listed}}
+    step |= pick([{}] * 3 + [{"for_each": [0] * 3, "max_parallel": pick([1, 3])}])
+    loop = {"max": 2, "until": pick(["round > 0", "round > 2"]), "wait_ms": pick([0, 10])}
+    step |= pick([{}] * 3 + [{"repeat": loop}])
+    if earlier:
+        taken = pick([{}, {"codes": ["FLAKY", "STEP_TIMEOUT"]}])
+        step |= pick(
+            [{}, {"after": [pick(earlier)]}, {"catches": {"step": pick(earlier), **taken}}]
+        )
+    return {"id": name, **step}
+
+
+def checked_varied_run(pick):
+    """Of a plan with waits, loops, a race, caught errors or a `finally`."""
+    names = [f"s{number}" for number in range(pick([1, 2, 3, 4]))]
+    steps = [
+        _varied_step(pick, name, names[:number]) | {"on_failure": pick(["halt", "skip"])}
+        for number, name in enumerate(names)
+    ]
+    steps += pick([[], [{"id": "race", "first_of": names[pick([0, -1]) :]}]])
+    final = [_varied_step(pick, "f0", []), {"id": "f1", "sleep": {"ms": 5}}][: pick([0, 1, 2])]
+    final += pick([[], [], [node("slow", "work"), node("slower", "work", after=["slow"])]])
+    document = flow(
+        *steps,
+        timeout_ms=pick([5000, 5000, 45]),
+        outputs={"n": pick([1] * 9 + ["${{ 1 / 0 }}"])},
+        **{"finally": final} if final else {},
+    )
+
+    def act(address, attempt):
+        return Act(takes_ms=8000) if address.startswith("slow") else pick(WILD)
+
+    run = Virtual(document, act, cancel_ms=pick([None] * 8 + [3, 22]), noise=pick([None, 1]))
+    return _checked(run)
+
+
+def checked_limited_run(pick):
+    """Likewise, with limits over all runs, approvals, a budget and durable handlers."""
+    names = [f"s{number}" for number in range(pick([1, 2, 3, 4]))]
+    steps = []
+    for number, name in enumerate(names):
+        step = _varied_step(pick, name, names[:number]) | {"on_failure": pick(["halt", "skip"])}
+        if "action" in step:
+            step |= pick([{}, {}, {"action": "buy"}, {"action": "agent"}])
+            step |= pick([{}, {}, {"approval": True}, {"approval": {"timeout_ms": 2}}])
+        steps.append(step)
+    steps += pick([[], [{"id": "race", "first_of": names[pick([0, -1]) :]}]])
+    document = flow(
+        *steps,
+        max_parallel=pick([1, 2, 16]),
+        timeout_ms=pick([5000, 5000, 45]),
+        **pick([{}, {"budget": 2}]),
+        **pick([{}, {"finally": [_varied_step(pick, "f0", [])]}]),
+    )
+    options = {
+        "cancel_ms": pick([None] * 8 + [1, 7, 22]),
+        "halt_ms": pick([None] * 8 + [1, 7, 22]),
+        "noise": pick([None, 1]),
+        "permits": pick(range(8)),
+    }
+    return _checked(Virtual(document, lambda *_: pick(WILD), **options))
+
+
+def _checked(run):
+    result = run.run()
+    PlanValidator().validate_plan_result(result)
+    replay(run)
+    assert "UNKNOWN_ERROR" not in codes(result.error)
+    assert "problems" not in (result.error.context if result.error else ())
+    went_well = set(fates(result).values()) <= {"succeeded", "omitted", "caught"}
+    assert went_well or result.status != "success"
+    return run
+
+
+def outrunning(timeout_ms=999, **options):
+    """A halt at 10 ms stops a step, which has its output at 14 ms without having heard of that."""
+    acts = {"bad": Act(10, code="X"), "read": Act(14)}
+    document = flow(node("bad", "work"), node("read", "look"), timeout_ms=timeout_ms)
+    run = Virtual(document, lambda name, attempt: acts[name], **options)
+    run.run()
+    return run

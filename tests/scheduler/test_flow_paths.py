@@ -3,7 +3,8 @@
 import pytest
 
 from planpact.scheduler import messages
-from tests.building import codes, fates, flow, node, statuses, uid
+from tests.building import PATHS, codes, fates, flow, node, statuses, uid
+from tests.scheduler.flows import outrunning
 from tests.scheduler.test_paths import (
     ERROR,
     FATAL,
@@ -17,7 +18,7 @@ from tests.scheduler.test_paths import (
     WARN,
     check_ending,
 )
-from tests.scheduler.virtual import Act, Virtual
+from tests.scheduler.virtual import STOP_MS, Act, Virtual
 
 BAD = {"n": "${{ 1 / 0 }}"}
 CHILD = {"plan": "child.yaml"}
@@ -254,6 +255,22 @@ def halting(**options):
     return run
 
 
+@pytest.mark.clauses("FLW-9", "DEC-4", "TIM-1")
+@pytest.mark.parametrize(
+    ("options", "is_kept"), [({}, True), ({"cancel_ms": 12}, True), ({"timeout_ms": 12}, False)]
+)
+def test_an_output_that_outruns_its_stop_is_kept_unless_the_run_is_out_of_time(options, is_kept):
+    result = outrunning(**options).result
+    assert (result.steps["read"].status == "succeeded", result.duration_ms) == (is_kept, 14)
+
+
+@pytest.mark.clauses("OUT-7", "FLW-8")
+def test_a_run_that_ends_waits_for_an_attempt_that_had_timed_out():
+    result = ran(flow(node("a", "work", timeout_ms=10)), {"a": [HANG]}, cancel_ms=12).result
+    assert (result.steps["a"].status, result.steps["a"].unanswered) == ("cancelled", True)
+    assert result.duration_ms == 10 + STOP_MS
+
+
 @pytest.mark.clauses("FLW-9")
 def test_a_halt_starts_nothing_stops_what_is_idempotent_and_lets_the_rest_finish():
     run = halting()
@@ -334,3 +351,15 @@ def test_turns_that_take_no_slot_still_let_the_clock_move():
     document = flow(node("a", "work", BAD, for_each="range(3000)", on_failure="skip"))
     run = ran(document, cancel_ms=0)
     assert {each.status for each in run.result.steps["a"].items} == {"failed", "cancelled"}
+
+
+@pytest.mark.clauses("FIN-4", "FIN-5")
+def test_a_finally_that_runs_out_of_time_is_stopped_before_the_partial_result_is_made():
+    final = [node("slow", "work"), node("slower", "work", after=["slow"])]
+    document = flow(node("a", "work"), timeout_ms=100, **{"finally": final})
+    run = Virtual(document, lambda name, attempt: Act(1 if name == "a" else 6000))
+    result = run.run()
+    assert (result.status, codes(result.error)) == ("partial", ["FINALLY_TIMEOUT"])
+    assert statuses(result) == ["succeeded", "succeeded", "cancelled"]
+    actions = [each.fields["action"] for each in run.entries if each.kind == "action"]
+    assert actions == ["halt_execution", *PATHS["partial"]]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from planpact.kernel.interpreter import Commit
 from planpact.scheduler import messages
 from tests.building import PATHS, codes, plan, retrying, statuses, step, uid
 from tests.scheduler.virtual import Act, Virtual, faulted_run
@@ -22,9 +23,9 @@ def check_ending(run, status):
     """OUT-4 to OUT-6: in the journal, and in what the driver is told to do."""
     assert run.result.status == status
     assert [it.fields["action"] for it in run.entries if it.kind == "action"] == PATHS[status]
-    stored = [type(it) is messages.Commit and bool(it.result) for it in run.commands].index(True)
+    stored = [type(it) is Commit and bool(it.result) for it in run.commands].index(True)
     later = [type(it) for it in run.commands[stored + 1 :] if getattr(it, "step", None) is None]
-    assert later == [*AFTER_THE_RESULT[status], messages.Commit, messages.Finish]
+    assert later == [*AFTER_THE_RESULT[status], Commit, messages.Finish]
 
 
 def three_steps(policy, attempts, listed=("X", TIMEOUT), last="skip", **options):

@@ -1,12 +1,16 @@
 """Random plans with random faults, late and repeated reports, cancels and limits."""
 
+import asyncio
+import itertools
 import random
+from operator import methodcaller
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planpact import PlanValidator
+from planpact.kernel.interpreter import Commit
 from planpact.scheduler import messages
 from tests.building import PATHS, codes, fates, flow, plan, retrying, statuses, step, uid
 from tests.recovery.staging import Stage, pay
@@ -51,6 +55,7 @@ def scenario(pick):
         "queued_ms": pick([None, None, None, 10, 100]),
         "cancel_ms": pick([None] * 8 + [0, 3, 22, 28, 40]),
         "noise": pick([None, 1, 2]),
+        "permits": pick(flows.PERMITS),
     }
     return document, acts, options
 
@@ -97,9 +102,12 @@ def check_invariants(document, acts, run):
 
     committed = set()
     for command in run.commands:
-        if isinstance(command, messages.Commit):
-            committed |= {(e.fields.get("step"), e.fields.get("attempt")) for e in command.entries}
-            committed |= {each.kind for each in command.entries}
+        if isinstance(command, Commit):
+            committed |= {
+                (e.fields.get("step"), e.fields.get("attempt"))
+                for e in map(methodcaller("entry"), command.records)
+            }
+            committed |= {each.kind for each in map(methodcaller("entry"), command.records)}
         elif isinstance(command, messages.StartAttempt):
             assert (uid(command.step), command.attempt) in committed
         elif getattr(command, "result", None):
@@ -128,6 +136,19 @@ def test_any_version_2_run_keeps_the_contracts_invariants(data):
     flows.checked_run(lambda options: data.draw(st.sampled_from(options)))
 
 
+@settings(max_examples=200)
+@given(st.data())
+def test_any_run_that_waits_loops_or_catches_keeps_the_contracts_invariants(data):
+    flows.checked_varied_run(lambda options: data.draw(st.sampled_from(options)))
+
+
+@pytest.mark.clauses("QUO-1", "QUO-2", "QUO-4")
+@settings(max_examples=200)
+@given(st.data())
+def test_any_attempt_of_a_limited_action_has_a_permit_and_returns_it_once(data):
+    flows.checked_limited_run(lambda options: data.draw(st.sampled_from(options)))
+
+
 @pytest.mark.clauses("FLW-2", "FLW-5")
 def test_a_version_2_outcome_follows_from_the_plan_and_never_from_timing():
     for seed in range(300):
@@ -136,7 +157,8 @@ def test_a_version_2_outcome_follows_from_the_plan_and_never_from_timing():
         expected = flows.foretold(document, acts)
         for max_parallel in 1, 2, 16:
             delays = {key: act._replace(takes_ms=pick([1, 3, 9])) for key, act in acts.items()}
-            run = simulate(document | {"max_parallel": max_parallel}, delays, {})
+            options = {"permits": pick(flows.PERMITS)}
+            run = simulate(document | {"max_parallel": max_parallel}, delays, options)
             if expected is None:
                 assert run.result.status == "failure"
             else:
@@ -154,14 +176,37 @@ async def interrupted_in_version_1_and_in_the_queue():
     return [*await stage.desk.journal(uid(1)), *await stage.desk.journal(uid(2))]
 
 
-def test_the_scheduler_takes_every_transition_of_every_machine():
-    runs = [faulted_run()]
+async def interrupted_in_finally(steps, at_ms):
+    """While its first step runs, or while its second sleeps."""
+    stage = Stage()
+    pause = {"id": "pause", "sleep": {"ms": 100}, "after": ["tell"]}
+    await stage.crash(
+        flow(*steps, **{"finally": [pay("tell", action="send", ms=50), pause]}), at_ms
+    )
+    await (await stage.resume()).result()
+    return await stage.desk.journal(uid(1))
+
+
+async def dismissed_in_doubt():
+    stage = Stage()
+    race = {"id": "race", "first_of": ["a", "pause"]}
+    await stage.crash(flow(pay("a", ms=50), {"id": "pause", "sleep": {"ms": 20}}, race), 10)
+    handle = await stage.resume()
+    await asyncio.sleep(1)
+    await stage.desk.resolve(uid(1), "a", by="ada", fail=True)
+    await handle.result()
+    return await stage.desk.journal(uid(1))
+
+
+def test_the_scheduler_takes_every_transition_of_both_of_its_machines():
+    runs = [faulted_run(), flows.outrunning(timeout_ms=12)]
     replay(runs[0])
     for seed in range(800):
         document, acts, options = scenario(random.Random(seed).choice)
         runs.append(simulate(document, acts, options))
         check_invariants(document, acts, runs[-1])
         runs.append(flows.checked_run(random.Random(seed).choice))
+        runs.append(flows.checked_varied_run(random.Random(seed).choice))
     records = [entry.fields for run in runs for entry in run.entries]
     records += (
         it
@@ -170,6 +215,11 @@ def test_the_scheduler_takes_every_transition_of_every_machine():
         for it in each
     )
     records += in_virtual_time(interrupted_in_version_1_and_in_the_queue())
-    for name, machine in MACHINES.items():
+    records += in_virtual_time(dismissed_in_doubt())
+    good, bad = pay("good"), pay("bad", fails=True, on_failure="skip")
+    for steps, at_ms in itertools.product([[good], [good, bad], [bad]], [20, 100]):
+        records += in_virtual_time(interrupted_in_finally(steps, at_ms))
+    for name in "execution", "step":
+        machine = MACHINES[name]
         taken = {each["transition"] for each in records if each.get("machine") == name}
         assert taken == {each.id for each in machine.transitions}

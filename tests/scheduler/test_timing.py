@@ -2,7 +2,7 @@ import pytest
 
 from planpact.generated.models import Retry
 from planpact.scheduler import messages
-from planpact.scheduler.backoff import backoff_ms
+from planpact.scheduler.steps import backoff_ms
 from tests.building import codes, plan, retrying, statuses, step, uid
 from tests.scheduler.virtual import START, STOP_MS, Act, Virtual
 

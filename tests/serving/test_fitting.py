@@ -43,6 +43,14 @@ def test_each_answer_fits_and_the_cuts_lead_to_all_the_rest(value, budget):
     assert whole(results, results.answer(value, budget), budget) == value
 
 
+def test_a_large_result_is_paged_through_to_its_end():
+    results, rows, got = Results(), [{"id": n, "text": "word " * 20} for n in range(20_000)], []
+    handle = json.loads(results.answer(rows, 1000))["handle"]
+    while len(got) < len(rows):
+        got += json.loads(results.fetch(handle, "", len(got), 400))["result"]
+    assert got == rows
+
+
 def test_small_members_survive_a_large_one():
     answer = json.loads(Results().answer({"rows": list(range(999)), "status": "partial"}, 100))
     assert answer["result"]["status"] == "partial"
@@ -59,7 +67,8 @@ def test_old_results_make_room_and_a_bad_fetch_says_why(monkeypatch):
         (old, "", 0, "no result is kept"),
         (new, "0", 0, "JSON pointer"),
         (new, "/1", 0, "nothing at"),
-        (new, "/0", 1000, "past the end"),
+        (new, "/" + "0" * 5000, 0, "nothing at"),
+        (new, "/0", 1000, "past the end .* 999"),
     ):
         with pytest.raises(UsageError, match=said):
             results.fetch(handle, path, offset, 100)

@@ -10,6 +10,8 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
+from planpact.mcp.answering import Server
+from planpact.mcp.results import Results
 from tests.building import eventually, flow, is_gone, node
 from tests.guides import blocks, with_programs_of
 from tests.repo.shop import FILES, PRICES, write
@@ -44,7 +46,7 @@ def serving(tmp_path):
             reply = await client.call_tool(tool, arguments)
             text = reply.content[0].text
             assert reply.is_error == fails, text
-            call.answer = json.loads(text[text.index("{") :])
+            call.answer = json.loads(text)
             return call.answer["result"]
 
         async with Client(command) as client:
@@ -52,6 +54,23 @@ def serving(tmp_path):
             yield call
 
     return connected
+
+
+@in_loop
+async def test_an_agent_follows_a_queued_run_by_its_key_or_the_start_of_its_id(serving, cli):
+    plan = json.dumps(flow(node("a", "value", {"n": 7})))
+    name = cli("run", "-", "--enqueue", "--key", "order-1", stdin=plan).stdout.strip()
+    async with serving() as call:
+        for given in "order-1", name[:8]:
+            told = await call("follow_run", execution_id=given)
+            assert told == {"execution_id": name, "status": "queued", "steps": {}}
+        for tool, said in ("audit_run", "no journal yet"), ("cancel_run", "this server started"):
+            assert (
+                said in (await call(tool, fails=True, execution_id="order-1"))["error"]["message"]
+            )
+        cli("resume", "order-1")
+        assert (await call("follow_run", execution_id="order-1"))["outputs"] == {"a": {"n": 7}}
+        assert (await call("audit_run", execution_id="order-1"))["status"] == "valid"
 
 
 @in_loop
@@ -69,6 +88,10 @@ async def test_an_agent_learns_mends_runs_and_audits_a_plan(serving, cli):
         (problem,) = (await call("validate_plan", plan=text))["problems"]
         assert (problem["line"], "shop.pay" in problem["suggestion"]) == (4, True)
         assert not (await call("validate_plan", plan="a: ["))["valid"]
+        zipped = text.replace("shop.pai", "value, payload: {zip: 02134}")
+        (doubt,) = (await call("validate_plan", plan=zipped))["problems"]
+        assert doubt["code"] == "AMBIGUOUS_YAML"
+        assert (await call("run_plan", plan=zipped))["warnings"] == [doubt]
         refused = await call("run_plan", fails=True, plan=text)
         assert refused["error"]["code"] == "ACTION_NOT_FOUND"
         child = node("c", "execute_plan", {"plan": flow(node("a", "shop.pay"))})
@@ -106,6 +129,75 @@ async def test_code_and_search_give_small_answers_and_the_rest_on_request(servin
             "execute_code", fails=True, code="print('x' * 9999)\n1 / 0", max_tokens=250
         )
         assert (failed["error"]["code"], "handle" in call.answer) == ("CODE_ERROR", True)
+
+
+@in_loop
+async def test_a_plan_waits_for_a_signal_and_its_caught_error_is_no_failure(serving, cli):
+    plan = flow(
+        {"id": "never", "receive": {"signal": "never", "timeout_ms": 1}},
+        {"id": "paid", "receive": {"signal": "payment"}, "catches": {"step": "never"}},
+    )
+    async with serving() as call:
+        name = (await call("run_plan", plan=plan))["execution_id"]
+        while (told := await call("follow_run", execution_id=name, wait_ms=20)).get("steps") != {
+            "caught": 1,
+            "receiving": 1,
+        }:
+            assert told["status"] in ("running", "waiting")
+        await asyncio.to_thread(cli, "signal", name, "payment", "--data", "5")
+        told = await call("follow_run", execution_id=name, wait_ms=30_000)
+    assert (told["status"], told["outputs"], "failed" in told) == ("success", {"paid": 5}, False)
+    assert told["caught"]["never"]["code"] == "SIGNAL_TIMEOUT"
+
+
+@in_loop
+async def test_every_error_is_json_within_max_tokens(serving):
+    async with serving() as call:
+        for tool, arguments, said in [
+            ("run_plans", {}, 'no tool "run_plans". Did you mean "run_plan"?'),
+            ("describe_action", {}, "name: Field required"),
+            (
+                "follow_run",
+                {"execution_id": "a", "wait_ms": -1},
+                "wait_ms: Input should be greater",
+            ),
+            ("list_actions", {"max_tokens": 5}, "max_tokens: Input should be greater"),
+            ("execute_code", {"code": "1", "runtime": "node"}, "'monty' or 'cpython'"),
+            ("fetch_result", {"handle": "old"}, "no result is kept as 'old'"),
+            ("run_plan", {"plan": "a: ["}, "not valid YAML"),
+        ]:
+            assert said in (await call(tool, fails=True, **arguments))["error"]["message"]
+        await call("fetch_result", fails=True, handle="word " * 999, max_tokens=100)
+        assert [each["path"] for each in call.answer["omitted"]] == ["/error/message"]
+        reply = await call.client.call_tool("execute_code", {"code": "1", "input": {}})
+        answer, note = (json.loads(each.text) for each in reply.content)
+        assert (reply.is_error, answer["result"]["result"]) == (False, 1)
+        assert note == {
+            "warnings": ['execute_code ignored the argument "input". Did you mean "inputs"?']
+        }
+
+
+@in_loop
+async def test_a_tool_that_crashes_answers_in_json_and_logs_the_rest(caplog):
+    def broken() -> str:
+        raise OSError("private")
+
+    (server := Server(Results(), name="test")).add_tool(broken)
+    async with Client(server) as client:
+        reply = await client.call_tool("broken", {})
+    said = json.loads(reply.content[0].text)["result"]["error"]["message"]
+    assert (reply.is_error, "OSError" in said, "private" in said) == (True, True, False)
+    assert "private" in caplog.text
+
+
+@in_loop
+async def test_an_agent_is_told_what_may_have_had_its_effect(serving):
+    async with serving() as call:
+        code = "shop_pay()\n1 / 0"
+        assert (await call("execute_code", fails=True, code=code))["unanswered"] is True
+        assert "unanswered" not in await call("execute_code", fails=True, code="1 / 0")
+        plan = flow(node("a", "code.run", {"code": code}))
+        assert (await call("run_plan", fails=True, plan=plan))["unanswered"] == ["a"]
 
 
 @in_loop

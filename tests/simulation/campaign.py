@@ -19,7 +19,14 @@ def one(seed):
         seed,
         None,
         simulation.counts
-        + Counter(journals=len(simulation.journals), effects=len(simulation.effects)),
+        + Counter(
+            journals=len(simulation.journals),
+            effects=len(simulation.effects),
+            snapshots=len(simulation.snapshots),
+            adoptions=sum(
+                it["kind"] == "adopted" for each in simulation.journals.values() for it in each
+            ),
+        ),
     )
 
 

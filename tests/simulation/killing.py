@@ -1,14 +1,17 @@
-"""SIGKILL at random moments, against SQLite, with a ledger file as the only witness.
+"""SIGKILL at random moments, with a ledger file as the only witness.
+
+The campaigns that kill workers are in `killing_workers`. The one here kills the owner of one run
+on SQLite, and resumes it.
 
 Each run refunds forty orders and mails each customer from a child plan; every other run then fails,
 and is rolled back. This process is the person: it approves, and settles doubts from the ledger.
 """
 
+import argparse
 import asyncio
 import os
 import random
 import signal
-import sys
 import tempfile
 import time
 import traceback
@@ -23,9 +26,11 @@ from attrs import evolve
 from planpact import Actions, ExecutionContext, PlanExecutor, StepError
 from planpact.audit import audit_journals
 from planpact.stores.database import Database
-from planpact.stores.opening import place_of
+from planpact.stores.opening import locate
 from tests.building import flow, node
+from tests.servers import Postgres
 from tests.simulation import invariants
+from tests.simulation.killing_workers import kill_workers
 
 ORDERS = [f"order-{number}" for number in range(40)]
 ACTIONS = Actions()
@@ -150,7 +155,7 @@ def one_run(folder, kills_left, chance, counts):
     assert sorted(mails) == sorted(ORDERS), "a mail is missing, or was sent under two keys"
     for order in ORDERS:
         assert (lines[f"refund {order}"], lines[f"take-back {order}"]) == (1, fails), order
-    with closing(Database(place_of(store))) as database:
+    with closing(Database(locate(store))) as database:
         journals = [database.lines(each.execution_id) for each in database.heads()]
         reports = audit_journals(journals)
         assert {each.status for each in reports} == {"valid"}
@@ -163,16 +168,45 @@ def one_run(folder, kills_left, chance, counts):
     )
 
 
-def main(kills=500, seed=0):
-    began, chance, counts = time.monotonic(), random.Random(seed), Counter()
+def kill_owners(folder, kills, chance):
+    counts = Counter()
     PlanExecutor(actions=ACTIONS).validate(refunds(False))  # Each fork then has its imports.
     while counts["kills"] < kills or counts["runs"] < 2:
-        with tempfile.TemporaryDirectory() as folder:
-            one_run(Path(folder), kills - counts["kills"], chance, counts)
+        (own_folder := folder / str(counts["runs"])).mkdir()
+        one_run(own_folder, kills - counts["kills"], chance, counts)
     assert any("doubt" in name for name in counts), "no kill met an attempt, so nothing is shown"
-    print("; ".join(f"{name}: {number}" for name, number in counts.items()))
-    print(f"each refund and each undo happened exactly once, in {time.monotonic() - began:.0f} s")
+    return counts
+
+
+def kill_sqlite_workers(folder, kills, chance):
+    return kill_workers(folder / "runs.db", folder, kills, chance)
+
+
+def kill_postgres_workers(folder, kills, chance):
+    with closing(Postgres()) as server:
+        return kill_workers(server.new_database(), folder, kills, chance)
+
+
+CAMPAIGNS = {
+    "owners": kill_owners,
+    "sqlite-workers": kill_sqlite_workers,
+    "postgres-workers": kill_postgres_workers,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/kills")
+    parser.add_argument("count", type=int, nargs="?", default=500, help="kills in each campaign")
+    parser.add_argument("seed", type=int, nargs="?", default=0)
+    parser.add_argument("--only", choices=CAMPAIGNS, action="append")
+    given = parser.parse_args()
+    for name in given.only or CAMPAIGNS:
+        began = time.monotonic()
+        with tempfile.TemporaryDirectory() as folder:
+            counts = CAMPAIGNS[name](Path(folder), given.count, random.Random(given.seed))
+        print(f"{name}: each unsafe effect happened once, in {time.monotonic() - began:.0f} s")
+        print("  " + "; ".join(f"{it}: {number}" for it, number in counts.items()), flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

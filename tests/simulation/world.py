@@ -1,9 +1,12 @@
 """Real executors in virtual time, over one store that can lose or stall any of them."""
 
 import asyncio
+import itertools
 from types import SimpleNamespace
 
-from planpact import PlanExecutor
+from planpact import PlanExecutor, StoreError
+from planpact.runtime.permits import StorePermits
+from planpact.runtime.results import Results
 from planpact.stores.memory import MemoryStore
 from planpact.timekeeping import TIME, Time
 
@@ -68,8 +71,14 @@ class Owner:
         self._shared, self._fault, self._latency_s = shared, fault, latency_s
         self._claims = []
         self._free_at = 0
+        self.on_claim = lambda claim: None
+        self.written = {}
+        """By claim and by execution, the positions of the records that it has stored."""
+        self.lost = set()
+        """The claims that a crash or a stall took from it."""
         self.executor = PlanExecutor(actions=actions, **options)
-        self.executor._host = self.executor._host._replace(store=self)
+        self.executor._host = self.executor._host._replace(store=self, permits=StorePermits(self))
+        self.executor._results = Results(self)
 
     def __getattr__(self, name):
         return getattr(self._shared, name)
@@ -79,13 +88,43 @@ class Owner:
         await self._shared.claim(claim)
         self._claims.append(claim)
 
+    def runs(self):
+        """The claims of those that it believes it has, unless they have been taken from it."""
+        claims = (each.tree.claim for each in self.executor._host.owned._unfinished())
+        return [each for each in claims if each not in self.lost]
+
+    async def _ask(self, method, *arguments):
+        """As on a store's one thread, it comes after the commits so far. It may die meanwhile."""
+        busy_s = self._free_at + 1e-6 - asyncio.get_running_loop().time()
+        await asyncio.sleep(max(0, busy_s) + self._latency_s())
+        if not self.dead:
+            answer = await method(*arguments)
+            await asyncio.sleep(self._latency_s())
+        if self.dead:
+            raise StoreError("its process has died")
+        return answer
+
+    async def settle_permits(self, *arguments):
+        return await self._ask(self._shared.settle_permits, *arguments)
+
+    async def take(self, claims):
+        async def take():
+            answers = await self._shared.take(claims)
+            for claim in itertools.compress(claims, answers):
+                self.on_claim(claim)
+                self._claims.append(claim)
+            return answers
+
+        return await self._ask(take)
+
     def append(self, batch):
         loop, (summary, stretch, claim, *_) = asyncio.get_running_loop(), batch
         if claim not in self._claims:
             self._claims.append(claim)
         stored, fault = loop.create_future(), self._fault(stretch)
         self._free_at = max(self._free_at, loop.time()) + self._latency_s() + 1e-6
-        if fault == "stall" and not self.stalled and (stretch.seq or summary.root):
+        is_stored = stretch.seq or summary.root or batch.is_dequeued
+        if fault == "stall" and not self.stalled and is_stored:
             self._free_at += 0.5
             self.stalled = True
             self._lose_leases()
@@ -99,6 +138,9 @@ class Owner:
             except Exception as error:
                 stored.set_exception(error)
                 return
+            spans, (seq, length, *_) = self.written.setdefault(batch.claim, {}), batch.records
+            name = batch.summary.execution_id
+            spans[name] = range(spans[name].start if name in spans else seq, seq + length)
         if fault in ("before", "after"):
             self.crash()
         if not self.dead:
@@ -106,11 +148,17 @@ class Owner:
 
     def crash(self):
         self.dead = True
+        self.lost |= self._held()
+        self.executor._host.owned.tell_workers(to_stop=True)
         for claim in self._claims:
             claim.tell(claim.lost())
         self._lose_leases()
 
+    def _held(self):
+        return {it for it in self._claims if self._shared._claims.get(it.root.lower()) is it}
+
     def _lose_leases(self):
+        self.lost |= self._held()
         for claim in self._claims:
             self._shared.release(claim)
         self.troubled.set()

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from planpact import ExecutionContext, PlanExecutor, UsageError
+from planpact import ExecutionContext, PlanExecutor, StepError, UsageError
 from planpact.plans.one_step import outcome_of, plan_of
 from planpact.steps.code import code_actions
 from tests.building import codes, descendants, eventually, flow, is_gone, journal, node
@@ -34,6 +34,27 @@ def run(actions):
 
 def sandboxes():
     return [it for it in descendants() if it.name in ("monty", "bwrap")]
+
+
+@both
+def test_an_error_at_the_output_limit_names_what_passed_it_and_its_size(run, runtime):
+    for code, said in {
+        "print('x' * 200, end='')": "it printed at least 200 bytes",
+        "'x' * 200": "a result or an argument has at least 202 bytes",
+    }.items():
+        message = run(code, runtime, max_output_bytes=100).message
+        assert message == f"the code passed max_output_bytes, 100: {said}"
+
+
+@both
+def test_code_is_told_that_a_failed_call_may_have_had_its_effect(run, actions, runtime):
+    @actions.register("pay")
+    def pay(payload):
+        raise StepError("LOST", "no reply", unanswered=True)
+
+    code = "try:\n  pay()\nexcept RuntimeError as error:\n  said = str(error)\nsaid"
+    said = run(code, runtime, allow_actions=["pay"])["result"]
+    assert said == "LOST: no reply (unanswered: it may have had its effect)"
 
 
 @both
@@ -265,6 +286,7 @@ def test_some_run_some_wait_and_the_rest_are_told_when_to_retry(actions):
     refusal, statuses, count = asyncio.run(scenario())
     assert (refusal.error_code, refusal.context["retry_after_ms"] > 0) == ("CODE_BUSY", True)
     assert (statuses, count) == (["success"] * 4, 4)
+    assert "max_running" in refusal.message
 
 
 def test_each_client_has_a_rate_of_its_own():

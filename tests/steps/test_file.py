@@ -146,8 +146,8 @@ def test_a_failure_has_a_code_of_its_own_and_changes_nothing(do, work, name, pay
 @pytest.mark.parametrize(
     ("name", "path", "limit", "enough", "said"),
     [
-        ("read", "docs/a.txt", "max_read_bytes", 3, "the limit of 2 bytes"),
-        ("list", "docs", "max_entries", 2, "more than 1 entries"),
+        ("read", "docs/a.txt", "max_read_bytes", 3, "is 3 bytes, larger than the limit of 2 bytes"),
+        ("list", "docs", "max_entries", 2, "more than 1 entries (max_entries): 2"),
     ],
 )
 def test_the_host_sets_the_limits_and_a_refusal_quotes_them(work, name, path, limit, enough, said):

@@ -21,9 +21,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from planpact import Actions, ExecutionContext, PlanExecutor, UsageError
-from planpact.steps._http_documents import Payload
+from planpact import Actions, ExecutionContext, PlanExecutor, StepError, UsageError
+from planpact.steps.code import code_actions
 from planpact.steps.http import http_actions
+from planpact.steps.http._documents import Payload
 from tests.building import eventually, flow, node
 from tests.guides import blocks
 
@@ -465,6 +466,7 @@ def test_a_failed_status_is_reported_whatever_becomes_of_its_body(do, serve, res
         ),
         ({"Retry-After": "Sun, 06 Nov 1994 08:49:37 GMT"}, 0),
         ({"Retry-After": "Fri, 31 Dec 9999 23:59:59 GMT"}, 86_400_000),
+        ({"Retry-After": "3", "retry-after": "5"}, 5000),
         ({"Retry-After": "-1"}, None),
         ({"Retry-After": "nan"}, None),
         ({"Retry-After": "Sun, 99 Nov 1994 08:49:37 GMT"}, None),
@@ -484,7 +486,7 @@ def test_a_retry_waits_as_long_as_the_server_asked(serve):
 
 
 def test_each_attempt_sends_the_steps_idempotency_key_unless_the_plan_gives_one(serve):
-    server, keys, actions = serve(reply(503), reply()), [], Actions()
+    server, keys, actions = serve(reply(429), reply()), [], Actions()
     send = http_actions(allow_hosts=["127.0.0.1"])["http.request"].function
 
     @actions.register("watched")
@@ -536,7 +538,13 @@ def test_a_timeout_before_anything_is_sent_is_not_unanswered(do, host, payload):
         (reply(200, b"x", {"Content-Encoding": "gzip, gzip"}), "HTTP_INVALID_REPLY"),
         (reply(200, headers={"Content-Length": 2**40}), "HTTP_BODY_TOO_LARGE"),
         (redirect(303, "about:blank"), "HTTP_REDIRECT_REFUSED"),
-        (reply(504), "HTTP_SERVER_ERROR"),
+        *((reply(each), "HTTP_SERVER_ERROR") for each in (500, 501, 502, 503, 504, 520, 524, 599)),
+        (reply(503, headers={"Retry-After": 0}), "HTTP_SERVER_ERROR"),
+        (reply(500, b"half", {"Content-Length": 8}), "HTTP_SERVER_ERROR"),
+        (reply(408), "HTTP_CLIENT_ERROR"),
+        (reply(499), "HTTP_CLIENT_ERROR"),
+        (reply(307), "HTTP_UNEXPECTED_STATUS"),
+        (reply(302, headers={"Location": "/a", "location": "/b"}), "HTTP_REDIRECT_REFUSED"),
     ],
 )
 def test_a_request_that_may_have_had_an_effect_is_not_repeated_unasked(do, serve, answer, code):
@@ -552,13 +560,64 @@ def test_a_post_is_repeated_if_the_server_declined_it_or_the_plan_names_the_code
     codes = ["HTTP_SERVER_ERROR", "HTTP_CONNECTION_LOST"]
     named = {"retry": {"max_attempts": 3, "backoff_ms": 0, "codes": codes}}
     assert (do(server.url, step=named, method="POST").code, len(server.seen)) == (None, 3)
-    assert do(serve(reply(503), reply()).url, step=RETRY, method="POST").code is None
+    for status in 409, 429:
+        assert do(serve(reply(status), reply()).url, step=RETRY, method="POST").code is None
 
 
-@pytest.mark.parametrize(("status", "unanswered"), [(302, True), (303, True), (307, False)])
-def test_a_failure_after_a_redirect_remembers_the_post(do, serve, closed_url, status, unanswered):
-    for url in (closed_url, serve(reply(500)).url):
-        assert do(serve(redirect(status, url)).url, method="POST").unanswered == unanswered
+@pytest.mark.parametrize("method", ["PUT", "PATCH", "DELETE"])
+def test_every_unsafe_method_is_in_doubt_after_a_server_error(do, serve, method):
+    server = serve(reply(500))
+    assert (do(server.url, step=RETRY, method=method).unanswered, len(server.seen)) == (True, 1)
+
+
+@pytest.mark.parametrize("status", [409, 503])
+def test_an_allowed_status_is_a_success_even_if_its_body_is_lost(do, serve, status):
+    server = serve(reply(status, b"half", {"Content-Length": 8}))
+    done = do(server.url, step=RETRY, method="POST", allowed_statuses=[status])
+    assert (done.code, done.unanswered, len(server.seen)) == ("HTTP_CONNECTION_LOST", True, 1)
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_failure_after_a_redirect_remembers_the_post(do, serve, closed_url, status):
+    for url in (closed_url, serve(reply(500)).url, serve(reply(405)).url):
+        server = serve(redirect(status, url))
+        assert (do(server.url, step=RETRY, method="POST").unanswered, len(server.seen)) == (True, 1)
+
+
+@pytest.mark.parametrize(("status", "method"), [(302, "PATCH"), (307, "POST")])
+def test_a_redirect_does_not_repeat_an_unsafe_request_at_its_own_url(do, serve, status, method):
+    server = serve(redirect(status, "/orders/7#saved"))
+    done = do(f"{server.url}/orders/7", method=method)
+    assert (done.code, done.unanswered, len(server.seen)) == ("HTTP_REDIRECT_REFUSED", True, 1)
+    server = serve(redirect(303, "/orders/7"), reply())
+    assert do(f"{server.url}/orders/7", method=method).output["status"] == 200
+
+
+def test_a_fault_of_our_own_after_a_post_does_not_repeat_it(do, serve, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("planpact.steps.http._reply.output", exhausted)
+    server = serve()
+    done = do(server.url, step=RETRY, method="POST")
+    assert (done.unanswered, len(server.seen)) == (True, 1)
+    assert "MemoryError" in done.error.message
+
+
+@pytest.mark.parametrize("through", ["handler", "code", "child"])
+def test_a_post_that_is_made_for_a_step_is_not_repeated_with_that_step(serve, through):
+    server, own = serve(reply(503)), Actions()
+    post = {"url": server.url, "method": "POST"}
+    own.register("pay")(lambda payload, step: step.call("http.request", post))
+    action, payload = {
+        "handler": ("pay", {}),
+        "code": ("code.run", {"code": "http_request(post)", "inputs": {"post": post}}),
+        "child": ("execute_plan", {"plan": flow(node("a", "http.request", post))}),
+    }[through]
+    actions = own | http_actions(allow_hosts=["127.0.0.1"]) | code_actions(allow_actions=["*"])
+    with PlanExecutor(actions=actions) as executor:
+        ended = executor.run(flow(node("call", action, payload, **RETRY))).steps["call"]
+    assert (ended.unanswered, len(server.seen)) == (True, 1)
 
 
 def test_a_post_that_gets_no_reply_in_time_is_unanswered(do, serve, monkeypatch):
@@ -618,7 +677,7 @@ def test_the_limits_count_only_the_bodies_themselves(do, serve):
         (None, "é".encode(), "é", None),
         ('text/html; Charset="ISO-8859-1"', b"\xe9", "é", None),
         ("text/plain", "é".encode("utf-16"), "é", None),
-        ("text/plain", b"\xef\xbb\xbfa\xff", "a\ufffd", None),
+        ("text/plain", b"\xef\xbb\xbfa\xff", "a\ufffd", "77u/Yf8="),
         ("text/plain; charset=unknown", b"a", "a", None),
         ("text/plain; charset=unicode_escape", b"\\ud800", "\\ud800", None),
         ("image/png", b"\x89PNG", "", "iVBORw=="),
@@ -627,6 +686,169 @@ def test_the_limits_count_only_the_bodies_themselves(do, serve):
 def test_a_body_is_text_in_its_charset_or_else_base64(do, serve, kind, data, body, in_base64):
     output = do(serve(reply(200, data, {"Content-Type": kind})).url).output
     assert (output["body"], output.get("body_base64")) == (body, in_base64)
+
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+XML = '<?xml version="1.0" encoding="%s"?><a>%s</a>'
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "encoding"),
+    [
+        ("application/xml", XML % ("ISO-8859-1", "café\x81"), "latin-1"),
+        ("application/rss+xml", "\n" + XML % ("windows-1251", "да"), "cp1251"),
+        ("image/svg+xml", XML % ("Shift_JIS", "日本"), "shift_jis"),
+        ("text/xml; charset=koi8-r", XML % ("ISO-8859-1", "да"), "koi8-r"),
+        ("text/xml", XML % ("UTF-16", "é"), "utf-16-be"),
+        ("text/xml", XML % ("UTF-16", "é"), "utf-8"),
+        ("application/atom+xml", '<feed><meta charset="koi8-r"/>é</feed>', "utf-8"),
+        ("text/html", "<title>a</title><meta charset=koi8-r>да", "koi8-r"),
+        ("text/html", '<meta http-equiv=content-type content="a; charset=gbk">喆', "gbk"),
+        ("text/plain", "<meta charset=koi8-r>é", "utf-8"),
+        ("text/plain; charset=ISO-8859-1", "é", "utf-8-sig"),
+        ("text/csv; charset=utf-8", "é", "utf-16"),
+        ("text/plain", "é", "utf-32"),
+        ("text/plain; charset=windows-874", "ไทย", "cp874"),
+        ("text/plain; charset=Windows-31J", "日本", "cp932"),
+        ("text/plain; charset='cp850'", "é", "cp850"),
+        ("application/javascript; charset=utf-8", "é", "utf-8"),
+    ],
+)
+def test_text_is_read_in_the_encoding_that_it_declares(do, serve, kind, text, encoding):
+    output = do(serve(reply(200, text.encode(encoding), {"Content-Type": kind})).url).output
+    assert (output["body"], "body_base64" in output) == (text, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "body"),
+    [
+        ("image/png; charset=UTF-8", PNG, ""),
+        ("image/png;charset=ISO-8859-1", PNG, ""),
+        ("application/octet-stream; charset=UTF-8", PNG, ""),
+        ("application/octet-stream; charset=ISO-8859-1", b"caf\xe9;1", "café;1"),
+        ("application/vnd.ms-excel; charset=UTF-8", PNG, ""),
+        ("application/pdf", b"%PDF-1.0", "%PDF-1.0"),
+        ("application/x-own; charset=ISO-8859-1", b"\xe9", "é"),
+        ("application/x-own", b"\xef\xbb\xbfa", "a"),
+        ("text/csv", b"caf\xe9", "caf\ufffd"),
+        ("text/plain; charset=unknown", b"caf\xe9", "caf\ufffd"),
+        ("text/plain; charset=us-ascii", "é".encode(), "\ufffd\ufffd"),
+        ("text/html; charset=utf-8", b"<meta charset=latin1>\xe9", "<meta charset=latin1>\ufffd"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_the_bytes_are_kept_wherever_text_may_not_stand_for_them(do, serve, kind, data, body):
+    output = do(serve(reply(200, data, {"Content-Type": kind})).url).output
+    assert (output["body"], output.get("body_base64")) == (body, b64encode(data).decode())
+
+
+@pytest.mark.parametrize(
+    ("parameter", "encoding"),
+    [
+        *(("", each) for each in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        ("; charset=utf-16", "utf-16-be"),
+        ("; charset=ISO-8859-1", "latin-1"),
+    ],
+)
+def test_json_is_read_in_any_encoding(do, serve, parameter, encoding):
+    headers = {"Content-Type": f"application/ld+json{parameter}"}
+    assert do(serve(reply(200, '["é"]'.encode(encoding), headers)).url).output["json"] == ["é"]
+
+
+def test_json_that_does_not_decode_gives_no_value(do, serve):
+    output = do(serve(reply(200, b'["caf\xe9"]', JSON)).url).output
+    assert ("json" in output, output["json_error"]) == (
+        False,
+        "byte 5 of the body is not valid utf-8",
+    )
+
+
+def test_bytes_that_hold_a_secret_are_not_kept_beside_their_text(do, serve):
+    escaped = json.dumps([TOKEN, "é"], ensure_ascii=False).replace("/", "\\/")
+    for data in TOKEN.encode("utf-16") + b"x", escaped.encode("latin-1"):
+        done = do(serve(reply(200, data, JSON)).url)
+        assert ("body_base64" in done.output, "hunter" in done.stored) == (False, False)
+
+
+def test_headers_may_be_repeated_and_each_in_its_own_encoding(do, serve):
+    head = [
+        *(b"HTTP/1.1 200 X", b"Content-Type: application/json", b"Content-Type: application/json"),
+        *(b"A: \xe9", b"B: \xc3\xa9", b"Transfer-Encoding: chunked", b"Content-Length: 999"),
+    ]
+    data = b"\r\n".join([*head, b"", b"1", b"7", b"0", b"", b""])
+    output = do(serve(lambda handler: handler.wfile.write(data)).url, {"max_body_bytes": 9}).output
+    assert (output["json"], output["headers"]["a"], output["headers"]["b"]) == (7, "é", "é")
+    server = serve(reply(302, headers={"Location": "/a", "location": "/a"}), reply())
+    assert do(server.url).output["url"] == f"{server.url}/a"
+
+
+@pytest.mark.parametrize(
+    ("coding", "data"),
+    [
+        ("x-gzip", gzip.compress(b"abc")),
+        ("X-GZIP", gzip.compress(b"a") + gzip.compress(b"bc") + b"\0\0"),
+        ("deflate", zlib.compress(b"abc", wbits=-15)),
+        ("Deflate", zlib.compress(b"abc", wbits=9)),
+        ("deflate, identity,gzip", gzip.compress(zlib.compress(b"abc"))),
+        ("gzip\r\nContent-Encoding: gzip", gzip.compress(gzip.compress(b"abc"))),
+        ("UTF-8", b"abc"),
+        ("none", b"abc"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_content_encoding_is_undone_however_it_is_written(do, serve, coding, data):
+    server = serve(reply(200, data, {"Content-Encoding": coding}))
+    assert do(server.url, {"max_body_bytes": 3}).output["body"] == "abc"
+    assert do(server.url, {"max_body_bytes": 2}).code == "HTTP_BODY_TOO_LARGE"
+    assert do(server.url, allowed_statuses=[201]).error.context["body"] == "abc"
+
+
+@pytest.mark.parametrize("status", [200, 204, 304])
+@pytest.mark.parametrize("coding", ["gzip", "deflate", "br"])
+def test_no_body_needs_no_decompressing(do, serve, status, coding):
+    server = serve(reply(status, headers={"Content-Encoding": coding}))
+    assert do(server.url, allowed_statuses=[status]).output["body"] == ""
+
+
+@pytest.mark.parametrize(
+    ("coding", "data", "said"),
+    [
+        ("deflate", zlib.compress(PNG)[:-20], "deflate data is damaged"),
+        ("deflate", zlib.compress(PNG, wbits=-15)[:-20], "deflate data is damaged"),
+        ("gzip", gzip.compress(PNG)[:-1], "gzip data is damaged"),
+        ("x-compress", b"\x1f\x9d\x90", "'x-compress', not gzip or deflate"),
+        ("gzip," * 6, b"x", "6 times; the limit is 5"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_body_that_cannot_be_decompressed_whole_is_no_success(do, serve, coding, data, said):
+    error = do(serve(reply(200, data, {"Content-Encoding": coding})).url).error
+    assert (error.error_code, said in error.message) == ("HTTP_INVALID_REPLY", True)
+
+
+def test_each_layer_of_compression_is_bounded(do, serve):
+    nothing_at_length = gzip.compress(b"a") + bytes(200_000) + gzip.compress(b"b")
+    for coding, data in (
+        ("gzip", nothing_at_length),
+        ("gzip, gzip", gzip.compress(nothing_at_length)),
+    ):
+        server = serve(reply(200, data, {"Content-Encoding": coding}))
+        assert do(server.url, {"max_body_bytes": 100}).code == "HTTP_BODY_TOO_LARGE"
+
+
+def test_a_range_is_asked_for_uncompressed(do, serve):
+    server = serve()
+    do(server.url, headers={"Range": "bytes=5-9"})
+    assert server.seen[0].headers["accept-encoding"] == "identity"
+
+
+def test_an_error_at_a_limit_names_the_limit_and_the_size(do, serve):
+    limits = {"max_body_bytes": 100, "max_request_bytes": 3}
+    for length, size in (150, "of 150 bytes"), (None, "of at least 101 bytes"):
+        server = serve(reply(200, b"x" * 150, {"Content-Length": length}))
+        assert f"{size}, is over max_body_bytes, 100 bytes" in do(server.url, limits).error.message
+    error = do(server.url, limits, method="PUT", body="éé").error
+    assert "of 4 bytes, is over max_request_bytes, 3 bytes" in error.message
 
 
 @pytest.mark.parametrize(
@@ -743,3 +965,26 @@ def test_the_manuals_plan_works(serve, cli):
     options = "--allow-host", "127.0.0.1", "--secret", "API_TOKEN", "--json"
     done = cli("run", "-", *options, stdin=plan, env={"API_TOKEN": TOKEN})
     assert json.loads(done.stdout)["outputs"] == {"id": 7}
+
+
+@pytest.mark.clauses("INN-2")
+@pytest.mark.parametrize("claim", [{"idempotent": True}, {"undo": False}, {}], ids=str)
+@pytest.mark.parametrize("method", [{}, {"method": "HEAD"}, {"method": "POST"}], ids=str)
+def test_any_handler_may_make_a_request_that_only_reads(serve, claim, method):
+    server = serve(reply(200), reply(200))
+    actions = http_actions(allow_hosts=["127.0.0.1"])
+
+    @actions.register("look", **claim)
+    async def look(payload, step):
+        assert "http.request" in step.callable_actions()
+        await step.call("http.request", {"url": server.url, **method})
+        raise StepError("NOT_YET", "it is not ready")
+
+    with PlanExecutor(actions=actions) as executor:
+        result = executor.run(flow(node("a", "look", retry={"max_attempts": 2, "backoff_ms": 0})))
+    ended = result.steps["a"]
+    seen = ended.error.error_code, len(server.seen), ended.unanswered
+    if method.get("method") != "POST":
+        assert seen == ("NOT_YET", 2, False)
+    else:
+        assert seen == (("CALL_NOT_ALLOWED", 0, False) if claim else ("NOT_YET", 1, True))

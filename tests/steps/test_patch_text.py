@@ -5,8 +5,8 @@ import difflib
 import pytest
 
 from planpact import StepError
-from planpact.steps._patch_applying import File, apply
-from planpact.steps._patch_parsing import parse
+from planpact.steps.file._patch.applying import File, apply
+from planpact.steps.file._patch.parsing import parse
 
 F = "--- a/f\n+++ b/f\n"
 GIT = "diff --git a/f b/f\n"
@@ -230,3 +230,9 @@ def test_a_long_hunk_is_found_in_a_file_that_repeats_itself():
     hunk = "@@ -1,20000 +1,19999 @@\n" + " a\n b\n" * 9999 + "-b\n a\n"
     start = b"a\nb\n" * 50_000
     assert patched(F + hunk, {"f": start + b"b\na\n"}) == {"f": start + b"a\n"}
+
+
+def test_a_mismatch_in_a_minified_line_shows_where_it_differs():
+    same = "x" * 100_000
+    error = refusal(f"{F}@@ -1 +1 @@\n-{same}old\n+new\n", {"f": f"{same}other\n".encode()})
+    assert error.message.endswith(f"other\\n', not '{'x' * 49}old\\n', from column 99952")

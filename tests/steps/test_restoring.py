@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planpact import PlanExecutor
-from planpact.steps._restoring import pack
 from planpact.steps.core import core_actions
 from planpact.steps.file import file_actions
+from planpact.steps.file._restoring import pack
 from tests.building import codes, flow, node
 
 PATHS = st.sampled_from(["a", "b", "d", "d/e", "d/e/f", "link", "new", "new/deep/er"])

@@ -9,9 +9,9 @@ import pytest
 
 from planpact import DuplicateExecution, ExecutionOwned, PlanExecutor, UsageError
 from planpact.audit import audit_journals
-from planpact.driver.handle import root_of
 from planpact.executor import host_of
-from planpact.journal.chain import Chain, Entry
+from planpact.journal.records import Chain, Entry
+from planpact.runtime.handle import root_of
 from planpact.stores.protocol import Batch, Claim, Summary
 from tests.building import ENVIRONMENT, codes, context, execute, fates, flow, node, uid
 

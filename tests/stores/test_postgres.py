@@ -12,6 +12,7 @@ import pytest
 
 from planpact import Actions, ExecutionOwned, PlanExecutor, PlanpactError, StoreError
 from planpact.audit import audit_journals
+from planpact.stores.postgres_url import Url
 from tests.building import context, eventually, flow, journal, node, uid
 from tests.servers import ESCAPED, free_port
 from tests.stores.test_stores import python
@@ -125,16 +126,16 @@ def test_a_host_that_stalls_inside_a_transaction_loses_its_run_and_its_locks(act
     script = """
         import asyncio, os, signal, sys
         from planpact import *
-        from planpact.stores.appending import Appending
+        from planpact.stores import appending
         from planpact.stores.database import Database
 
-        def stall(self, statement, rows, insert=Appending._insert):
+        def stall(sql, statement, rows, insert=appending.insert):
             if "attempt_succeeded" in str(rows):
-                Appending._insert = insert
+                appending.insert = insert
                 print("stalled", flush=True), signal.raise_signal(signal.SIGSTOP)
-            insert(self, statement, rows)
+            insert(sql, statement, rows)
 
-        actions, Appending._insert = Actions(), stall
+        actions, appending.insert = Actions(), stall
         Database.append_quietly = lambda *given: False
         actions.register("echo", idempotent=True)(lambda payload: "the first's")
         executor = PlanExecutor(actions=actions, store=sys.argv[1], limits={"lease_ms": 1000})
@@ -183,8 +184,8 @@ def test_hosts_that_find_a_new_database_together_make_one_store(actions, url, po
         ("", "CREATE SCHEMA planpact; CREATE TABLE planpact.mine ()", "is not a planpact store"),
         (
             "",
-            "CREATE SCHEMA planpact; CREATE TABLE planpact.format AS SELECT 2 AS version",
-            "format 2",
+            "CREATE SCHEMA planpact; CREATE TABLE planpact.format AS SELECT 3 AS version",
+            "format 3",
         ),
         ("TEMPLATE template0 ENCODING LATIN1", "SELECT 1", "LATIN1, not UTF8"),
     ],
@@ -263,3 +264,10 @@ def test_a_server_that_is_absent_or_silent_is_a_clear_error():
 )
 def test_no_password_shows_however_the_url_is_written(form):
     assert "hunter2" not in said(form.format("hunter" + "2", f"127.0.0.1:{free_port()}"))
+
+
+def test_a_long_option_of_a_url_is_read_in_one_pass():
+    name = "key" * 300_000
+    assert (
+        Url(f"postgresql://h/d?{name}&a_key=hunter2").without_secrets == f"postgresql://h/d?{name}"
+    )

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from planpact import PlanExecutor, StoreError
-from planpact.journal.chain import Chain, Entry
+from planpact.journal.records import Chain, Entry
 from planpact.stores.database import Database
 from planpact.stores.memory import MemoryStore
-from planpact.stores.opening import place_of
+from planpact.stores.opening import locate
 from planpact.stores.protocol import Batch, Claim, Summary
 from tests.building import ROOT, execute, plan, run, step, transitions_in, uid
 from tests.verifying import check_sealed, first_break
@@ -24,8 +24,8 @@ def sql(path, statement):
 
 
 def journals(path):
-    with closing(Database(place_of(path))) as database:
-        names = [each.summary.execution_id for each in database.listing()]
+    with closing(Database(locate(path))) as database:
+        names = [each.execution_id for each in database.heads()][::-1]
         return [[json.loads(each) for each in database.lines(name)] for name in names]
 
 
@@ -40,11 +40,11 @@ def path(tmp_path):
 
 
 def test_the_file_is_versioned_in_wal_mode_and_synchronous(path):
-    with closing(Database(place_of(path), write=True)) as database:
+    with closing(Database(locate(path), write=True)) as database:
         assert database.sql._connection.execute("PRAGMA synchronous").fetchone() == (2,)
     assert (sql(path, "PRAGMA journal_mode"), sql(path, "PRAGMA user_version")) == (
         [("wal",)],
-        [(1,)],
+        [(2,)],
     )
 
 
@@ -134,9 +134,9 @@ def test_a_disk_that_fills_gives_a_store_error_and_harms_nothing_stored(path):
         (lambda path: sql(path, "CREATE TABLE mine (a)"), "not a planpact store"),
         (
             lambda path: (
-                Database(place_of(path), write=True).close() or sql(path, "PRAGMA user_version = 2")
+                Database(locate(path), write=True).close() or sql(path, "PRAGMA user_version = 3")
             ),
-            "format 2, and this release reads 1",
+            "format 3, and this release reads up to 2",
         ),
     ],
 )

@@ -8,13 +8,23 @@ from planpact.temporal import TemporalExecutor, serve
 
 
 @pytest.fixture
-def served(temporal, actions, tmp_path):
+def queue():
+    return str(uuid.uuid4())
+
+
+@pytest.fixture
+def alone(temporal, queue):
+    """A client of that task queue, with no worker."""
+    return lambda store: TemporalExecutor(temporal.address, store=store, task_queue=queue)
+
+
+@pytest.fixture
+def served(temporal, actions, tmp_path, queue):
     """A client, with a worker in the same process, on a task queue of their own."""
-    queue = str(uuid.uuid4())
 
     @asynccontextmanager
-    async def serving(store=tmp_path / "s.db", actions=actions, **options):
-        place = {"store": store, "task_queue": queue}
+    async def serving(store=tmp_path / "s.db", actions=actions, task_queue=queue, **options):
+        place = {"store": store, "task_queue": task_queue}
         options = {"shutdown_ms": 0} | options
         worker = asyncio.ensure_future(serve(temporal.address, actions=actions, **place, **options))
         test = asyncio.current_task()

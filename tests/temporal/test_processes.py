@@ -28,6 +28,15 @@ def act(payload, step) -> int:
 
 actions.register("pay")(act)
 actions.register("send", idempotent=True)(act)
+
+@actions.register("agent", durable=True)
+def agent(payload, step):
+    paid = step.call("pay", {})
+    if not Path("died").exists():
+        Path("died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    step.sleep(300)
+    return [paid, step.call("pay", {})]
 """
 
 
@@ -90,6 +99,19 @@ def test_a_run_survives_the_kill_of_one_of_two_workers(
 
 
 @pytest.mark.services
+@pytest.mark.clauses("DUR-4")
+def test_a_durable_handler_survives_the_kill_of_its_worker_and_repeats_no_call(spawn, tmp_path):
+    (tmp_path / "plan.json").write_text(json.dumps(flow(node("a", "agent"), timeout_ms=600_000)))
+    first = spawn("worker", "--actions", "shop.py")
+    client = spawn("run", "plan.json", "--json")
+    assert first.wait() == -signal.SIGKILL
+    second = spawn("worker", "--actions", "shop.py")
+    answer = json.loads(client.communicate()[0])
+    assert answer["result_payload"] == {"a": [first.pid, second.pid]}
+    assert [name for name, *_ in calls_in(tmp_path)] == ["a[0]", "a[2]"]
+
+
+@pytest.mark.services
 def test_a_worker_that_is_told_to_end_lets_its_attempt_finish_and_ctrl_c_stops_a_run(
     spawn, tmp_path
 ):
@@ -106,8 +128,32 @@ def test_a_worker_that_is_told_to_end_lets_its_attempt_finish_and_ctrl_c_stops_a
     first.terminate()
     spawn("worker", "--actions", "shop.py")
     (tmp_path / "go").touch()
-    assert (first.communicate(), first.returncode) == (("", ""), 0)
+    out, err = first.communicate()
+    assert (out, [it for it in err.splitlines() if "backlog" not in it]) == ("", [])
+    assert first.returncode == 0
     assert (client.wait(), len(calls_in(tmp_path))) == (0, 2)
+
+
+@pytest.mark.services
+@pytest.mark.clauses("TEM-1", "TEM-4")
+def test_the_commands_enqueue_with_a_key_and_a_label_and_a_worker_prunes(spawn, cli, tmp_path):
+    (tmp_path / "plan.json").write_text(json.dumps(flow(node("a", "pay"))))
+    given = "run", "plan.json", "--key", "order-17", "--label", "customer=c9"
+    name = spawn(*given, "--enqueue").communicate()[0].strip()
+    out, err = spawn(*given, "--enqueue").communicate()
+    assert (out.strip(), "no new run is made" in err) == (name, True)
+    assert name[:8] in cli("runs", "list", "--label", "customer=c9", "--status", "queued").stdout
+    assert json.loads(spawn("runs", "backlog", "--json").communicate()[0])["queued"] == 1
+    refused = cli("resume", "order-17", "--actions", "shop.py")
+    assert (refused.returncode != 0, "runs on Temporal" in refused.stderr) == (True, True)
+    first = spawn("worker", "--actions", "shop.py")
+    done = cli("runs", "result", "order-17", "--json")
+    assert (done.returncode, json.loads(done.stdout)["result_payload"]) == (0, {"a": first.pid})
+    assert json.loads(spawn(*given, "--json").communicate()[0])["execution_id"] == name
+    assert len(calls_in(tmp_path)) == 1
+    second = spawn("worker", "--actions", "shop.py", "--retention", "0s")
+    assert any("pruned 1 run(s)" in line for line in second.stderr)
+    assert "pruned" in cli("runs", "result", name).stderr
 
 
 @pytest.mark.parametrize("command", ["run -", "worker"])

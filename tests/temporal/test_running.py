@@ -27,7 +27,7 @@ from planpact.cli.settings import WORKER_DEFAULTS
 from planpact.journal.signing import write_key_pair
 from planpact.steps.file import file_actions
 from planpact.stores.database import Database
-from planpact.stores.opening import place_of
+from planpact.stores.opening import locate
 from planpact.temporal import TemporalExecutor, worker
 from tests.building import ENVIRONMENT, codes, fates, flow, node, plan, retrying, step, uid
 from tests.simulation.plans import random_plan
@@ -48,7 +48,7 @@ async def run(client, document, **given):
 
 def findings(store, **options):
     """Of every journal in it."""
-    with closing(Database(place := place_of(store))) as database:
+    with closing(Database(place := locate(store))) as database:
         journals = [
             list(map(json.loads, database.lines(it.execution_id))) for it in [*database.heads()]
         ]
@@ -356,3 +356,21 @@ async def test_a_worker_with_another_store_runs_nothing(served, calls, temporal,
 def test_the_settings_defaults_are_those_of_the_function():
     parameters = inspect.signature(worker.serve).parameters
     assert {name: parameters[name].default for name in WORKER_DEFAULTS} == WORKER_DEFAULTS
+
+
+@pytest.mark.clauses("OWN-3")
+@in_loop
+async def test_a_waiting_run_goes_on_with_a_worker_whose_schemas_it_fits(served):
+    def paying(**options):
+        made = Actions()
+        made.register("pay", **options)(lambda payload: payload["cents"])
+        return made
+
+    document = flow(node("a", "pay", {"cents": 5}, approval=True))
+    async with served(actions=paying()) as client:
+        handle = await start(client, document)
+        await handle.idle()
+    async with served(actions=paying(payload_schema={"required": ["cents"]})) as client:
+        await client.approve(handle.id, "a", by="ada")
+        result = await (await client.resume(handle.id)).result()
+    assert (result.status, result.result_payload) == ("success", {"a": 5})

@@ -18,8 +18,9 @@ pytestmark = pytest.mark.services
 
 
 async def until(holds):
-    while not holds():
-        await asyncio.sleep(0.01)
+    async with asyncio.timeout(120):
+        while not holds():
+            await asyncio.sleep(0.01)
 
 
 @in_loop

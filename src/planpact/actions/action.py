@@ -1,40 +1,104 @@
-"""An action that has a handler."""
+"""An action that has a handler: calling it, and checking what it returns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
-from planpact.actions.conversion import explain_refusal
+from planpact.actions.annotations.codecs import Codec
+from planpact.actions.annotations.refusals import refusals
+from planpact.actions.context import StepContext
 from planpact.actions.declaration import Declaration
-from planpact.actions.handler import Handler, invalid_output
-from planpact.actions.outcomes import Failure, Output
+from planpact.actions.outcomes import Failure, Output, Traces, describe
 from planpact.actions.secrets import Secrets
-from planpact.documents.problems import Problem, shorten
-from planpact.documents.values import valid_text
+from planpact.documents.problems import Problem, pointer, shorten
+from planpact.documents.schemas import MAX_PROBLEMS, Schema
+from planpact.documents.values import NotJson, Snapshot, TooLarge, thaw
 from planpact.generated.errors import ErrorCode
+
+WhyRefused = Callable[[Mapping[str, Any], Sequence[str]], str | None]
+
+
+class Handler:
+    """`payload_codec` is None where the payload stays a dict."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        takes_step: bool,
+        payload_codec: Codec | None,
+        output_codec: Codec,
+    ) -> None:
+        self.function = function
+        self.takes_step = takes_step
+        self.payload_codec = payload_codec
+        self.output_codec = output_codec
+
+    def argument(self, payload: Mapping[str, Any]) -> Any:
+        """A fresh copy of the payload, as the type that the function takes."""
+        return self.payload_codec.read(thaw(payload)) if self.payload_codec else thaw(payload)
+
+    def call(self, payload: Mapping[str, Any], step: StepContext | None) -> Any:
+        if self.takes_step:
+            return self.function(self.argument(payload), step)
+        return self.function(self.argument(payload))
+
+    def output(self, returned: object, max_bytes: int) -> Output | Failure:
+        """The handler has had its effect, so whatever goes wrong here must not lead to a retry."""
+        codec = self.output_codec
+        try:
+            value = returned if codec.is_plain else codec.unwritten(returned)
+            snapshot = Snapshot(value, max_bytes, codec.scope.lower)
+        except TooLarge as error:
+            message = f"the output {error.excess}"
+            return Failure(ErrorCode.RESOURCE_EXHAUSTED, message, traces=Traces(effect=True))
+        except NotJson as error:
+            return invalid_output(error.path, error.reason)
+        except Exception as error:  # Such as from a mapping that cannot be read.
+            return invalid_output("", describe(error))
+        return Output(snapshot.value, snapshot.size_bytes)
+
+
+def invalid_output(path: str, reason: str) -> Failure:
+    message = f"the output is invalid at {path}" if path else "the output is invalid"
+    return Failure(
+        ErrorCode.INVALID_OUTPUT,
+        f"{message}: {reason}",
+        context={"path": path},
+        traces=Traces(effect=True),
+    )
 
 
 @frozen(eq=False)
 class Action(Declaration):
     handler: Handler
     runs_in: Literal["task", "thread", "process"]
+    read_only_if: Schema | None = field(default=None, kw_only=True)
+    """The payloads with which it has no effect."""
+    allow_list: tuple[str, ...] = field(default=(), kw_only=True)
+    why_refused: WhyRefused | None = field(default=None, kw_only=True)
+
+    def only_reads(self, payload: Mapping[str, Any]) -> bool:
+        return self.read_only_if is not None and self.read_only_if.accepts(payload)
 
     def surely_takes(self, payload: Mapping[str, Any]) -> bool:
-        return self.handler.payload_type is None and self.payload_schema.accepts(payload)
+        return self.handler.payload_codec is None and self.payload_schema.accepts(payload)
 
     def payload_problems(
         self, payload: Mapping[str, Any], at: str = "", unknown: Collection[str] = ()
     ) -> list[Problem]:
         problems = super().payload_problems(payload, at, unknown)
-        if problems or unknown or self.handler.payload_type is None:
+        if problems or unknown or self.handler.payload_codec is None:
             return problems
         try:
             self.handler.argument(payload)
         except Exception as error:  # The payload class's own validators.
-            message = f"{self.name}: {shorten(valid_text(explain_refusal(error)), 300)}"
-            return [Problem(ErrorCode.INVALID_PAYLOAD, at, message)]
-        return []
+            for place, reason in islice(refusals(error, payload), MAX_PROBLEMS):
+                named = shorten(".".join(map(str, place)), 100)
+                message = ": ".join(filter(None, (self.name, named, reason)))
+                problems.append(Problem(ErrorCode.INVALID_PAYLOAD, at + pointer(place), message))
+        return problems
 
     def judge(self, outcome: Output | Failure, secrets: Secrets) -> Output | Failure:
         """With secrets masked. An output that breaks the output schema is a failure."""

@@ -7,11 +7,14 @@ from typing import Any, Protocol
 
 from attrs import field, frozen
 
+from planpact.actions.errors import StepError
 from planpact.actions.secrets import Secrets
-from planpact.documents.values import NotJson, Snapshot
+from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot
 from planpact.exceptions import UsageError
+from planpact.generated.errors import ErrorCode
 
 MAX_COST = 10**18
+MAX_EMIT_BYTES = 64 * 2**10
 
 
 class Expiry:
@@ -31,10 +34,15 @@ class Line(Protocol):
 
     def report_cost(self, amount: Decimal) -> None: ...
 
+    def emit(self, data: Any) -> None: ...
+
     def save_undo(self, data: Any) -> Awaitable[None]:
         """On the run's own event loop it must be awaited. Anywhere else it blocks."""
 
     def call(self, action: str, payload: object) -> Any: ...
+
+    def ask(self, step: Mapping[str, Any]) -> Any:
+        """For what only a durable handler may ask. `step` is written as in a plan."""
 
     def callable_actions(self) -> list[str]: ...
 
@@ -59,6 +67,19 @@ def as_cost(amount: object) -> Decimal:
     raise UsageError(f"a cost is a number from 0 to {MAX_COST:.0e}, not {amount!r}")
 
 
+def as_json(step: Mapping[str, Any], max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
+    """A copy of what a handler asks for."""
+    try:
+        return Snapshot(step, max_bytes).value
+    except NotJson as error:
+        where = error.path.replace("/", ".").removeprefix(".") or "the call"
+        raise StepError(ErrorCode.INVALID_PAYLOAD, f"{where}: {error.reason}") from None
+
+
+def _present(**options: object) -> dict[str, Any]:
+    return {name: each for name, each in options.items() if each is not None}
+
+
 @frozen
 class StepContext:
     execution_id: str
@@ -77,6 +98,8 @@ class StepContext:
     _expiry: Expiry = field(repr=False)
     _secrets: Secrets = field(repr=False)
     _line: Line = field(repr=False)
+    resumed_after_ms: int = 0
+    """If this attempt replaces one that a crash cut short: how long ago that one started."""
 
     def mask(self, text: str) -> str:
         """With the run's secrets masked. For text that the handler will cut, print or log."""
@@ -85,6 +108,18 @@ class StepContext:
     def report_cost(self, amount: float | Decimal) -> None:
         """Adds to what the run has spent, whether or not the attempt goes on to succeed."""
         self._line.report_cost(as_cost(amount))
+
+    def emit(self, data: Any) -> None:
+        """Tells whoever follows the run of this step's progress, as JSON. It is never awaited.
+
+        It is not journalled, and is dropped once the attempt is over or the run is past its limit.
+        """
+        try:
+            copy = Snapshot(data, MAX_EMIT_BYTES).value
+        except NotJson as error:
+            where = f"data{error.path.replace('/', '.')}"
+            raise UsageError(f"progress cannot be emitted: {where}: {error.reason}") from None
+        self._line.emit(copy)
 
     def save_undo(self, data: Any) -> Awaitable[None]:
         """Stores JSON for the action's undo. Call it before the effect; in `async def`, await it.
@@ -97,15 +132,42 @@ class StepContext:
             raise UsageError(f"undo data is JSON: {error.path}: {error.reason}") from None
         return self._line.save_undo(copy)
 
-    def call(self, action: str, payload: Mapping[str, Any] | None = None) -> Any:
+    def call(
+        self,
+        action: str,
+        payload: Mapping[str, Any] | None = None,
+        *,
+        retry: Mapping[str, Any] | None = None,
+        timeout_ms: int | None = None,
+        approval: bool | Mapping[str, Any] | None = None,
+    ) -> Any:
         """Gives another action's output, or raises its StepError. In `async def`, await it.
 
         It is checked and journalled, and tried once, under the host's limits and this timeout.
+        In a durable handler it is a step of the run, and takes those options as a plan's step does.
         """
         if not isinstance(action, str):
             raise UsageError(f"an action is called by its name, not by {action!r}")
         given = {} if payload is None else payload
-        return self._line.call(action, dict(given) if isinstance(given, Mapping) else given)
+        given = dict(given) if isinstance(given, Mapping) else given
+        if options := _present(retry=retry, timeout_ms=timeout_ms, approval=approval):
+            return self._line.ask({"action": action, "payload": given, **options})
+        return self._line.call(action, given)
+
+    def sleep(self, ms: int) -> Any:
+        """In a durable handler, a wait that outlasts a restart. In `async def`, await it."""
+        return self._line.ask({"sleep": {"ms": ms}})
+
+    def receive(
+        self, name: str, timeout_ms: int | None = None, *, schema: Mapping[str, Any] | None = None
+    ) -> Any:
+        """In a durable handler, the data of the oldest signal of that name that no step has taken.
+
+        Raises StepError, with the code SIGNAL_TIMEOUT, if none comes in time. In `async def`, await
+        it.
+        """
+        options = _present(timeout_ms=timeout_ms, schema=schema)
+        return self._line.ask({"receive": {"signal": name, **options}})
 
     def callable_actions(self) -> list[str]:
         """The names that `call` would not refuse."""
@@ -113,7 +175,10 @@ class StepContext:
 
     @property
     def time_left_ms(self) -> int:
-        """Until the first of the step's timeout, the plan's timeout and the deadline."""
+        """Until the first of the step's timeout, the plan's timeout and the deadline.
+
+        A durable handler's clock stops while it waits, so for one this is only ever large or 0.
+        """
         return 0 if self.cancelled else int((self._expiry.at_s - self._expiry.now_s()) * 1000)
 
     @property

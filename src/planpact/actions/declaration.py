@@ -1,20 +1,24 @@
 """What an action says of itself, which is all that checking and scheduling need."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
+from planpact.actions.keys import Keys, has_room
+from planpact.actions.rates import ActionLimit
 from planpact.documents.problems import Problem
 from planpact.documents.schemas import Schema
 from planpact.documents.subschemas import digest, walk, without_prose
 from planpact.expressions.shapes import Shape, of_schema
+from planpact.forking import cached_property
 from planpact.generated.errors import ErrorCode
 
 UNDO_SUFFIX = ":undo"
 """An action that declares an undo brings a second action, with this after its name."""
+PROMISES = {"idempotent": "idempotence", "undo": "undo", "durable": "durability"}
+"""The parts of a fingerprint on which a run's past decisions rest, and what each is called."""
 
 
 @frozen(eq=False)
@@ -25,6 +29,11 @@ class Declaration:
     idempotent: bool
     undo: Literal["declared", "needless"] | None = field(default=None, kw_only=True)
     estimate: Decimal = field(default=Decimal(0), kw_only=True)
+    is_derived: bool = field(default=False, kw_only=True)
+    """Whether the payload's schema comes from the class that the handler takes."""
+    durable: bool = field(default=False, kw_only=True)
+    limit: ActionLimit | None = field(default=None, kw_only=True)
+    """It is the host's, and may change under a run, so the fingerprint leaves it out."""
 
     @cached_property
     def fingerprint(self) -> Mapping[str, Any]:
@@ -34,6 +43,7 @@ class Declaration:
             "output_schema": digest(without_prose(self.output_schema.source)),
             "idempotent": self.idempotent,
             **({"undo": self.undo} if self.undo else {}),
+            **({"durable": True} if self.durable else {}),
         }
 
     @cached_property
@@ -60,6 +70,41 @@ class Declaration:
         """`unknown` points at the values that are yet to be filled in."""
         problems = self.payload_schema.problems(payload, ErrorCode.INVALID_PAYLOAD, at, unknown)
         return [evolve(each, message=f"{self.name}: {each.message}") for each in problems]
+
+    @cached_property
+    def may_warn(self) -> bool:
+        """Whether any payload could get a warning. Most actions' cannot."""
+        source = self.payload_schema.source
+        return self.payload_schema.has_formats or any(map(has_room, dict(walk(source)).values()))
+
+    def payload_warnings(
+        self, payload: Mapping[str, Any], at: str, unknown: Collection[str]
+    ) -> Iterator[Problem]:
+        """Of a payload that fits. `unknown` is as for `payload_problems`."""
+        # A class judges its own fields: it may take a local time, which JSON Schema does not.
+        found = [] if self.is_derived else self.payload_schema.format_warnings(payload, at, unknown)
+        for each in *found, *self._keys.warnings(payload, at, are_dropped=self.is_derived):
+            yield evolve(each, message=f"{self.name}: {each.message}")
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return Keys(self.payload_schema.source)
+
+
+@frozen(eq=False)
+class AsRecorded(Declaration):
+    """Stands for an action that will not be called again. It may be missing, or have changed."""
+
+    recorded: Mapping[str, Any] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, name: str, then: Mapping[str, Any]) -> "AsRecorded":
+        anything, durable = Schema(True), "durable" in then
+        return cls(name, anything, anything, then["idempotent"], recorded=then, durable=durable)
+
+    @property
+    def fingerprint(self) -> Mapping[str, Any]:
+        return self.recorded
 
 
 EXECUTE_PLAN = Declaration(

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from planpact.actions.action import Action
-from planpact.actions.annotations import fields_of
+from planpact.actions.annotations.codecs import Record
+from planpact.actions.annotations.hints import fields_of
 from planpact.actions.declaration import Declaration
-from planpact.actions.handler import defining_function
+from planpact.actions.signature import defining_function
 from planpact.documents.subschemas import subschema_at
 from planpact.documents.values import thaw
 
@@ -28,7 +29,8 @@ def description_of(action: Declaration) -> dict[str, Any]:
     text = payload.get("description", "") if isinstance(payload, dict) else ""
     if isinstance(action, Action):
         text = inspect.cleandoc(defining_function(action.handler.function).__doc__ or text)
-        payload = _with_defaults(payload, action.handler.payload_type)
+        if isinstance(codec := action.handler.payload_codec, Record):
+            payload = _with_defaults(payload, codec.cls)
     return {
         "name": action.name,
         "description": text,
@@ -36,6 +38,8 @@ def description_of(action: Declaration) -> dict[str, Any]:
         "undo": action.undo,
         "runs_in": action.runs_in if isinstance(action, Action) else "executor",
         "estimate": float(action.estimate),
+        "max_parallel": action.limit and action.limit.max_parallel,
+        "rate": action.limit and action.limit.rate,
         "payload_schema": payload,
         "output_schema": action.output_schema.source,
     }

@@ -70,7 +70,7 @@ def classify(error: BaseException, mask: Callable[[str], str] = str) -> Failure:
     frames = [
         valid_text(f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}")
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("planpact.driver")
+        if not frame.f_globals.get("__name__", "").startswith("planpact.runtime")
     ]
     context = {"exception": type(error).__name__, "frames": frames[-_MAX_FRAMES:]}
     if causes := _causes(error, mask):

@@ -2,22 +2,27 @@
 
 import inspect
 import sys
+import warnings
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from attrs import frozen
 
-from planpact.actions.action import Action, UndoAction
-from planpact.actions.annotations import Derivation
+from planpact.actions.action import Action, Handler, UndoAction, WhyRefused
+from planpact.actions.annotations.building import codec_of
+from planpact.actions.annotations.codecs import Codec
 from planpact.actions.context import as_cost
 from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX, Declaration
-from planpact.actions.handler import Handler, Signature, is_async
-from planpact.actions.undo import UNDO_PAYLOAD, undo_handler
+from planpact.actions.rates import ActionLimit
+from planpact.actions.signature import WHAT_IT_TAKES, Signature, is_async
+from planpact.actions.undo import UNDO_PAYLOAD, UndoHandler, undo_handler
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.values import NotJson, Snapshot, thaw
+from planpact.documents.values import NotJson, Snapshot, thaw, valid_text
 from planpact.exceptions import UsageError
+from planpact.expressions import kinds
+from planpact.expressions.shapes import of_schema
 
 F = TypeVar("F", bound=Callable[..., Any])
 JsonSchema = Mapping[str, Any] | bool
@@ -51,6 +56,12 @@ class Actions:
         undo: Callable[..., Any] | Literal[False] | None = None,
         undo_idempotent: bool | None = None,
         estimate: float | Decimal = 0,
+        read_only_if: JsonSchema | None = None,
+        allow_list: Iterable[str] = (),
+        why_refused: WhyRefused | None = None,
+        durable: bool = False,
+        max_parallel: int | None = None,
+        rate: str | None = None,
     ) -> Callable[[F], F]:
         """A decorator that registers a handler, `(payload)` or `(payload, step)`, unchanged.
 
@@ -61,12 +72,33 @@ class Actions:
         `undo` is `(payload, output, step)`, or False where there is no effect to undo. It is as
         idempotent as the action, unless `undo_idempotent` says. `estimate` is what an attempt is
         expected to cost, for a plan's budget.
+
+        `read_only_if` is a schema of the payloads for which the action has no effect. Any handler
+        may call it with one of those, also a handler that is itself idempotent.
+
+        A handler that refuses what its host has not listed can give that `allow_list`, with
+        `why_refused(payload, allow_list)`, which returns a reason or None. A resume is then refused
+        if the run still needs an entry that it began with. The payload may still hold templates.
+
+        A `durable` handler promises that all of its effects go through `step.call`. Each call is
+        then a step of the run. After a crash the handler is entered again from the top, and the
+        calls that it had made are answered from the journal.
+
+        `max_parallel` bounds its attempts in flight, and `rate`, such as "100/min", their starts.
+        Both hold over all the runs and processes of a store. A step that is held back has not
+        started, and that time counts toward no timeout.
         """
         if not isinstance(name, str) or not 1 <= len(name) <= 100 or not name.isprintable():
             raise UsageError(f"an action's name is 1 to 100 printable characters, not {name!r}")
         if name.endswith(UNDO_SUFFIX) or (undo and len(name + UNDO_SUFFIX) > 100):
             raise UsageError(f"{name!r} leaves no name for its undo, which adds {UNDO_SUFFIX}")
-        expected_cost = as_cost(estimate)
+        expected_cost, limit = as_cost(estimate), ActionLimit.of(max_parallel, rate)
+        if durable and (expected_cost or limit or read_only_if is not None or undo is False):
+            raise UsageError(
+                f'action "{name}": a durable handler takes no estimate, max_parallel, rate, '
+                "read_only_if or undo=False. Give those to the actions that it calls"
+            )
+        entries = _entries(allow_list, why_refused)
         if isolation not in (None, "thread", "process"):
             raise UsageError(f'isolation is "thread" or "process", not {isolation!r}')
 
@@ -75,18 +107,30 @@ class Actions:
             try:
                 if isolation == "thread" and is_async(function):
                     raise UsageError("an async handler runs on the event loop, not on a thread")
-                handler, schemas = _inspect(function, payload_schema, output_schema, names)
-                undoing = undo_handler(undo, function, handler, names) if undo else None
+                signature = Signature(function, names)
+                handler, schemas = _inspect(
+                    function, signature, payload_schema, output_schema, names
+                )
+                undoing = undo_handler(undo, handler, names) if undo else None
+                reading = None if read_only_if is None else _compile("read_only_if", read_only_if)
             except (UsageError, NameError) as error:
                 raise UsageError(f'action "{name}": {error}') from None
+            for doubt in _doubts(signature, handler, undoing):
+                warnings.warn(f'action "{name}": {doubt}', stacklevel=2)
             action = Action(
                 name,
                 *schemas,
-                bool(idempotent),
+                bool(idempotent or durable),
                 handler,
                 _runs_in(function, isolation),
                 undo="declared" if undo else None if undo is None else "needless",
                 estimate=expected_cost,
+                read_only_if=reading,
+                allow_list=entries,
+                why_refused=why_refused,
+                is_derived=payload_schema is None,
+                durable=bool(durable),
+                limit=limit,
             )
             self._add(action)
             if undoing:
@@ -154,6 +198,16 @@ def assembled(parts: Iterable[Action], into: Actions | None = None) -> Actions:
     return actions
 
 
+def _entries(allow_list: object, why_refused: object) -> tuple[str, ...]:
+    is_list = isinstance(allow_list, Iterable) and not isinstance(allow_list, str)
+    entries = tuple(cast(Iterable[str], allow_list)) if is_list else ()
+    if not (is_list and all(isinstance(each, str) for each in entries)):
+        raise UsageError(f"allow_list is a list of strings, not {allow_list!r}")
+    if (entries or why_refused is not None) and not callable(why_refused):
+        raise UsageError("an allow_list needs a function, why_refused(payload, allow_list)")
+    return tuple(map(valid_text, entries))
+
+
 def _runs_in(
     function: Callable[..., Any], isolation: str | None
 ) -> Literal["task", "thread", "process"]:
@@ -162,37 +216,53 @@ def _runs_in(
 
 def _inspect(
     function: Callable[..., Any],
+    signature: Signature,
     payload_schema: JsonSchema | None,
     output_schema: JsonSchema | None,
     names: Mapping[str, Any],
 ) -> tuple[Handler, tuple[Schema, Schema]]:
-    signature = Signature(function, names)
     payload_type = signature.payload_type()
-    payload = _derive(payload_type, payload_schema, False, names)
-    output = _derive(signature.output_type(), output_schema, True, names)
+    payload = _codec(payload_type, payload_schema, False, names)
+    output = _codec(signature.output_type(), output_schema, True, names)
     if payload.schema.get("type", "object") != "object":
-        raise UsageError(f"a payload is an object, so it cannot be {payload_type!r}")
-    stays_dict = payload.schema in ({}, {"type": "object"})
-    handler = Handler(
-        function, signature.takes_step, None if stays_dict else payload_type, tuple(output.classes)
-    )
+        raise UsageError(
+            f"a payload is an object, so it cannot be {payload_type!r}. {WHAT_IT_TAKES}"
+        )
+    stays_dict = payload.is_plain and payload.schema in ({}, {"type": "object"})
+    handler = Handler(function, signature.takes_step, None if stays_dict else payload, output)
     return handler, (
-        _compile("payload_schema", payload.schema if payload_schema is None else payload_schema),
-        _compile("output_schema", output.schema if output_schema is None else output_schema),
+        _compile(
+            "payload_schema", payload.whole_schema if payload_schema is None else payload_schema
+        ),
+        _compile("output_schema", output.whole_schema if output_schema is None else output_schema),
     )
 
 
-def _derive(
+def _codec(
     annotation: Any, given: JsonSchema | None, output: bool, names: Mapping[str, Any]
-) -> Derivation:
+) -> Codec:
     try:
-        return Derivation(annotation, output=output, names=names)
+        return codec_of(annotation, names, output=output)
     except UsageError as error:
         # With its schema given, a value that is plain JSON needs no annotation that we can read.
         if given is not None and (output or not inspect.isclass(annotation)):
-            return Derivation(Any)
+            return codec_of(Any, {}, output=output)
         advice = "use JSON types, attrs classes, dataclasses, TypedDicts or pydantic models"
         raise UsageError(f"{error}; {advice}") from None
+
+
+def _doubts(signature: Signature, handler: Handler, undoing: UndoHandler | None) -> Iterator[str]:
+    """What can be registered, but is most likely a mistake."""
+    payload = handler.payload_codec
+    if misunderstanding := signature.misunderstanding():
+        yield f"{misunderstanding}. {WHAT_IT_TAKES}"
+    elif payload and not of_schema(payload.whole_schema).kinds & kinds.OBJECT:
+        yield f"no payload can be {signature.payload_type()!r}. {WHAT_IT_TAKES}"
+    if undoing and (output := undoing.codecs[1]) and output.scope.lost_fields:
+        yield (
+            f"its undo cannot be given its output, which leaves out {output.scope.lost_fields[0]}. "
+            "Give that field a default, or annotate the undo's output as a dict."
+        )
 
 
 def _compile(role: str, source: JsonSchema) -> Schema:

@@ -1,15 +1,16 @@
 """An action's undo, as the handler of an action of its own. A rollback is then an ordinary plan."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from attrs import evolve
 
-from planpact.actions import conversion
-from planpact.actions.annotations import Derivation
-from planpact.actions.handler import Handler, Signature, resolve_annotation
+from planpact.actions.action import Handler
+from planpact.actions.annotations.building import codec_of
+from planpact.actions.annotations.codecs import Codec
 from planpact.actions.outcomes import Failure, Output
+from planpact.actions.signature import resolve_annotation
 from planpact.documents.schemas import Schema
 from planpact.documents.values import thaw
 from planpact.exceptions import UsageError
@@ -29,30 +30,29 @@ UNDO_PAYLOAD = Schema(
 
 
 class UndoHandler(Handler):
-    """`types` are those of the payload and the output; None where one stays JSON."""
+    """`codecs` read the payload and the output of the call to undo; None leaves one as JSON."""
 
-    def __init__(self, function: Callable[..., Any], types: tuple[Any, Any]) -> None:
-        super().__init__(function, True, None, ())
-        self._types = types
-        self._builders = [each and conversion.structurer(each) for each in types]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return UndoHandler, (self.function, self._types)
+    def __init__(self, function: Callable[..., Any], codecs: Sequence[Codec | None]) -> None:
+        super().__init__(function, True, None, codec_of(Any, {}, output=True))
+        self.codecs = codecs
 
     def call(self, payload: Mapping[str, Any], step: Any) -> Any:
-        given = zip(self._builders, (payload["payload"], payload["output"]), strict=True)
-        arguments = [build(thaw(value)) if build else thaw(value) for build, value in given]
+        given = zip(self.codecs, (payload["payload"], payload["output"]), strict=True)
+        arguments = [_argument(codec, thaw(value)) for codec, value in given]
         return self.function(*arguments, evolve(step, undo_data=thaw(payload.get("saved"))))
 
     def output(self, returned: object, max_bytes: int) -> Output | Failure:
         return Output(None, 0)
 
 
+def _argument(codec: Codec | None, value: Any) -> Any:
+    """A loose annotation with no class in it, as `dict` for an output of null, stops no undo."""
+    is_typed = codec and (codec.scope.classes or codec.compiled.accepts(value))
+    return codec.read(value) if codec and is_typed else value
+
+
 def undo_handler(
-    undo: Callable[..., Any],
-    function: Callable[..., Any],
-    handler: Handler,
-    names: Mapping[str, Any],
+    undo: Callable[..., Any], handler: Handler, names: Mapping[str, Any]
 ) -> UndoHandler:
     """A parameter with no annotation gets the type that the action's own handler has."""
     try:
@@ -60,20 +60,12 @@ def undo_handler(
         signature.bind(None, None, None)
     except (TypeError, ValueError):
         raise UsageError("an undo is a function of (payload, output, step)") from None
-    inherited = handler.payload_type, Signature(function, names).output_type()
-    declared = [each.annotation for each in signature.parameters.values()] + [signature.empty]
-    payload, output = (
-        _buildable(
-            own if it is signature.empty else resolve_annotation(undo, dict(names), it), names
-        )
-        for own, it in zip(inherited, declared, strict=False)
-    )
-    return UndoHandler(undo, (payload, output))
-
-
-def _buildable(annotation: Any, names: Mapping[str, Any]) -> Any:
-    """None for plain JSON, and for a type that only a given schema describes."""
-    try:
-        return annotation if Derivation(annotation, names=names).classes else None
-    except UsageError:
-        return None
+    codecs = [handler.payload_codec, handler.output_codec]
+    for position, each in enumerate(list(signature.parameters.values())[:2]):
+        if each.annotation is not signature.empty:
+            annotation = resolve_annotation(undo, names, each.annotation)
+            try:
+                codecs[position] = codec_of(annotation, names, output=position == 1)
+            except UsageError:  # Only a schema that was given describes it.
+                codecs[position] = None
+    return UndoHandler(undo, codecs)

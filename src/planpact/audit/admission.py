@@ -1,15 +1,13 @@
 """Whether a run that was admitted should have been, as far as its journal can tell."""
 
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 from planpact.audit.findings import Tally
 from planpact.audit.links import Record
 from planpact.audit.plan import Document, Plan
 from planpact.audit.standards import Standard
+from planpact.audit.values import misfit
 from planpact.documents.problems import quote
-from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.subschemas import MAX_SUBSCHEMAS, expanded_size
 from planpact.expressions.errors import ExpressionError
 
 
@@ -34,6 +32,8 @@ def admitted_plan(opened: Record, standard: Standard, tally: Tally) -> Plan | No
     if context["execution_id"] != opened["execution_id"]:
         tally.find("ADM-3", "its context is that of another execution")
     _check_context(plan, context, tally)
+    if "given" in opened["body"]:
+        _check_given(plan, opened, tally)
     return plan if _check_steps(plan, opened.get("actions", {}), tally) else None
 
 
@@ -48,18 +48,49 @@ def _stand_in(plan: Document) -> Document:
 def _check_steps(plan: Plan, actions: Document, tally: Tally) -> bool:
     before = tally.counts["conformance"]
     graph = {step.id: [*step.needs, *step.after] for step in plan.steps}
+    for rival in graph.keys() & plan.race_of:
+        graph[rival].append(plan.race_of[rival])
     if len(graph) < len(plan.steps):
         tally.find("ADM-3", "two steps of the admitted plan share an id")
     for step in plan.steps:
         for name in (each for each in graph[step.id] if each not in graph):
             tally.find("ADM-4", f"step {step.id} depends on the unknown step {quote(name)}")
-        if step.action not in actions:
+        if step.action and step.action not in actions:
             tally.find("ADM-7", f"the action {quote(step.action)} was not registered")
+    _check_lists(plan, tally)
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         tally.find("ADM-4", f"the admitted plan has a cycle: {' -> '.join(error.args[1][:20])}")
     return tally.counts["conformance"] == before
+
+
+def _check_lists(plan: Plan, tally: Tally) -> None:
+    """A plan's steps are one list, and those of its `finally` another."""
+    is_final = {step.id: step.is_final for step in plan.steps}
+    if any(is_final.get(name) for name in plan.outputs.names_under("steps")):
+        tally.find("FIN-2", "the plan's outputs read a step of finally")
+    for step in plan.steps:
+        rivals = step.source.get("first_of", ())
+        caught = [step.source["catches"]["step"]] if "catches" in step.source else []
+        if any(name not in is_final or plan.race_of[name] != step.id for name in rivals):
+            tally.find(
+                "RAC-1", f"step {step.id} lists a step that is unknown, or is in another race"
+            )
+        elif any(is_final.get(name, step.is_final) != step.is_final for name in (*rivals, *caught)):
+            tally.find("FIN-2", f"step {step.id} names a step of the other list")
+        elif not step.is_final and any(map(is_final.get, (*step.needs, *step.after))):
+            tally.find("FIN-2", f"step {step.id} waits for a step of finally")
+
+
+def _check_given(plan: Plan, opened: Record, tally: Tally) -> None:
+    steps, given = {step.id: step for step in plan.steps}, opened["body"]["given"]
+    if not ("redrives" in opened or opened["body"]["context"].get("parent_execution_id")):
+        tally.find("GIV-1", "it is given outputs, but redrives no other run")
+    for path in given:
+        step = steps.get(path.partition("/")[0].partition("[")[0])
+        if step is None or step.kind == "first_of":
+            tally.find("GIV-2", f"{quote(path)} is no step that can be given an output")
 
 
 def _check_context(plan: Plan, context: Document, tally: Tally) -> None:
@@ -74,14 +105,5 @@ def _check_context(plan: Plan, context: Document, tally: Tally) -> None:
     used = {name for field in fields for name in field.names_under("secrets")}
     for name in used - {*context.get("secrets", ())}:
         tally.find("SEC-1", f"it was not given the secret {quote(name)}")
-    if "inputs" in plan.source and (problem := _misfit(plan.source["inputs"], context["inputs"])):
+    if "inputs" in plan.source and (problem := misfit(plan.source["inputs"], context["inputs"])):
         tally.find("PLN-5", f"its inputs do not fit the plan's schema: {problem}")
-
-
-def _misfit(schema: Document, inputs: Any) -> str | None:
-    try:
-        if expanded_size(schema) > MAX_SUBSCHEMAS:
-            raise InvalidSchema(f"its references expand past {MAX_SUBSCHEMAS:,} subschemas")
-        return next(map(str, Schema(schema).problems(inputs, "")), None)
-    except InvalidSchema as error:
-        return str(error)

@@ -2,23 +2,26 @@
 
 from collections import Counter
 from decimal import Decimal
+from typing import Any
 
+from planpact.audit.catching import policy_for
 from planpact.audit.findings import Tally
 from planpact.audit.links import Record
-from planpact.audit.plan import CHILD, Document, Plan, Step
-from planpact.audit.tracks import IN_FLIGHT, Course, Track
-from planpact.contracts.model import Contract, Transition
+from planpact.audit.plan import CHILD, MIN_FINALLY_MS, Document, Plan, Step
+from planpact.audit.tracks import RunTrack, Track
+from planpact.contracts.model import Transition
 from planpact.documents.problems import quote
 
 _RESULTS = ("attempt_succeeded", "attempt_partial", "attempt_failed")
 
 
 class Attempts:
-    def __init__(self, plan: Plan, course: Course, contract: Contract, tally: Tally) -> None:
+    def __init__(self, plan: Plan, course: RunTrack, tally: Tally) -> None:
         self.spent = Decimal(0)
-        self._plan, self._course, self._contract, self._tally = plan, course, contract, tally
+        self._plan, self._course, self._tally = plan, course, tally
+        self._finally_ms = plan.finally_ms(plan.timeout_ms)
         self._busy: Counter[str] = Counter()
-        """The states of the steps and items that may hold a slot."""
+        """What the steps and items that may hold a slot are doing."""
 
     def check(self, track: Track, step: Step, record: Record, transition: Transition) -> None:
         """Before the track has changed."""
@@ -31,66 +34,87 @@ class Attempts:
             self._check_start(track, step, record)
         elif "start_backoff" in transition.effects:
             self._check_backoff(track, step.retry, record.get("wait_ms", 0))
-        if track.state == "running" and event in (*_RESULTS, "attempt_expired"):
+        if track.meta["attempt"] == "live" and event in (*_RESULTS, "attempt_expired"):
             self._check_timeout(track, step, record)
-        timed_out = track.state == "stopping" and event == "attempt_failed"
-        if timed_out and not (self._is_idempotent(step) or "unanswered" in record):
+        timed_out = track.meta["attempt"] == "timed_out" and event == "attempt_failed"
+        if timed_out and not (self._is_idempotent(track) or "unanswered" in record):
             self._tally.find("FLW-8", f"step {track.address} timed out, and so is unanswered")
-        if event in ("attempt_partial", "child_blocked") and step.action != CHILD:
+        is_durable = self._course.is_durable(track)
+        if is_durable and event in ("attempt_succeeded", "attempt_partial"):
+            fell_short = any(it.status == "partial" and not it.is_dismissed for it in track.parts)
+            if fell_short != (event == "attempt_partial"):
+                self._tally.find("DUR-2", f"step {track.address} is partial exactly if a call is")
+        elif event in ("attempt_partial", "child_blocked") and not (
+            is_durable or step.action == CHILD
+        ):
             self._tally.find("SUB-2", f"step {track.address} has no child plan")
-        if step.action != CHILD or self._plan.version == 1:
-            self._busy[track.state] -= 1
-            self._busy[transition.target] += 1
+        if not (step.action == CHILD or is_durable) or self._plan.version == 1:
+            for meta, change in (track.meta, -1), (self._course.meaning(transition.target), 1):
+                self._busy["attempt" if meta["attempt"] != "none" else meta["waits_for"]] += change
 
-    def _is_idempotent(self, step: Step) -> bool:
-        return bool(self._course.opened["actions"][step.action]["idempotent"])
+    def _is_idempotent(self, track: Track) -> bool:
+        return bool(self._course.action_of(track)["idempotent"])
 
     def _facts(self, track: Track, step: Step, record: Record) -> dict[str, tuple[str, object]]:
         """What the plan makes of each, with its clause."""
         if "facts" not in record:
             return {}
-        kind = "idempotent" if self._is_idempotent(step) else "other"
+        kind = "idempotent" if self._is_idempotent(track) else "other"
         facts: dict[str, tuple[str, object]] = {
-            "policy": ("POL-2", step.on_failure),
+            "policy": policy_for(track, step, record, self._plan, self._course),
             "idempotent": ("OWN-5", kind == "idempotent"),
+            "plan_version": ("FLW-9", str(self._plan.version)),
         }
-        if track.state == "running":
-            facts["action"] = "FLW-9", "child" if step.action == CHILD else kind
+        if track.meta["attempt"] == "live":
+            clause = "RAC-4" if record["event"] == "dismissed" else "FLW-9"
+            facts["action"] = clause, "child" if step.action == CHILD else kind
         if "severity" in record["facts"]:
             facts["severity"] = "POL-1", record["body"]["error"]["severity"]
         if record["event"] == "attempt_failed":
             clause, code = "POL-4" if self._plan.version == 1 else "FLW-5", record["error_code"]
-            remain = track.attempts < step.retry["max_attempts"] and not self._course.is_failing
-            facts["attempts_remain"] = clause, remain
-            facts["covered"] = clause, self._cover(track, step, record)
-            if track.state == "stopping":
+            facts |= self._of_failure(track, step, record, clause)
+            if track.meta["attempt"] == "timed_out":
                 is_listed = self._plan.version == 2 or code in self._plan.listed_codes
-                rule = self._contract.errors["STEP_TIMEOUT"]
+                rule = self._course.standard.contract.errors["STEP_TIMEOUT"]
                 facts["severity"] = "TIM-3", rule.severity_if_listed if is_listed else rule.severity
         return facts
 
-    def _cover(self, track: Track, step: Step, record: Record) -> str:
+    def _of_failure(
+        self, track: Track, step: Step, record: Record, clause: str
+    ) -> dict[str, tuple[str, object]]:
+        """The first release recorded only the two that the contract now derives from the others."""
         code, codes = record["error_code"], step.retry.get("codes")
-        rule = self._contract.errors.get(code)
+        rule = self._course.standard.contract.errors.get(code)
         marked = (
             track.abandoned or track.rolled_back or record.keys() & {"abandoned", "rolled_back"}
         )
-        if (rule and not rule.retryable) or (step.action == CHILD and marked):
-            return "never"
-        return "implied" if codes is None else "named" if code in codes else "never"
+        facts: dict[str, Any] = {
+            "codes": "all" if codes is None else "named" if code in codes else "others",
+            "retryable": rule is None or rule.retryable,
+            "child_spent": step.action == CHILD and bool(marked),
+            "attempts_left": track.attempts < step.retry["max_attempts"],
+            "halting": self._course.is_failing or track.is_dismissed,
+        }
+        is_covered = facts["retryable"] and not facts["child_spent"] and facts["codes"] != "others"
+        facts["covered"] = ("implied" if codes is None else "named") if is_covered else "never"
+        facts["attempts_remain"] = facts["attempts_left"] and not facts["halting"]
+        return {name: (clause, value) for name, value in facts.items()}
 
     def _check_start(self, track: Track, step: Step, record: Record) -> None:
         find, plan, who = self._tally.find, self._plan, f"step {track.address}"
-        in_flight = sum(self._busy[each] for each in IN_FLIGHT)
+        in_flight = self._busy["attempt"]
         if plan.version == 1:
-            waiting = self._busy["backoff"] + self._busy["draining"] - (track.attempts > 0)
+            waiting = self._busy["backoff"] + self._busy["abandoned_attempt"]
+            waiting += self._busy["permit"] + self._busy["limit"]
+            waiting -= track.doing in ("backoff", "abandoned_attempt")
             if in_flight or waiting:
                 find("RUN-2", f"{who} starts while another step has the turn")
         elif in_flight >= plan.max_parallel:
             find("FLW-1", f"{who} starts with {in_flight} attempt(s) in flight already")
         if ("child" in record) != (step.action == CHILD):
             find("SUB-1", f"{who} names a child exactly if its action is {CHILD}")
-        if "budget" in plan.source and self.spent > Decimal(str(plan.source["budget"])):
+        has_budget = "budget" in plan.source and not step.is_final
+        if has_budget and self.spent > Decimal(str(plan.source["budget"])):
             find("BUD-2", f"{who} starts with {self.spent} spent, which is past the budget")
         self._check_run_is_in_time(record, f"{who} starts")
 
@@ -108,8 +132,9 @@ class Attempts:
     def _check_timeout(self, track: Track, step: Step, record: Record) -> None:
         if track.watch is None:
             return
-        own, who = step.source.get("timeout_ms"), f"attempt {track.attempts} of {track.address}"
-        limit, slack = own or self._plan.timeout_ms, track.watch.slack + 2 * self._course.resumes
+        own, who = step.timeout_ms, f"attempt {track.attempts} of {track.address}"
+        default = max(self._plan.timeout_ms, MIN_FINALLY_MS if step.is_final else 0)
+        limit, slack = own or default, track.watch.slack + 2 * self._course.resumes
         took = track.watch.elapsed(self._course.now) - record.get("delay_ms", 0)
         if took < -slack:
             self._tally.find("TIM-7", f"the handler of {who} was called after it had ended")
@@ -130,17 +155,31 @@ class Attempts:
         """Of the plan's timeout, and until the deadline; and by how much the first may be out."""
         course = self._course
         deadline = course.opened["body"]["context"].get("deadline_ms", float("inf"))
+        limit = self._plan.timeout_ms
+        if course.verdict:
+            limit, deadline = self._finally_ms, float("inf")
         if course.watch is None:
             return float("inf"), deadline - record["at"], 0
-        left = self._plan.timeout_ms - course.watch.elapsed(course.now)
+        left = limit - course.watch.elapsed(course.now)
         return left, deadline - record["at"], course.watch.slack + 2 * course.resumes
 
     def _check_run_is_in_time(self, record: Record, what: str) -> None:
         left, until_deadline, slack = self._time_left(record)
-        if left < -slack:
+        if left < -slack and self._course.verdict:
+            self._tally.find("FIN-4", f"{what} {-left} ms after the time limit of finally")
+        elif left < -slack:
             self._tally.find("TIM-4", f"{what} {-left} ms after the plan's timeout")
         elif until_deadline < 0:
             self._tally.find("TIM-4", f"{what} {-until_deadline} ms after the deadline")
+
+    def check_finally_limit(self, record: Record) -> None:
+        left, _, slack = self._time_left(record)
+        if not self._timeout_is_certain:
+            slack += self._finally_ms - self._plan.finally_ms(0)
+        if left > slack or record["body"]["error"]["error_code"] != "FINALLY_TIMEOUT":
+            self._tally.find(
+                "FIN-4", "the steps of finally are stopped before FINALLY_TIMEOUT is due"
+            )
 
     def check_limit(self, record: Record) -> None:
         left, until_deadline, slack = self._time_left(record)

@@ -1,14 +1,16 @@
-"""Auditing many journals: each on its own, and then against the others and the index."""
+"""Auditing many journals: each on its own, and then against the others and the indexes."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from typing import Any
 
-from planpact.audit.crosschecks import check_claims, check_rivals
-from planpact.audit.examining import Examination, Terms
+from planpact.audit.crosschecks import check_claims, check_receipts, check_rivals
+from planpact.audit.examining import AuditOptions, Examination
 from planpact.audit.findings import Report
 from planpact.audit.index import Index
 from planpact.audit.ledger import Ledger, Seen
+from planpact.audit.links import Record
 from planpact.audit.rules import load_rules
 from planpact.audit.sources import Journal, Source, source_of
 from planpact.audit.standards import Standards
@@ -21,34 +23,48 @@ FilePath = str | os.PathLike[str]
 def audit_journals(
     journals: Iterable[Journal],
     *,
-    key: Key | None = None,
-    index: FilePath | None = None,
-    rules: FilePath | None = None,
+    key: Key | Iterable[Key] | None = None,
+    index: FilePath | Iterable[FilePath] | None = None,
+    rules: FilePath | Iterable[FilePath] | None = None,
     contracts: Iterable[FilePath] = (),
 ) -> Iterator[Report]:
     """A report for each journal, in order; then for an index at fault, and each run that is gone.
 
     A journal is the path of an export, or its records. Whatever is wrong with one is a finding.
+    `key`, `index` and `rules` each take one, or a list. A signature by any of the keys will do.
     A key, rules or a contract that cannot be read raise UsageError or InvalidDocument at once.
     """
     if isinstance(journals, str | os.PathLike) or isinstance(contracts, str | os.PathLike):
         raise UsageError("journals and contracts are lists, even of one")
-    return Batch(key, index, rules, contracts).reports(journals)
+    keys, indexes = _several("key", key), _several("index", index)
+    return Batch(keys, indexes, _several("rules", rules), contracts).reports(journals)
+
+
+def _several(name: str, given: object) -> list[Any]:
+    if given is None:
+        return []
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [given]
+    if not (listed := list(given)):  # As from a pattern that matched no file.
+        raise UsageError(f"{name} is an empty list, which would check nothing; None asks for that")
+    return listed
+
+
+def _each_once(paths: Iterable[FilePath]) -> list[FilePath]:
+    return list({os.path.realpath(each): each for each in paths}.values())
 
 
 class Batch:
     def __init__(
         self,
-        key: Key | None,
-        index: FilePath | None,
-        rules: FilePath | None,
+        keys: Iterable[Key],
+        indexes: Iterable[FilePath],
+        rules: Iterable[FilePath],
         contracts: Iterable[FilePath],
     ) -> None:
-        verifier = None if key is None else Verifier(key)
-        self._terms = Terms(
-            Standards(contracts), verifier, [] if rules is None else load_rules(rules)
-        )
-        self._index_path = index
+        verifiers = {each.name: each for each in map(Verifier, keys)}
+        self._options = AuditOptions(Standards(contracts), verifiers, load_rules(_each_once(rules)))
+        self._index_paths = _each_once(indexes)
 
     def reports(
         self,
@@ -59,27 +75,40 @@ class Batch:
     ) -> Iterator[Report]:
         """The first comes once every journal has been read."""
         with closing(Ledger()) as ledger:
-            path = self._index_path
-            index = None if path is None else Index(path, self._terms.key, ledger)
+            paths, keys = self._index_paths, self._options.keys
+            indexes = [
+                Index(number, path, keys, ledger, is_alone=len(paths) == 1)
+                for number, path in enumerate(paths)
+            ]
             for number, journal in enumerate(journals, 1):
-                self._examine(number, source_of(journal, number), ledger, index)
+                self._examine(number, source_of(journal, number), ledger, indexes)
                 on_journal(number)
             for number, tally in ledger.tallies():
-                check_claims(number, tally, ledger, self._terms.rules, is_whole_store)
+                check_claims(number, tally, ledger, self._options.rules, is_whole_store)
+                check_receipts(number, tally, ledger)
                 yield tally.report()
-            yield from index.reports() if index else ()
+            for index in indexes:
+                yield from index.reports()
 
-    def _examine(self, number: int, source: Source, ledger: Ledger, index: Index | None) -> None:
-        examination = Examination(source, self._terms)
+    def _examine(
+        self, number: int, source: Source, ledger: Ledger, indexes: Sequence[Index]
+    ) -> None:
+        examination = Examination(source, self._options)
         tally, links = examination.tally, examination.links
-        examination.run(index.watcher(tally) if index else lambda record: None)
+        watchers = [index.watcher(tally) for index in indexes]
+
+        def watch(record: Record) -> None:
+            for each in watchers:
+                each(record)
+
+        examination.run(watch)
         seen = None
         if tally.execution_id:
             seal = links.seal["hash"] if links.seal and links.is_intact else None
             redrives, is_followed = examination.opened.get("redrives"), bool(examination.relations)
             seen = Seen(tally.execution_id, number, tally.source, seal, redrives, is_followed)
             check_rivals(seen, tally, ledger)
-            if index and links.is_intact:
+            for index in indexes if links.is_intact else ():
                 index.check_length(tally)
         told = {"execution_id": tally.execution_id, "status": tally.outcome}
         if links.seal and links.is_intact and source.listed not in (None, told):

@@ -8,7 +8,8 @@ from planpact.audit.ledger import Ledger, Seen
 from planpact.audit.relations import Claim, differences
 from planpact.audit.rules import Rule, unchecked
 
-_KINDS = {"SUB-2": "child", "UND-4": "rollback", "RED-1": "predecessor", "RED-2": "source"}
+_KINDS = {"SUB-2": "child", "UND-4": "rollback", "RED-1": "predecessor", "GIV-2": "predecessor"}
+_KINDS |= dict.fromkeys(("RED-2", "RDR-1", "RDR-2", "RDR-3", "EDT-1", "GIV-1"), "source")
 
 
 def check_rivals(seen: Seen, tally: Tally, ledger: Ledger) -> None:
@@ -54,12 +55,30 @@ def check_claims(
             tally.find("BUD-1", message, record=tally.records - 1)
 
 
+def check_receipts(number: int, tally: Tally, ledger: Ledger) -> None:
+    """A run and its descendants have one inbox, and take each signal once between them."""
+    signals, own = ledger.shown(number, "signals"), tally.execution_id
+    if not (signals and signals["taken"] and own):
+        return
+    line, above = [own], signals["above"]
+    while isinstance(above, str) and above not in line:
+        line.append(above)
+        shown = (
+            ledger.shown(it.number, "signals") for it in ledger.journals("execution_id", above)
+        )
+        above = next((each["above"] for each in shown if each), None)
+    for receipt, record in signals["taken"]:
+        if (taker := ledger.first_taker(line[-1], receipt, own)) != own:
+            tally.find("WAI-3", f"{taker} has also taken the signal {receipt}", record=record)
+
+
 def _note_absence(claim: Claim, reason: str, tally: Tally, rules: Sequence[Rule]) -> None:
     """Calls were made there, which a rule about calls has not seen."""
     tally.skip(f"{claim.clause}: {reason}")
-    for rule in rules if claim.clause != "RED-1" else ():
-        if rule.each == "call" and not any(it.rule == rule.id for it in tally.findings):
-            unchecked(rule.id, reason, claim.record, tally)
+    reported = {it.rule for it in tally.findings}
+    for rule in rules if _KINDS[claim.clause] != "predecessor" else ():
+        if rule.each == "call" and rule.id not in reported:
+            unchecked(rule, reason, claim.record, tally)
 
 
 def _compare(
@@ -68,11 +87,8 @@ def _compare(
     """Returns what the other journal shows."""
     shown = ledger.shown(seen.number, claim.part)
     if shown is None and seen.seal:
-        tally.find(
-            claim.clause,
-            f"{other} has no success of that call with the hash that is cited",
-            record=claim.record,
-        )
+        message = f"{other} has no such ending of that call with the hash that is cited"
+        tally.find(claim.clause, message, record=claim.record)
     elif differing := ", ".join(differences(claim.facts or {}, shown or {})):
         message = f"the journal of {other} differs from it in: {differing}"
         tally.find(claim.clause, message, record=claim.record)

@@ -1,6 +1,6 @@
 """The audit of one journal, on its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from planpact.audit.findings import MAX_FINDINGS, Tally
@@ -21,18 +21,18 @@ _WITHHELD = (
 )
 
 
-class Terms(NamedTuple):
+class AuditOptions(NamedTuple):
     standards: Standards
-    key: Verifier | None
+    keys: Mapping[str, Verifier]
     rules: Sequence[Rule]
 
 
 class Examination:
-    def __init__(self, source: Source, terms: Terms) -> None:
+    def __init__(self, source: Source, options: AuditOptions) -> None:
         self.tally = Tally(source.name)
         self.links = Links(source.lines, self.tally)
         self.opened: Record = {}
-        self._terms = terms
+        self._options = options
         self._audit: RunAudit | InstanceAudit | None = None
         self._records: list[Record] = []
         self._at = 0
@@ -53,12 +53,12 @@ class Examination:
             self._with_body |= "body" in record
             if "body_digest" in record and "body" not in record and self._withheld_at is None:
                 self._withheld_at = tally.position
-            self._records += [record] if self._terms.rules else []
+            self._records += [record] if self._options.rules else []
             if self._is_following:
                 self._is_following = self._follows(record)
         if links.seal and isinstance(outcome := links.seal.get("status"), str):
             tally.outcome = quote(outcome).strip('"')
-        links.check_signature(self._terms.key)
+        links.check_signature(self._options.keys)
         if self._audit and self._is_following and links.is_intact:
             tally.checked.add("conformance")
         elif tally.records:
@@ -68,11 +68,11 @@ class Examination:
             if self._with_body:
                 message = "its body is withheld, and those of other records are not"
                 tally.find("AUD-5", message, "completeness", record=self._withheld_at)
-        if self._terms.rules:
+        if self._options.rules:
             is_whole = "conformance" in tally.checked
             course = self._audit.course if isinstance(self._audit, RunAudit) else None
             subjects = subjects_of(self._records, course) if is_whole else None
-            apply_rules(self._terms.rules, subjects, tally)
+            apply_rules(self._options.rules, subjects, tally)
 
     def _follows(self, record: Record) -> bool:
         try:
@@ -86,7 +86,7 @@ class Examination:
         return self.tally.counts["conformance"] <= MAX_FINDINGS
 
     def _open(self, record: Record) -> None:
-        tally, standards = self.tally, self._terms.standards
+        tally, standards = self.tally, self._options.standards
         if record.get("kind") != "opened":
             advice = "; give an index with --index" * (record.get("kind") == "index")
             tally.find("JRN-5", f"the first record is not opened{advice}")
@@ -106,11 +106,22 @@ class Examination:
             if not isinstance(record.get("body", {}).get("context", {}), dict):
                 tally.find("JRN-4", "its context is not an object")
                 raise Lost
-            self._audit = RunAudit(record, standard, tally)
+            self._audit = RunAudit(record, standard, standards, tally)
         else:
             self._audit = InstanceAudit(record, standard, standards, tally)
 
     def _take(self, record: Record) -> None:
+        if isinstance(self._audit, RunAudit):
+            # An adoption is itself a record of the contract that it names.
+            is_adoption = record.get("kind") == "adopted"
+            adopted = self._options.standards.find(record, self.tally) if is_adoption else None
+            if is_adoption and adopted is None:
+                raise Lost
+            self._format = (
+                adopted
+                if adopted and "record" in adopted.contract.definitions
+                else self._audit.course.standard
+            )
         self._check_envelope(record)
         if self._audit:
             self._audit.take(record)

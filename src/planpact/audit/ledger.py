@@ -20,7 +20,11 @@ _TABLES = """
     CREATE TABLE claims (number INTEGER, claim TEXT);
     CREATE INDEX by_claimant ON claims (number);
     CREATE TABLE listed (
-        execution_id TEXT PRIMARY KEY COLLATE NOCASE, records INTEGER, head TEXT, pruned_at INTEGER
+        list INTEGER, execution_id TEXT COLLATE NOCASE, records INTEGER, head TEXT,
+        pruned_at INTEGER, PRIMARY KEY (list, execution_id)
+    );
+    CREATE TABLE receipts (
+        root TEXT COLLATE NOCASE, receipt TEXT, taker TEXT, PRIMARY KEY (root, receipt)
     );
     PRAGMA cache_size = -1000;
 """
@@ -76,18 +80,29 @@ class Ledger:
         query = "SELECT facts FROM shown WHERE number = ? AND part = ?"
         return next((json.loads(it) for (it,) in self._execute(query, (number, part))), None)
 
-    def list_run(self, execution_id: str, records: int, head: str, pruned_at: int | None) -> None:
-        row = execution_id, records, head, pruned_at
-        self._execute("REPLACE INTO listed VALUES (?, ?, ?, ?)", row)
+    def first_taker(self, root: str, receipt: int, taker: str) -> str:
+        """Of that signal, among the executions under `root`. It is `taker` if there was none."""
+        self._execute(
+            "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", (root, str(receipt), taker)
+        )
+        query = "SELECT taker FROM receipts WHERE root = ? AND receipt = ?"
+        return str(self._execute(query, (root, str(receipt))).fetchone()[0])
 
-    def listed(self, execution_id: str) -> tuple[int, str] | None:
-        query = "SELECT records, head FROM listed WHERE execution_id = ?"
-        found: tuple[int, str] | None = self._execute(query, (execution_id,)).fetchone()
+    def list_run(
+        self, index: int, execution_id: str, records: int, head: str, pruned_at: int | None
+    ) -> None:
+        row = index, execution_id, records, head, pruned_at
+        self._execute("REPLACE INTO listed VALUES (?, ?, ?, ?, ?)", row)
+
+    def listed(self, index: int, execution_id: str) -> tuple[int, str] | None:
+        query = "SELECT records, head FROM listed WHERE list = ? AND execution_id = ?"
+        found: tuple[int, str] | None = self._execute(query, (index, execution_id)).fetchone()
         return found
 
-    def listed_and_absent(self) -> Iterator[tuple[str, int, int | None]]:
+    def listed_and_absent(self, index: int) -> Iterator[tuple[str, int, int | None]]:
         return self._execute(
-            """SELECT execution_id, records, pruned_at FROM listed WHERE NOT EXISTS
+            """SELECT execution_id, records, pruned_at FROM listed WHERE list = ? AND NOT EXISTS
             (SELECT 1 FROM journals WHERE journals.execution_id = listed.execution_id)
-            ORDER BY rowid"""
+            ORDER BY rowid""",
+            (index,),
         )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -109,9 +109,10 @@ class Links:
             if _sha256(salted) != record.get("body_digest"):
                 self._break("JRN-11", "its body does not have its digest")
 
-    def check_signature(self, key: Verifier | None) -> None:
+    def check_signature(self, keys: Mapping[str, Verifier]) -> None:
+        """`keys` are by name. Any one of them will do."""
         tally, seal = self._tally, self.seal
-        if key is None:
+        if not keys:
             tally.skip("authenticity: no key was given, so it may have been rewritten whole")
             return
         if seal is None:
@@ -120,10 +121,10 @@ class Links:
         tally.checked.add("authenticity")
         if "signature" not in seal:
             tally.find("AUD-3", "the seal is not signed", "authenticity")
-        elif seal.get("signer") != key.name:
-            message = f"the seal is signed by another key, {quote(seal.get('signer'))}"
+        elif not isinstance(signer := seal.get("signer"), str) or signer not in keys:
+            message = f"the seal is signed by another key, {quote(signer)}"
             tally.find("AUD-3", message, "authenticity")
-        elif not key.accepts(seal):
+        elif not keys[signer].accepts(seal):
             message = "the signature does not fit: it was changed after it was signed"
             tally.find("JRN-17", message, "authenticity")
         elif not self.is_intact:

@@ -1,6 +1,8 @@
 """The auditor's own rules: reading their file, and applying them to a journal."""
 
 import os
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -47,11 +49,25 @@ class Rule(NamedTuple):
     each: str
     when: Formula | None
     require: Formula
+    where: str = ""
+    """Names its file, if a rule in another file has its id."""
+
+    @property
+    def called(self) -> str:
+        return f"the rule {quote(self.id)}{self.where}"
 
 
-def load_rules(path: str | os.PathLike[str]) -> list[Rule]:
-    """Raises InvalidDocument, with every problem."""
+def load_rules(paths: Sequence[str | os.PathLike[str]]) -> list[Rule]:
+    """Raises InvalidDocument, with every problem of the first file that has one."""
+    found = [(rule, os.fspath(path)) for path in paths for rule in _rules_in(path)]
+    uses = Counter(rule.id for rule, _ in found)
+    return [it._replace(where=f" of {path}") if uses[it.id] > 1 else it for it, path in found]
+
+
+def _rules_in(path: str | os.PathLike[str]) -> list[Rule]:
     document = read_file(path)
+    for doubt in document.warnings:  # Such as a rule whose end YAML takes for a comment.
+        warnings.warn(str(doubt), stacklevel=1)
     problems = Schema(_FILE).problems(document.value, _CODE)
     rules: dict[str, Rule] = {}
     for index, source in enumerate([] if problems else document.value["rules"]):
@@ -98,16 +114,16 @@ def _needs_bodies(path: Path) -> bool:
 def apply_rules(rules: Sequence[Rule], subjects: Subjects | None, tally: Tally) -> None:
     """`subjects` is None for a journal that could not be followed."""
     for rule in rules:
-        tally.rules_applied[rule.id] = 0
+        tally.rules_applied[rule.id + rule.where] = 0
         if subjects is None:
-            unchecked(rule.id, "the journal cannot be followed", 0, tally)
+            unchecked(rule, "the journal cannot be followed", 0, tally)
         else:
             _apply(rule, subjects, tally)
 
 
-def unchecked(rule: str, reason: str, record: int, tally: Tally) -> None:
-    message = f"the rule {quote(rule)} could not be checked: {reason}"
-    tally.find("AUD-6", message, record=record, rule=rule)
+def unchecked(rule: Rule, reason: str, record: int, tally: Tally) -> None:
+    message = f"{rule.called} could not be checked: {reason}"
+    tally.find("AUD-6", message, record=record, rule=rule.id)
 
 
 def _apply(rule: Rule, subjects: Subjects, tally: Tally) -> None:
@@ -121,7 +137,7 @@ def _apply(rule: Rule, subjects: Subjects, tally: Tally) -> None:
     before = len(tally.findings)
     for position, called, subject in cases:
         if len(tally.findings) - before >= MAX_FINDINGS:
-            tally.skip(f"the rule {quote(rule.id)}, past its first {MAX_FINDINGS} findings")
+            tally.skip(f"{rule.called}, past its first {MAX_FINDINGS} findings")
             return
         own = {**scope, rule.each: subject}
         try:
@@ -129,14 +145,14 @@ def _apply(rule: Rule, subjects: Subjects, tally: Tally) -> None:
                 continue
             holds = _holds(rule.require, own, subjects)
         except ExpressionError as error:
-            unchecked(rule.id, str(error), position, tally)
+            unchecked(rule, str(error), position, tally)
             if subjects.is_withheld:  # It would say the same of each.
                 return
             continue
-        tally.rules_applied[rule.id] += 1
+        tally.rules_applied[rule.id + rule.where] += 1
         if not holds:
             said = rule.description or f"it requires {rule.require.text}"
-            message = f"{called} breaks the rule {quote(rule.id)}: {said}"
+            message = f"{called} breaks {rule.called}: {said}"
             tally.find("AUD-6", message, record=position, rule=rule.id)
 
 

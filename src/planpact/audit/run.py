@@ -5,31 +5,39 @@ record against the plan.
 """
 
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
 from planpact.audit.findings import Tally
 from planpact.audit.instance import Lost
 from planpact.audit.links import Record
 from planpact.audit.reading import Reading
 from planpact.audit.relations import Relations
-from planpact.audit.standards import Standard
+from planpact.audit.standards import Standard, Standards
 from planpact.audit.stepping import Stepping
-from planpact.audit.tracks import HAS_OUTPUT, WENT_WELL, Course, Stopwatch, Track
+from planpact.audit.tracks import HAS_OUTPUT, LONG_WAITS, WENT_WELL, RunTrack, Stopwatch, Track
 from planpact.documents.problems import quote
 
 _PATHS = {"success": "OUT-4", "partial": "OUT-5", "failure": "OUT-6"}
 _OUTCOMES = {"all": "OUT-1", "some": "OUT-2", "none": "OUT-3"}
-_IN_FLIGHT = "running", "stopping", "cancelling"
 _INNER_DATA = {"start": "payload", "saved": "saved"}
 
 
+def _promises(actions: Mapping[str, Any]) -> Record:
+    keys = "idempotent", "undo", "durable"
+    return {name: [each.get(key) for key in keys] for name, each in actions.items()}
+
+
 class RunAudit:
-    def __init__(self, opened: Record, standard: Standard, tally: Tally) -> None:
-        self._standard, self._tally = standard, tally
-        self._machine = standard.contract.machines["execution"]
-        self.course = Course(opened, self._machine.initial)
-        self._stepping = Stepping(self.course, standard, tally)
-        self.relations = Relations(opened, tally)
-        self.reading = Reading(self.course, standard, tally) if "body" in opened else None
+    def __init__(
+        self, opened: Record, standard: Standard, standards: Standards, tally: Tally
+    ) -> None:
+        self._standards, self._tally = standards, tally
+        initial = standard.contract.machines["execution"].initial
+        self.course = RunTrack(opened, standard, opened.get("actions", {}), initial)
+        self._stepping = Stepping(self.course, tally)
+        self.relations = Relations(self.course, tally)
+        self.reading = Reading(self.course, tally) if "body" in opened else None
         self._before = opened
         self._agenda: deque[str] = deque()
         """The lifecycle actions that are yet to be recorded."""
@@ -41,24 +49,50 @@ class RunAudit:
         course, kind = self.course, record["kind"]
         if "body_digest" in record and "body" not in record:
             self.reading = None
-        if record.get("event") == "recovered":
+        is_adopted = self._before["kind"] == "adopted"
+        if kind == "adopted" or record.get("event") == "recovered":
             course.absent_ms += record["at"] - self._before["at"]
-            course.resumes += 1
-        course.now = record["at"] - course.absent_ms
+            course.resumes += not is_adopted
+        elif is_adopted and not course.outcome:
+            self._tally.find("UPG-2", "a contract is adopted, but no new owner has the run")
+        course.at, course.now = record["at"], record["at"] - course.absent_ms
         if self._has_result and kind not in ("action", "seal"):
             self._tally.find("OUT-9", f"a {kind} record follows the result")
         elif kind == "transition" and record["machine"] == "execution" and "step" not in record:
             self._take_transition(record)
         elif "step" in record and record.get("machine", "step") == "step":
             self._take_step(record)
+        elif kind == "adopted":
+            self._adopt(record)
         elif kind in ("action", "result", "seal"):
             self._take_ending(record)
         else:
             self._tally.find("JRN-5", f"this {kind} record has no place in the journal of a run")
         self._before = record
 
+    def _adopt(self, record: Record) -> None:
+        """From here on, the journal is judged by another contract."""
+        course, find = self.course, self._tally.find
+        if (standard := self._standards.find(record, self._tally)) is None:
+            raise Lost
+        then, now, actions = course.standard.contract, standard.contract, record.get("actions", {})
+        if now.name != then.name or now.version < then.version:
+            find("UPG-2", f"it goes on under {now.name} {now.version}, which is no successor")
+            raise Lost
+        kept = [("execution", course.state), *(("step", each.state) for each in course.tracks())]
+        for machine, state in dict.fromkeys(kept):
+            if standard.meanings[machine].get(state) != course.standard.meanings[machine][state]:
+                find("UPG-2", f"in the adopted contract, {state} does not mean what it did")
+                raise Lost
+        if _promises(actions) != _promises(course.actions):
+            find("UPG-2", "the adopted actions differ in more than their schemas")
+            raise Lost
+        course.standard, course.actions = standard, actions
+
     def _take_step(self, record: Record) -> None:
         reading, kind = self.reading, record["kind"]
+        if reading:
+            reading.check_is_reached(record["step"])
         track = self._stepping.track(record["step"], is_planned=reading is not None)
         if kind == "transition":
             transition = self._stepping.judge(track, record)
@@ -66,10 +100,13 @@ class RunAudit:
                 reading.take_step(track, record, transition)
             self.relations.take_step(track, record)
             self._stepping.apply(track, record, transition)
+            if reading:
+                reading.follow_step(track, record, transition)
+            self.relations.show_step(track, record)
             track.call = track.call if reading else None
             return
         if kind == "call":
-            if track.call or track.state != "pending":
+            if track.call or not track.is_new:
                 self._tally.find("JRN-4", f"step {track.address} has had its turn already")
             track.call = record
         elif kind == "inner":
@@ -85,7 +122,7 @@ class RunAudit:
         place = step, record["attempt"], *record["number"]
         is_begun = self._inner.get(place) == record["action"]
         data = _INNER_DATA.get(phase, "message" if "error_code" in record else "output")
-        if record["attempt"] != track.attempts or track.state not in _IN_FLIGHT:
+        if record["attempt"] != track.attempts or track.meta["attempt"] == "none":
             find("INN-1", f"step {step} makes a call with no attempt in flight")
         elif place in self._inner if phase == "start" else not is_begun:
             find("INN-1", f"this {phase} of a call by step {step} is out of turn")
@@ -95,26 +132,36 @@ class RunAudit:
 
     def _take_transition(self, record: Record) -> None:
         course = self.course
-        taken = self._standard.replay(record, course.state, {}, self._tally)
+        taken = course.standard.replay(record, course.state, {}, self._tally)
         if taken is None:
             raise Lost
         self._check_event(record["event"], record.get("facts", {}))
         effects = taken.transition.effects
-        if self.reading:
-            for step in self.reading.take_transition(record, taken.transition):
-                self._stepping.add(step.id).step = step
-        self.relations.take_transition(record)
+        steps = self.reading.take_transition(record, taken.transition) if self.reading else ()
         course.state = taken.transition.target
-        course.is_failing |= course.state in ("halting", "rolling_back", "failure")
-        if "start_timeout" in effects:
+        if "start_cleanup" in effects:
+            course.verdict = course.standard.meanings["execution"][course.state]["verdict"]
+            course.is_failing = False
+        for step in steps:
+            self._stepping.add(step.id).step = step
+        self.relations.take_transition(record)
+        course.is_halted = course.outcome == "failure" or "halt_execution" in effects
+        course.is_failing |= course.phase in ("halt", "rollback") or course.is_halted
+        course.is_out_of_time = record["event"] in ("limit_reached", "cleanup_expired")
+        if "start_timeout" in effects or "start_cleanup" in effects:
             course.watch = Stopwatch(course.now)
         elif course.watch:
             course.watch.obey(effects, course.now)
-        if record["event"] == "recovered" and course.states["running"]:
-            running = (each for each in course.tracks() if each.state == "running")
-            self._stepping.orphans = {each for each in running if not each.child}
-        if self._machine.states[course.state].outcome:
+        if record["event"] == "recovered":
+            self._stepping.orphans = set(filter(self._is_lost_with_its_owner, course.in_flight))
+        if course.outcome:
             self._agenda = deque(effects)
+
+    def _is_lost_with_its_owner(self, track: Track) -> bool:
+        """A durable handler is not (DUR-4), and only bodies tell which steps have one."""
+        actions = [self.course.action_of(track)] if self.reading else self.course.actions.values()
+        may_be_durable = any("durable" in each for each in actions)
+        return track.meta["attempt"] == "live" and not (track.child or may_be_durable)
 
     def _check_event(self, event: str, facts: Record) -> None:
         """The outcome is derived here, from the steps."""
@@ -124,7 +171,7 @@ class RunAudit:
         elif event in ("steps_ended", "outputs_failed") and course.is_failing:
             find("POL-1", "a step has failed the run, which goes on as if it were tolerated")
         elif event == "steps_ended":
-            states = {each.state for each in course.steps.values()}
+            states = {each.status for each in course.steps.values()}
             found = "some" if states & {*HAS_OUTPUT} else "none"
             found = "all" if states and states <= {*WENT_WELL} else found
             if found != facts["succeeded"]:
@@ -133,17 +180,24 @@ class RunAudit:
         elif event == "step_failed" and not course.is_failing:
             find("OUT-3", "no step has failed the run")
         elif event == "step_failed" and facts["others_in_flight"] != bool(course.in_flight):
-            find("FLW-9", f"{course.in_flight} other attempt(s) are in flight")
+            find("FLW-9", f"{len(course.in_flight)} other attempt(s) are in flight")
         elif event == "blocked":
-            counts = course.states
-            waits = counts["awaiting_approval"] + counts["in_doubt"] + counts["paused"]
-            busy = course.in_flight - counts["paused"] + counts["backoff"] + counts["draining"]
+            counts = course.doing
+            waits = sum(counts[each] for each in LONG_WAITS)
+            busy = sum(counts[it] for it in ("attempt", "backoff", "abandoned_attempt", "permit"))
             if busy or not waits:
-                find("OWN-4", "its timeout is paused, but it does not only wait for a person")
+                clause = "WAI-5" if counts["time"] or counts["signal"] else "OWN-4"
+                find(clause, "its timeout is paused, but it has more to do than wait")
+        elif event == "cleanup_ended" and course.unended:
+            find("FIN-5", f"{course.unended} step(s) of finally have not ended")
+        elif event == "cleanup_ended":
+            went_well = all(it.status in WENT_WELL for it in course.steps.values() if it.is_final)
+            if went_well != facts["succeeded"]:
+                find("FIN-5", f"the steps of finally did {'' if went_well else 'not all '}go well")
 
     def _take_ending(self, record: Record) -> None:
         kind, find = record["kind"], self._tally.find
-        outcome = self._machine.states[self.course.state].outcome
+        outcome = self.course.outcome
         if outcome is None:
             find("JRN-6", f"a {kind} record comes before the run has an outcome")
             raise Lost

@@ -14,6 +14,7 @@ from planpact.contracts.model import Contract, Transition
 from planpact.contracts.reference import ReferenceMachine
 from planpact.documents.problems import quote
 from planpact.documents.schemas import Schema
+from planpact.forking import cached_property
 
 CURRENT = Path(__file__).parent.parent / "generated" / "_contract"
 RELEASED = Path(__file__).parent / "released"
@@ -43,6 +44,22 @@ class Standard:
             self._schemas[key] = self.contract.validator(f"#/$defs/{key}")
         return self._schemas[key]
 
+    @cached_property
+    def meanings(self) -> Mapping[str, Mapping[str, Any]]:
+        """Of the executor's contract: by machine, what each state says of itself.
+
+        Its first release had no meta. What a state leaves unsaid is as for its namesake today.
+        """
+        machines, now = self.contract.machines, shipped().contract.machines
+        return {
+            name: {
+                state: {**now[name].states.get(state, each).meta, **each.meta}
+                for state, each in machines[name].states.items()
+                if each.meta or state in now[name].states
+            }
+            for name in ("execution", "step")
+        }
+
     def fits(self, key: str, value: Any, tally: Tally, clause: str, called: str) -> bool:
         problems = self.schema(key).problems(value, "")
         if problems:
@@ -60,13 +77,23 @@ class Standard:
             return None
         subject = self._machines[name].subject()
         subject.state, subject.counters = state, counters
+        declared, recorded = self.contract.machines[name].events.get(event), record.get("facts", {})
+        given = {
+            key: it for key, it in recorded.items() if not (declared and key in declared.derived)
+        }
         try:
-            is_taken = subject.trigger(event, **record.get("facts", {}))
+            is_taken = subject.trigger(event, **given)
         except MachineError:
             is_taken = False
         if not is_taken:
             facts = " with these facts" * ("facts" in record)
             tally.find("JRN-5", f"{who} has no transition from {state} on {quote(event)}{facts}")
+            return None
+        if declared and (derived := declared.with_derived(given)) != recorded:
+            wrong = ", ".join(key for key, it in derived.items() if recorded.get(key) != it)
+            tally.find(
+                "JRN-5", f"on {event}, {wrong} of {who} does not follow from its other facts"
+            )
             return None
         if (subject.taken[0], subject.state) != (record["transition"], record["to"]):
             message = (

@@ -1,101 +1,155 @@
 """A step's records, judged by their envelopes alone."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from planpact.audit.findings import Tally
 from planpact.audit.instance import Lost
 from planpact.audit.links import Record
-from planpact.audit.standards import Standard
-from planpact.audit.tracks import HAS_OUTPUT, WENT_WELL, Course, Stopwatch, Track
+from planpact.audit.tracks import HAS_OUTPUT, LONG_WAITS, WENT_WELL, RunTrack, Stopwatch, Track
 from planpact.contracts.model import Transition
 
 _TURNS = (
     *("turn_came", "ruled_out", "items_found", "cannot_start", "approval_needed", "reused"),
     *("doubt_inherited", "slot_came", "wait_elapsed", "abandoned_attempt_ended"),
+    *("output_given", "loop_began", "sleep_began", "signal_awaited", "race_began"),
+    *("error_inherited", "permit_needed"),
 )
-_WINDING_DOWN = ("run_ended", "attempt_stopped", "attempt_succeeded", "items_ended")
+_WINDING_DOWN = (
+    *("run_ended", "attempt_stopped", "attempt_succeeded", "items_ended", "wait_failed"),
+    *("child_blocked", "child_unblocked"),
+)
 _INHERITED = ("reused", "doubt_inherited", "rejected")
-_LIVE = ("running", "waiting", "halting")
+_LIVE = ("steps", "idle", "halt")
+_MAKES = {"start_items": "items", "start_loop": "rounds", "add_call": "calls"}
 
 
 class Stepping:
-    def __init__(self, course: Course, standard: Standard, tally: Tally) -> None:
-        self._course, self._standard, self._tally = course, standard, tally
-        self._machine = standard.contract.machines["step"]
+    def __init__(self, course: RunTrack, tally: Tally) -> None:
+        self._course, self._tally = course, tally
         self.orphans: set[Track] = set()
         """Attempts that were in flight when their owner died."""
 
     def add(self, address: str, owner: Track | None = None, index: int = -1) -> Track:
-        track = Track(address, self._machine.initial, owner, index)
+        initial = self._course.standard.contract.machines["step"].initial
+        track = Track(address, initial, self._course.meaning(initial), owner, index)
+        track.is_final = owner.is_final if owner else self._course.verdict is not None
         if owner is None:
             self._course.steps[address] = track
-        self._course.states[track.state] += 1
+        else:
+            owner.parts.append(track)
+            track.step, track.item = owner.step, owner.item
+        self._count(track, 1)
         self._course.unended += 1
         return track
 
+    def _count(self, track: Track, change: int) -> None:
+        self._course.doing[track.doing] += change
+        if track.owner and track.owner.parts_doing is not None:
+            track.owner.parts_doing[track.doing] += change
+
     def track(self, address: str, *, is_planned: bool) -> Track:
         """`is_planned` if all of the plan's steps have been added."""
-        name, _, rest = address.partition("[")
-        step = self._course.steps.get(name)
-        if step is None and (is_planned or rest):
+        name, *indices = address.replace("]", "").split("[")
+        found = self._course.steps.get(name)
+        if found is None and (is_planned or indices):
             self._tally.find("JRN-5", f"the run has no step {name}")
             raise Lost
-        if step is None or not rest:
-            return step or self.add(name)
-        index = int(rest[:-1])
-        if step.items is None or index > len(step.items) or rest != f"{index}]":
+        found = found or self.add(name)
+        for index in indices:
+            found = self._part(found, index, is_planned=is_planned)
+        return found
+
+    def _part(self, owner: Track, written: str, *, is_planned: bool) -> Track:
+        name, index, parts = owner.address, int(written), owner.parts
+        address = f"{name}[{written}]"
+        if written == str(index) and index < len(parts):
+            return parts[index]
+        if owner.makes in ("rounds", "calls"):
+            self._tally.find(
+                "KND-2", f"{address} is none of the {owner.makes} that {name} has made"
+            )
+            raise Lost
+        if owner.makes is None or index > len(parts) or written != str(index):
             self._tally.find("FLW-1", f"{address} is not the next item of {name} to have its turn")
             raise Lost
-        if index == len(step.items):
-            if step.state != "iterating" or (is_planned and index >= len(step.listed)):
-                self._tally.find("FLW-3", f"step {name} has no item {index}")
-                raise Lost
-            step.items.append(self.add(address, step, index))
-            step.items[-1].step = step.step
-            step.items[-1].item = step.listed[index] if is_planned else None
-        return step.items[index]
+        if owner.doing != "items" or (is_planned and index >= len(owner.listed)):
+            self._tally.find("FLW-3", f"step {name} has no item {index}")
+            raise Lost
+        item = self.add(address, owner, index)
+        item.item = owner.listed[index] if is_planned else None
+        return item
 
     def judge(self, track: Track, record: Record) -> Transition:
-        taken = self._standard.replay(record, track.state, {}, self._tally)
+        taken = self._course.standard.replay(record, track.state, {}, self._tally)
         if taken is None:
             raise Lost
         self._check_moment(track, record)
         self._check_attempt(track, record, taken.transition)
         self._check_wait(track, record)
+        self._check_dismissal(track, record, taken.transition)
+        self._check_calls(track, record, taken.transition)
         if track.payload_digest and record.get("payload_digest") != track.payload_digest:
             self._tally.find("APP-3", f"the payload of step {track.address} has another digest now")
         elif record["event"] == "approval_needed" and "payload_digest" not in record:
             self._tally.find("APP-3", "the approval is bound to no payload")
-        if record["event"] == "items_ended":
+        if record.get("facts", {}).get("policy") == "catch" and self._course.is_failing:
+            self._tally.find("CAT-2", f"step {track.address} is caught in a run that is failing")
+        if track.is_final and record.get("facts", {}).get("severity", "error") != "error":
+            self._tally.find(
+                "FIN-3", f"the severity of step {track.address} of finally is not error"
+            )
+        if record["event"] == "reused" and track.is_final and track.role != "calls":
+            self._tally.find("RDR-1", f"step {track.address} of finally is reused")
+        if track.doing == "round" and record["event"] != "dismissed":
+            self._check_round(track, record)
+        elif record["event"] == "items_ended":
             self._check_items(track, record["facts"]["ending"])
-        elif _is_inherited(record) and "source" not in (track.call or ()):
+        elif record["event"] in _INHERITED and track.is_new and "source" not in (track.call or ()):
             self._tally.find("RED-3", f"step {track.address} cites no earlier call")
         return taken.transition
 
     def _check_moment(self, track: Track, record: Record) -> None:
         course, event, who = self._course, record["event"], f"step {track.address}"
-        if event in _TURNS and (course.state != "running" or course.is_failing):
+        if event in _TURNS and (course.phase != "steps" or course.is_failing):
             how = "failing" if course.is_failing else course.state
             clause = "FLW-9" if course.is_failing else "ADM-1"
             self._tally.find(clause, f"{who} has a turn in a run that is {how}")
-        elif course.state not in _LIVE and (
-            course.state != "failure" or event not in _WINDING_DOWN
-        ):
+        elif course.phase not in _LIVE and not (course.is_halted and event in _WINDING_DOWN):
             self._tally.find("OUT-9", f"{who} goes on in a run that is {course.state}")
-        elif event in ("run_halted", "run_ended") and course.state not in ("halting", "failure"):
+        elif event in ("run_halted", "run_ended") and not (
+            course.phase == "halt" or course.is_halted
+        ):
             self._tally.find("RUN-7", f"{who} is stopped, but the run is {course.state}")
+        elif event in ("call_made", "round_due") and course.is_failing:
+            clause = "REP-3" if event == "round_due" else "FLW-9"
+            self._tally.find(clause, f"{who} makes another step in a run that is failing")
+        if event == "dismissed":  # The end of another lost attempt may have done that.
+            return
         # A worker can die alone (OWN-8), but a child plan has none.
-        if track in self.orphans and event != "owner_died" and course.state in _LIVE:
+        is_orphan = track in self.orphans and track.meta["attempt"] == "live"
+        if is_orphan and event != "owner_died" and course.phase in _LIVE:
             self._tally.find("OWN-5", f"the attempt of {who} lost its owner")
         elif event == "owner_died" and track.child:
             self._tally.find("OWN-5", f"the child plan of {who} is resumed, and not lost")
+        elif event == "owner_died" and (track.makes == "calls" or course.is_durable(track)):
+            self._tally.find(
+                "DUR-4", f"the durable handler of {who} is entered again, and not lost"
+            )
         self.orphans.discard(track)
 
     def _check_attempt(self, track: Track, record: Record, transition: Transition) -> None:
         attempt = track.attempts + ("start_attempt" in transition.effects)
         if record.get("attempt", 0) != attempt:
             self._tally.find("JRN-5", f"step {track.address} has had {attempt} attempt(s) by now")
+        facts = record.get("facts", {})
+        if facts.get("out_of_time") not in (None, self._course.is_out_of_time):
+            self._tally.find(
+                "FLW-9", "whether the run is out of time is not as its records have it"
+            )
         if record["event"] != "attempt_failed":
             return
-        if record["from"] == "stopping" and record.get("error_code") != "STEP_TIMEOUT":
+        if track.meta["attempt"] == "timed_out" and record.get("error_code") != "STEP_TIMEOUT":
             self._tally.find("TIM-1", "the attempt had timed out, so its result is discarded")
         if "unanswered" in record and record["facts"]["safe"]:
             self._tally.find("FLW-8", "the attempt is unanswered, so another is not safe")
@@ -105,7 +159,13 @@ class Stepping:
         is_expiry = record.get("facts", {}).get("cause") == "expiry"
         if record["event"] == "wait_elapsed":
             # The wait for an abandoned attempt also ends when that does.
-            clause, counts = "POL-8", track.state == "backoff" or record["facts"]["still_running"]
+            clause, counts = "POL-8", track.doing == "backoff" or record["facts"]["still_running"]
+        elif record["event"] == "permit_needed":
+            clause, counts = "POL-8", track.doing == "backoff"
+        elif record["event"] == "woke":
+            clause, counts = "REP-3" if track.makes else "WAI-2", True
+        elif record["event"] == "wait_failed" and track.doing == "signal":
+            clause, counts = "WAI-4", record.get("error_code") != "RESOURCE_EXHAUSTED"
         else:
             clause, counts = "APP-2", is_expiry
         if counts and track.due_at is None:
@@ -114,51 +174,113 @@ class Stepping:
             early = track.due_at - record["at"]
             self._tally.find(clause, f"the wait of step {track.address} ends {early} ms early")
 
-    def _check_items(self, track: Track, claimed: str) -> None:
-        items = track.items or []
-        states = {each.state for each in items}
-        if len(items) < len(track.listed) or any(not self._is_final(each) for each in states):
-            self._tally.find("FLW-4", f"step {track.address} ends before all of its items have")
+    def _check_dismissal(self, track: Track, record: Record, transition: Transition) -> None:
+        """Which steps of the plan are rivals, and so may be dismissed, only the plan says."""
+        who, event, owner = f"step {track.address}", record["event"], track.owner
+        if record.get("facts", {}).get("dismissed") not in (None, track.is_dismissed):
+            self._tally.find("RAC-4", f"whether {who} was dismissed is not as its records have it")
+        goes_on = event in ("round_due", "call_made") or "start_attempt" in transition.effects
+        if track.is_dismissed and goes_on:
+            self._tally.find("RAC-4", f"{who} goes on, though it was dismissed")
+        if owner is None or self._course.is_failing:
             return
-        if any(each.state == "failed" and not each.is_tolerated for each in items):
-            ending = "halted"
-        elif "cancelled" in states:
-            ending = "cancelled"
-        elif states <= {"succeeded"}:
-            ending = "all"
-        else:
-            ending = "none" if states.isdisjoint(HAS_OUTPUT) else "some"
-        if ending != claimed:
-            message = f"the items of {track.address} amount to {ending}, not {claimed}"
-            self._tally.find("FLW-4", message)
+        if event != "dismissed" and owner.is_dismissed and not track.is_dismissed:
+            self._tally.find("RAC-4", f"{who} is not dismissed with {owner.address}")
+        elif event == "dismissed" and not (
+            owner.is_dismissed or owner.has_caught_part or track.role == "calls"
+        ):
+            self._tally.find("CAT-3", f"{who} is dismissed, but {owner.address} still wants it")
 
-    def _is_final(self, state: str) -> bool:
-        return self._machine.states[state].outcome is not None
+    def _check_calls(self, track: Track, record: Record, transition: Transition) -> None:
+        """Of a durable handler."""
+        who, open_calls = f"step {track.address}", track.open_parts
+        is_in_a_pause = track.role == "calls" and track.owner and track.owner.is_paused
+        if is_in_a_pause and "start_attempt" in transition.effects:
+            self._tally.find("DUR-2", f"{who} starts while its handler's timeout is paused")
+        if track.makes != "calls" and not self._course.is_durable(track):
+            return
+        if open_calls and self._course.meaning(transition.target)["attempt"] == "none":
+            self._tally.find("DUR-3", f"{who} ends its attempt before {open_calls} of its calls")
+        elif record["event"] == "child_blocked" and not (
+            0 < open_calls == track.count_parts(*LONG_WAITS)
+        ):
+            self._tally.find("DUR-2", f"{who} pauses its timeout, but its calls do not only wait")
+
+    def _check_round(self, track: Track, record: Record) -> None:
+        """As a loop goes on from its latest round."""
+        latest, who = track.parts[-1], f"step {track.address}"
+        claimed = record.get("facts", {}).get("ending")
+        if latest.status == "running":
+            self._tally.find("REP-1", f"{who} goes on before {latest.address} has ended")
+        elif latest.status not in HAS_OUTPUT:
+            if claimed != _ending_of([latest]):
+                self._tally.find("REP-4", f"{who} does not end as {latest.address} did")
+        elif claimed in ("cancelled", "omitted"):
+            if not (self._course.is_failing if claimed == "cancelled" else track.is_dismissed):
+                self._tally.find("REP-3", f"{who} is {claimed} for no reason")
+        elif claimed and claimed != (ending := _ending_of(track.parts)):
+            self._tally.find("REP-2", f"the rounds of {who} amount to {ending}, not {claimed}")
+
+    def _check_items(self, track: Track, claimed: str) -> None:
+        if len(track.parts) < len(track.listed) or track.open_parts:
+            self._tally.find("FLW-4", f"step {track.address} ends before all of its items have")
+        elif (ending := _ending_of(track.parts)) != claimed:
+            message = f"the items of {track.address} amount to {ending}, not {claimed}"
+            self._tally.find("CAT-3" if track.has_caught_part else "FLW-4", message)
 
     def apply(self, track: Track, record: Record, transition: Transition) -> None:
         course, effects, target = self._course, transition.effects, transition.target
-        course.states["paused" if track.is_paused else track.state] -= 1
-        if track.state == "in_doubt" and target != "cancelled":
-            track.unanswered = False
-        if target != track.state:
-            track.state, track.watch = target, None
+        meta, track.state = course.meaning(target), target
+        track.seq, track.event = record["seq"], record["event"]
+        self._count(track, -1)
+        is_answered = track.doing == "resolution" and meta["status"] != "cancelled"
+        if meta != track.meta:
+            self._mark_unanswered(track, track.unanswered and not is_answered)
+            track.meta, track.watch = meta, None
             track.due_at = record["at"] + record["wait_ms"] if "wait_ms" in record else None
         if "start_attempt" in effects:
             track.attempts += 1
             track.watch, track.child = Stopwatch(course.now), record.get("child")
-        elif track.watch:
+            course.in_flight.add(track)
+        elif track.watch or "pause_timeout" in effects:
+            track.watch = track.watch or Stopwatch(course.now)
             track.watch.obey(effects, course.now)
-        course.states["paused" if track.is_paused else track.state] += 1
-        course.unended -= self._is_final(target)
+        elif meta["attempt"] == "none":
+            course.in_flight.discard(track)
+        self._count(track, 1)
+        course.unended -= track.status != "running"
         course.is_failing |= "fail_run" in effects
-        track.items = [] if "start_items" in effects else track.items
+        for effect in effects:
+            if effect in _MAKES and track.makes is None:
+                track.makes, track.parts_doing = _MAKES[effect], Counter()
+            if effect in ("start_round", "add_call"):
+                self.add(f"{track.address}[{len(track.parts)}]", track, len(track.parts))
+        if track.owner and track.role == "items" and track.status == "caught":
+            track.owner.has_caught_part = True
         track.payload_digest = record.get("payload_digest")
         track.is_approved |= "note_approval" in effects
-        track.is_tolerated = "continue_run" in effects and target not in WENT_WELL
-        track.unanswered |= "unanswered" in record or "raise_doubt" in effects
+        track.is_rejected |= record.get("facts", {}).get("cause") in ("person", "predecessor")
+        track.is_dismissed |= "note_dismissal" in effects
+        track.is_tolerated = "continue_run" in effects and track.status not in WENT_WELL
+        if "unanswered" in record or "raise_doubt" in effects:
+            self._mark_unanswered(track, True)
+        track.had_effect |= record.get("had_effect", False)
         track.abandoned |= "abandoned" in record
         track.rolled_back |= "rolled_back" in record
 
+    def _mark_unanswered(self, track: Track, unanswered: bool) -> None:
+        change, track.unanswered, above = unanswered - track.unanswered, unanswered, track.owner
+        while change and above:
+            above.unanswered_parts += change
+            above = above.owner
 
-def _is_inherited(record: Record) -> bool:
-    return record["event"] in _INHERITED and bool(record["from"] == "pending")
+
+def _ending_of(parts: Sequence[Track]) -> str:
+    statuses = {each.status for each in parts}
+    if any(each.status == "failed" and not each.is_tolerated for each in parts):
+        return "halted"
+    if "cancelled" in statuses:
+        return "cancelled"
+    if not statuses <= {*WENT_WELL}:
+        return "none" if statuses.isdisjoint(HAS_OUTPUT) else "some"
+    return "caught" if "caught" in statuses else "omitted" if "omitted" in statuses else "all"

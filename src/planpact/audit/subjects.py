@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from planpact.audit.links import Record
-from planpact.audit.tracks import Course, Track
+from planpact.audit.tracks import RunTrack, Track
 from planpact.audit.values import output_or_null
 
 RUN_IN_ENVELOPES = (
@@ -20,6 +20,7 @@ _RESOLUTIONS = {
     "resolved_as_done": "done",
     "resolved_to_retry": "retry",
     "resolved_as_failed": "fail",
+    "output_given": "given",
 }
 
 
@@ -30,7 +31,7 @@ class Subjects(NamedTuple):
     is_withheld: bool
 
 
-def subjects_of(records: Sequence[Record], course: Course | None) -> Subjects:
+def subjects_of(records: Sequence[Record], course: RunTrack | None) -> Subjects:
     """Of a journal that has been followed to its end. An instance's has no `course`."""
     opened, last = records[0], records[-1]
     is_withheld = any("body_digest" in each and "body" not in each for each in records)
@@ -54,41 +55,42 @@ def subjects_of(records: Sequence[Record], course: Course | None) -> Subjects:
     for each in records:
         if each["kind"] == "transition" and "step" in each:
             histories.setdefault(each["step"], []).append(each)
-    called = (each for each in course.tracks() if each.attempts) if course else ()
+    tracks = course.tracks() if course else ()
+    called = (each for each in tracks if each.attempts or each.event == "output_given")
     calls = [_call(each, histories[each.address], is_withheld) for each in called]
     calls += _inner_calls(records, is_withheld)
     return Subjects(run, sorted(calls, key=lambda each: each["record"]), records, is_withheld)
 
 
 def _call(track: Track, history: list[Record], is_withheld: bool) -> Record:
-    start = next(each for each in history if each["to"] == "running")
+    """One that a person made by hand has no attempt, and starts as it is given its output."""
+    start = next((each for each in history if "attempt" in each), history[-1])
     approval = next((each for each in history if each["event"] == "approved"), None)
     if approval and (approval["seq"] > start["seq"] or not _same_payload(approval, start)):
         approval = None
     call = {
         "step": track.address,
-        "status": track.state,
+        "status": track.state if track.status == "running" else track.status,
         "attempts": track.attempts,
         "started_at": start["at"],
         "ended_at": history[-1]["at"],
         "approved": approval is not None,
         "unanswered": track.unanswered,
         "record": start["seq"],
-        "inner": False,
+        "inner": track.role == "calls",
     }
     if is_withheld or track.step is None:
         return call
     resolved = next((each for each in reversed(history) if each["event"] in _RESOLUTIONS), None)
     errors = (each["error_code"] for each in reversed(history) if "error_code" in each)
+    is_resolved = track.call or not track.step.fields["payload"].blanks
     return call | {
-        "action": track.step.action,
+        "action": track.step.action or None,
         "item": track.item,
-        "payload": track.call["body"]["payload"]
-        if track.call
-        else track.step.fields["payload"].value,
+        "payload": track.final_payload if is_resolved else None,
         "output": output_or_null(track),
-        "error_code": None if track.state == "succeeded" else next(errors, None),
-        "approval": approval and _decision(approval),
+        "error_code": None if track.status == "succeeded" else next(errors, None),
+        "approval": approval and {**_decision(approval), "edited": track.edited is not None},
         "resolution": resolved and {**_decision(resolved), "as": _RESOLUTIONS[resolved["event"]]},
     }
 

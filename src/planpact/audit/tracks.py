@@ -1,19 +1,24 @@
-"""What the envelopes so far say of a run, and of each of its steps and items."""
+"""What the envelopes so far say of a run, and of each of its steps, items, rounds and calls."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, define
 
 from planpact.audit.links import Record
+from planpact.audit.standards import Standard
 
 if TYPE_CHECKING:
     from planpact.audit.plan import Step
 
-IN_FLIGHT = ("running", "stopping", "cancelling")
 HAS_OUTPUT = ("succeeded", "partial")
-WENT_WELL = ("succeeded", "omitted")
-STOPS = ("run_halted", "run_ended")
+WENT_WELL = ("succeeded", "omitted", "caught")
+"""Statuses."""
+STOPS = ("run_halted", "run_ended", "dismissed")
+LONG_WAITS = ("approval", "resolution", "time", "signal", "limit", "paused")
+"""What a step may be doing while no timeout counts."""
+_NO_ACTION = {"idempotent": True, "undo": "needless"}
 
 
 @define
@@ -40,11 +45,22 @@ class Stopwatch:
 class Track:
     address: str
     state: str
+    meta: Mapping[str, Any]
+    """What the contract says of its state."""
     owner: "Track | None" = None
-    """Of an item, its step."""
+    """Of an item, a round or a call: the step that made it."""
     index: int = -1
-    items: "list[Track] | None" = None
-    """Those that have a record so far."""
+    makes: str | None = None
+    """Items, rounds or calls, once it has begun to."""
+    parts: "list[Track]" = Factory(list)
+    """Those. An item is among them from its first record."""
+    parts_doing: Counter[str] | None = None
+    has_caught_part: bool = False
+    unanswered_parts: int = 0
+    """At any depth."""
+    seq: int = 0
+    event: str = ""
+    """Of its latest transition."""
     attempts: int = 0
     watch: Stopwatch | None = None
     """Of the attempt in flight."""
@@ -53,17 +69,99 @@ class Track:
     child: str | None = None
     is_tolerated: bool = False
     is_approved: bool = False
+    is_rejected: bool = False
+    """By a person."""
+    is_dismissed: bool = False
+    is_final: bool = False
     unanswered: bool = False
     abandoned: bool = False
     rolled_back: bool = False
+    had_effect: bool = False
+    """Its child plan did something that it is not safe to do again."""
     call: Record | None = None
     # The rest is known only from bodies.
     step: "Step | None" = None
     item: Any = None
     listed: Any = ()
     """What its for_each gave."""
+    most: int | None = None
+    """Of its items at once, or of its rounds in all."""
+    asked: Record | None = None
+    """Of a durable handler's call, the body of the record that made it."""
+    edited: Record | None = None
+    relies_on_as_of: bool = False
+    """Its payload was resolved with the `now` and `run` of a call in a predecessor."""
+    relies_on_approval: bool = False
+    """It was given its output, on the strength of an approval in a predecessor."""
     output: Any = None
     error: Any = None
+
+    @property
+    def status(self) -> str:
+        return str(self.meta["status"])
+
+    @property
+    def role(self) -> str | None:
+        """Whether it is one of its owner's items, rounds or calls."""
+        return self.owner.makes if self.owner else None
+
+    @property
+    def items(self) -> "list[Track]":
+        return self.parts if self.makes == "items" else []
+
+    @property
+    def kind(self) -> str | None:
+        """What the plan has it do: for_each, repeat, or else its step's kind."""
+        if self.step is None:
+            return None
+        if self.owner is None and "for_each" in self.step.fields:
+            return "for_each"
+        is_loop = "repeat" in self.step.source and self.role != "rounds"
+        return "repeat" if is_loop else self.step.kind
+
+    @property
+    def makes_a_call(self) -> bool:
+        """It has a payload of its own, and does not leave that to other steps."""
+        return self.kind in ("action", "sleep", "receive")
+
+    @property
+    def payload(self) -> Any:
+        """As it was resolved, before any edit."""
+        if self.call and "body" in self.call:
+            return self.call["body"]["payload"]
+        return self.step.fields["payload"].value if self.step else {}
+
+    @property
+    def final_payload(self) -> Any:
+        """What its attempts get."""
+        return self.edited["payload"] if self.edited else self.payload
+
+    @property
+    def is_new(self) -> bool:
+        """It has had no turn."""
+        return bool(self.meta["waits_for"] == "dependencies")
+
+    def count_parts(self, *doing: str) -> int:
+        return sum(self.parts_doing[each] for each in doing) if self.parts_doing else 0
+
+    @property
+    def open_parts(self) -> int:
+        """How many have not ended."""
+        return len(self.parts) - self.count_parts("nothing")
+
+    def with_parts(self) -> "Iterator[Track]":
+        """At any depth, each before those that it has made."""
+        waiting = [self]
+        while waiting:
+            yield (found := waiting.pop())
+            waiting += reversed(found.parts)
+
+    @property
+    def doing(self) -> str:
+        """What it waits for; or attempt, or paused for a child or a handler that only waits."""
+        if self.meta["attempt"] == "none":
+            return str(self.meta["waits_for"])
+        return "paused" if self.is_paused else "attempt"
 
     @property
     def is_paused(self) -> bool:
@@ -71,25 +169,52 @@ class Track:
 
 
 @define
-class Course:
+class RunTrack:
     """The run as a whole."""
 
     opened: Record
+    standard: Standard
+    actions: Mapping[str, Any]
+    """The contract and the actions that it last went on under."""
     state: str
     steps: dict[str, Track] = Factory(dict)
-    states: Counter[str] = Factory(Counter)
-    """How many steps and items are in each; "paused" for a child plan that waits for a person."""
+    doing: Counter[str] = Factory(Counter)
+    """How many steps, with those that they have made, do each thing."""
+    in_flight: set[Track] = Factory(set)
     unended: int = 0
     is_failing: bool = False
+    is_halted: bool = False
+    """It has its outcome, and stops whatever has not ended."""
+    is_out_of_time: bool = False
+    verdict: str | None = None
+    """Once `finally` has begun, the outcome that the other steps earned."""
     absent_ms: int = 0
     resumes: int = 0
+    at: int = 0
     now: int = 0
-    """The time of the record in hand, less `absent_ms`."""
+    """The time of the record in hand; and that, less `absent_ms`."""
     watch: Stopwatch | None = None
 
     @property
-    def in_flight(self) -> int:
-        return sum(self.states[each] for each in (*IN_FLIGHT, "paused"))
+    def phase(self) -> str:
+        return str(self.standard.meanings["execution"][self.state]["phase"])
+
+    @property
+    def outcome(self) -> str | None:
+        return self.standard.contract.machines["execution"].states[self.state].outcome
+
+    def meaning(self, state: str) -> Mapping[str, Any]:
+        """Of a step's state."""
+        meta: Mapping[str, Any] = self.standard.meanings["step"][state]
+        return meta
 
     def tracks(self) -> list[Track]:
-        return [each for step in self.steps.values() for each in (step, *(step.items or ()))]
+        return [each for step in self.steps.values() for each in step.with_parts()]
+
+    def action_of(self, track: Track) -> Mapping[str, Any]:
+        """What the action of a step that was read with its bodies promises."""
+        found = (track.asked or {}).get("fingerprint")
+        return found or self.actions.get(track.step.action if track.step else "") or _NO_ACTION
+
+    def is_durable(self, track: Track) -> bool:
+        return "durable" in self.action_of(track) and track.makes_a_call

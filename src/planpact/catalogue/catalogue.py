@@ -3,35 +3,41 @@
 import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta, tzinfo
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from attrs import evolve
 
-from planpact.catalogue import likeness, pruning
-from planpact.catalogue.entries import Duplicates, PrunedRun, SavedPlan
+from planpact.catalogue import likeness
+from planpact.catalogue.entries import Duplicates, Missed, Overlap, PrunedRun, SavedPlan, Schedule
 from planpact.catalogue.exporting import Format, exported
 from planpact.catalogue.generated import entry
 from planpact.catalogue.retention import Retention
-from planpact.catalogue.shelf import Shelf
+from planpact.catalogue.tables import PlanTables
 from planpact.documents.values import MAX_DOCUMENT_BYTES, compact, describe_size, valid_text
-from planpact.driver.clock import Clock
-from planpact.driver.desk import Desk
 from planpact.exceptions import DuplicateExecution, UsageError
 from planpact.executor import AnyPlan, PlanExecutor, host_of
+from planpact.offloading import computed
+from planpact.plans.admission import is_large
 from planpact.plans.context import ExecutionContext
+from planpact.plans.copies import Application
 from planpact.plans.loading import checked_plan
 from planpact.plans.result import PlanResult
-from planpact.recovery.history import History
+from planpact.runtime.clock import Clock
+from planpact.runtime.cron import Cron
+from planpact.runtime.queries import RunQueries
+from planpact.runtime.requests import request_of
+from planpact.runtime.retention import old_runs
+from planpact.stores.database import Database
+from planpact.stores.protocol import was_pruned
+from planpact.stores.schedules import ScheduleRow
 from planpact.stores.shared import SharedStore
 
 T = TypeVar("T")
 
 STATES = [each.value for each in entry.State if each not in entry.MACHINE.outcomes]
-_LINES_AT_ONCE = 100
-"""Runs that are under way wait for a transaction of the pruning."""
 
 
 class Catalogue:
@@ -46,9 +52,14 @@ class Catalogue:
             raise UsageError("a catalogue needs a PlanExecutor that has a store")
         self._executor, self._store = executor, store
 
-    async def _ask(self, work: Callable[[Shelf], T], *, writes: bool = False) -> T:
+    async def _ask(self, work: Callable[[PlanTables], T], *, writes: bool = False) -> T:
         now_ms = _now_ms()
-        return await self._store.ask(lambda it: work(Shelf(it.sql, now_ms)), writes=writes)
+        return await self._surely(lambda it: work(PlanTables(it.sql, now_ms)), writes=writes)
+
+    async def _surely(self, work: Callable[[Database], T], *, writes: bool) -> T:
+        return await self._store.ask(
+            lambda it: it.sql.with_retry(lambda: work(it), is_repeatable=not writes), writes=writes
+        )
 
     async def save(
         self,
@@ -64,28 +75,35 @@ class Catalogue:
         self, execution_id: str, *, name: str | None = None, note: str | None = None
     ) -> SavedPlan:
         """Saves the plan that a run had, without its inputs. The run counts as the revision's."""
-        run = (await Desk(self._store).find(execution_id)).summary.execution_id
-        history = History(run, await self._store.read(run))
-        return await self._save(checked_plan(history.plan or {}).document, name, note, run)
+        queries = RunQueries(self._store)
+        run = (await queries.find(execution_id)).summary
+        if (given := await queries.given(run)) is None:
+            raise was_pruned(run.execution_id)
+        plan = checked_plan(given["plan"] or {}).document
+        return await self._save(plan, name, note, run.execution_id)
 
     async def _save(self, plan: Any, name: Any, note: Any, run: str | None) -> SavedPlan:
         key, text = _as_name(plan["name"] if name is None else name), compact(plan)
         if note is not None and (not isinstance(note, str) or len(note) > 10_000):
-            raise UsageError("a note is text of up to 10,000 characters")
+            found = f"{len(note):,}" if isinstance(note, str) else type(note).__name__
+            raise UsageError(f"a note is text of up to 10,000 characters, not {found}")
         if len(text) > MAX_DOCUMENT_BYTES:
-            raise UsageError(f"the plan is over the limit of {describe_size(MAX_DOCUMENT_BYTES)}")
+            limit = describe_size(MAX_DOCUMENT_BYTES)
+            raise UsageError(
+                f"the plan has {len(text):,} bytes, which is over the limit of {limit}"
+            )
         note = note and valid_text(note).replace("\0", "\ufffd")
-        return await self._ask(lambda shelf: shelf.save(key, text, note, run), writes=True)
+        return await self._ask(lambda tables: tables.save(key, text, note, run), writes=True)
 
     async def get(self, name: str, revision: int | None = None) -> SavedPlan:
         """By default, the latest revision."""
         return await self._ask(
-            partial(Shelf.get, name=_as_name(name), revision=_as_number(revision))
+            partial(PlanTables.get, name=_as_name(name), revision=_as_number(revision))
         )
 
     async def revisions(self, name: str) -> list[SavedPlan]:
         """The oldest first."""
-        return await self._ask(partial(Shelf.revisions, name=_as_name(name)))
+        return await self._ask(partial(PlanTables.revisions, name=_as_name(name)))
 
     async def plans(
         self, search: str = "", *, states: Iterable[str] | None = None
@@ -99,7 +117,7 @@ class Catalogue:
         if isinstance(states, str) or wanted - {*STATES}:
             raise UsageError(f"states is a list of {', '.join(STATES)}, not {states!r}")
         words = _folded(search).split()
-        found = [it for it in await self._ask(Shelf.latest) if it.state in wanted]
+        found = [it for it in await self._ask(PlanTables.latest) if it.state in wanted]
         found = [it for it in found if not words or all(map(_text_of(it).__contains__, words))]
         return sorted(found, key=lambda it: -sum(word in _folded(it.name) for word in words))
 
@@ -112,19 +130,69 @@ class Catalogue:
     ) -> ExecutionContext:
         """A context for one run, for `execute_plan` or `start`. It makes a draft active.
 
-        The keywords are those of `ExecutionContext.new`, and `execution_id`.
+        The keywords are those of `ExecutionContext.new`, and `execution_id`. If the `key` names a
+        run of this plan already, the default revision is that run's, so the context gives that run.
         """
         own = {"execution_id": given.pop("execution_id")} if "execution_id" in given else {}
-        run = evolve(ExecutionContext.new({}, **given), **own).execution_id
-        if own and await self._store.find(str(run)):  # Its outcome is not this revision's.
-            raise DuplicateExecution(run)
-        key, number = _as_name(name), _as_number(revision)
-        saved = await self._ask(lambda it: it.begin_run(key, number, ascii(run)[1:-1]), writes=True)
+        run, key = evolve(ExecutionContext.new({}, **given), **own).execution_id, given.get("key")
+        found = await self._store.find(str(run)) if own else None
+        if found and (key is None or key != found.summary.caller_key):
+            raise DuplicateExecution(run)  # Its outcome is not this revision's.
+        about = _as_name(name), _as_number(revision), ascii(run)[1:-1], key
+        saved = await self._ask(lambda it: it.begin_run(*about), writes=True)
         return evolve(ExecutionContext.new(saved.plan, **given), execution_id=run)
 
     async def run(self, name: str, revision: int | None = None, **given: Any) -> PlanResult:
         """`execute`, with such a context."""
         return await self._executor.execute_plan(await self.context(name, revision, **given))
+
+    async def enqueue(self, name: str, revision: int | None = None, **given: Any) -> str:
+        """The executor's `enqueue`, with such a context."""
+        context = await self.context(name, revision, **given)
+        return await self._executor.enqueue(context.plan, context)
+
+    async def schedule(
+        self,
+        name: str,
+        cron: str,
+        *,
+        timezone: str | tzinfo = "UTC",
+        inputs: Mapping[str, Any] | None = None,
+        missed: Missed = "latest",
+        overlap: Overlap = "allow",
+        schedule_id: str | None = None,
+    ) -> Schedule:
+        """Has workers enqueue the plan's latest revision at each time. It makes a draft active.
+
+        It replaces the schedule with that `schedule_id`, which by default is the plan's name. To
+        repeat the call loses no time. Raises InvalidPlan if `enqueue` would.
+
+        Of the times that no worker took within ten seconds, `missed` gives a run to the `latest`,
+        to `all` of the last 100, or to none. While the last run has not ended, `overlap` can
+        `allow` the next, `skip` its time, or make it `wait`.
+        """
+        name, times, now_ms = _as_name(name), Cron(cron, timezone), _now_ms()
+        own = name if schedule_id is None else _as_name(schedule_id)
+        _check_policies(missed, overlap)
+        next_at = times.after(now_ms)
+        plan = (await self._ask(lambda it: it.to_schedule(name))).plan
+        application = Application.of(plan, ExecutionContext.new(plan, inputs=inputs))
+        check = partial(request_of, host_of(self._executor), application, now_ms)
+        await computed(check, is_long=is_large(plan))
+        text = compact(application.context.document.get("inputs", {}))
+        row = ScheduleRow(
+            own, name, times.expression, times.timezone, text, missed, overlap, next_at
+        )
+        return await self._ask(lambda it: it.schedule(row), writes=True)
+
+    async def unschedule(self, schedule_id: str) -> Schedule:
+        """Returns the schedule that it removed. Its runs go on."""
+        own = _as_name(schedule_id)
+        return await self._ask(lambda it: it.unschedule(own), writes=True)
+
+    async def schedules(self) -> list[Schedule]:
+        """By their ids."""
+        return await self._ask(PlanTables.schedules)
 
     async def activate(self, name: str) -> SavedPlan:
         return await self._move(name, entry.Activate())
@@ -139,7 +207,9 @@ class Catalogue:
         return await self._move(name, entry.Restore())
 
     async def _move(self, name: str, event: entry.Event) -> SavedPlan:
-        return await self._ask(partial(Shelf.move, name=_as_name(name), event=event), writes=True)
+        return await self._ask(
+            partial(PlanTables.move, name=_as_name(name), event=event), writes=True
+        )
 
     async def duplicates(self, *, states: Iterable[str] | None = None) -> list[Duplicates]:
         """Among the latest revisions: first the plans that are identical, then those alike."""
@@ -153,7 +223,7 @@ class Catalogue:
         One that is active, or has an unfinished run, stays; so do the newest `keep` of the others.
         """
         retention = Retention.of(older_than, keep, _now_ms())
-        return await self._ask(lambda shelf: shelf.prune(retention, apply=apply), writes=apply)
+        return await self._ask(lambda tables: tables.prune(retention, apply=apply), writes=apply)
 
     async def prune_runs(
         self, *, older_than: timedelta | None = None, keep: int | None = None, apply: bool = False
@@ -163,15 +233,10 @@ class Catalogue:
         A run goes with its children, and only together with its predecessors and successors.
         """
         retention = Retention.of(older_than, keep, _now_ms())
-        lines = await self._store.ask(partial(pruning.prunable, retention=retention))
-        if not apply:
-            return [run for each in lines for run in each.runs]
-        pruned = []
-        for start in range(0, len(lines), _LINES_AT_ONCE):
-            some = lines[start : start + _LINES_AT_ONCE]
-            work = partial(pruning.prune, lines=some, now_ms=_now_ms())
-            pruned += await self._store.ask(work, writes=True)
-        return pruned
+        return [
+            PrunedRun(execution_id=it, name=name, status=status, completed_at=at, journals=len(own))
+            async for it, name, status, at, own in old_runs(self._store, *retention, apply=apply)
+        ]
 
 
 def _now_ms() -> int:
@@ -180,14 +245,26 @@ def _now_ms() -> int:
 
 def _as_name(name: object) -> str:
     if not isinstance(name, str) or not 1 <= len(name.strip()) <= 255 or not name.isprintable():
-        raise UsageError(f"a name in the catalogue is 1 to 255 printable characters, not {name!r}")
+        found = f"{len(name):,}" if isinstance(name, str) and len(name) > 255 else repr(name)
+        raise UsageError(f"a name in the catalogue is 1 to 255 printable characters, not {found}")
     return unicodedata.normalize("NFC", name.strip())
+
+
+def _check_policies(missed: object, overlap: object) -> None:
+    for option, given, kind in ("missed", missed, Missed), ("overlap", overlap, Overlap):
+        if given not in get_args(kind):
+            raise UsageError(f"{option} is one of {', '.join(get_args(kind))}, not {given!r}")
+    if (missed, overlap) == ("all", "skip"):
+        raise UsageError(
+            "the missed times would overlap, and so be skipped: with missed 'all', use overlap "
+            "'wait' to run them one after another"
+        )
 
 
 def _as_number(revision: object) -> int | None:
     if revision is None or (type(revision) is int and 0 < revision < 2**31):
         return revision
-    raise UsageError(f"a revision is an integer from 1, not {revision!r}")
+    raise UsageError(f"a revision is an integer from 1 to {2**31 - 1:,}, not {revision!r}")
 
 
 def _folded(text: str) -> str:
@@ -197,8 +274,9 @@ def _folded(text: str) -> str:
 def _text_of(saved: SavedPlan) -> str:
     """Not the names of the format's own fields, which every plan has."""
     plan = saved.plan
-    parts = [*(it for key, it in plan.items() if key != "steps"), saved.name, saved.note or ""]
-    parts += [it for step in plan["steps"] for it in step.values()]
+    lists = "steps", "finally"
+    parts = [*(it for key, it in plan.items() if key not in lists), saved.name, saved.note or ""]
+    parts += [it for key in lists for step in plan.get(key, ()) for it in step.values()]
     return _folded("\n".join(_words_in(parts)))
 
 

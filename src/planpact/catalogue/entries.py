@@ -1,11 +1,14 @@
 """What the catalogue answers with."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
 from planpact.documents.values import thaw
+
+Missed = Literal["latest", "all", "skip"]
+Overlap = Literal["allow", "skip", "wait"]
 
 
 @frozen(kw_only=True)
@@ -30,6 +33,31 @@ class SavedPlan:
             "plan": thaw(self.plan),
             "outcomes": {**self.outcomes},
         }
+
+
+@frozen(kw_only=True)
+class Schedule:
+    """Times are in Unix milliseconds."""
+
+    schedule_id: str
+    name: str
+    """Of its plan."""
+    cron: str
+    timezone: str
+    inputs: Mapping[str, Any]
+    """Read-only."""
+    missed: str
+    overlap: str
+    next_at: int
+    """It is in the past while no worker serves the store, or it waits for its last run."""
+    last_at: int | None
+    """The latest time that was given a run."""
+    last_execution_id: str | None
+    problem: str | None
+    """Why it starts no runs."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self, recurse=False) | {"inputs": thaw(self.inputs)}
 
 
 @frozen(kw_only=True)

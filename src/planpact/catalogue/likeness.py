@@ -16,9 +16,11 @@ from planpact.expressions.errors import ExpressionError
 from planpact.expressions.references import path_of
 from planpact.expressions.templates import OPENING, Formula, bare_formula, formula, scan
 
-_OF_NO_EFFECT = {"id", "name", "created_at", "metadata", "tags", "estimated_duration_ms", "steps"}
+_OF_NO_EFFECT = {"id", "name", "created_at", "metadata", "tags", "estimated_duration_ms"}
+_LISTS = "steps", "finally"
 _USUAL: Mapping[str, Any] = {"payload": {}, "on_failure": "halt", "priority": 0, "rollback": False}
 _LINKS = "depends_on", "after"
+_OUTLINING = "sleep", "receive", "first_of", "for_each", "repeat", "catches"
 
 Naming = Callable[[str], str]
 
@@ -41,7 +43,9 @@ def duplicates(plans: Iterable[SavedPlan]) -> list[Duplicates]:
 
 def digests(plan: Mapping[str, Any]) -> tuple[str, str]:
     """Of its actions and their wiring; and of all that bears on what it does."""
-    steps = {each["id"]: each for each in plan["steps"]}
+    steps = {each["id"]: each for part in _LISTS for each in plan.get(part, ())}
+    final = {each["id"] for each in plan.get("finally", ())}
+    steps |= {name: {**steps[name], "on_failure": "skip"} for name in final}
     has_templates = plan["version"] == 2
     waits = {name: _waits_of(step, has_templates) & steps.keys() for name, step in steps.items()}
     order = list(TopologicalSorter(waits).static_order())
@@ -49,10 +53,13 @@ def digests(plan: Mapping[str, Any]) -> tuple[str, str]:
     whole: dict[str, str] = {}
     for name in order:
         step, before = steps[name], sorted(outline[each] for each in waits[name])
-        outline[name] = digest([step["action"], "for_each" in step, before])
+        form = [step.get("action"), name in final, *(each in step for each in _OUTLINING)]
+        outline[name] = digest([form, before])
         own = _of_step(step, has_templates, lambda it: whole.get(it, it))
-        whole[name] = digest([own, sorted(whole[each] for each in waits[name])])
-    rest = _unless_usual({key: it for key, it in plan.items() if key not in _OF_NO_EFFECT})
+        whole[name] = digest([own, name in final, sorted(whole[each] for each in waits[name])])
+    rest = _unless_usual(
+        {key: it for key, it in plan.items() if key not in {*_OF_NO_EFFECT, *_LISTS}}
+    )
     if "inputs" in rest:
         rest["inputs"] = without_prose(rest["inputs"])
     if "outputs" in rest:
@@ -90,9 +97,17 @@ def _of_step(step: Mapping[str, Any], has_templates: bool, naming: Naming) -> di
     for key, value in own.items() if has_templates else ():
         if key in ("when", "for_each"):
             own[key] = _bare(value, naming)
-        elif key == "approval" and isinstance(value, dict):
-            own[key] = _with_names(value, naming) | {"when": _bare(value.get("when"), naming)}
-        elif key == "payload" and step["action"] == "execute_plan":  # A child's steps are its own.
+        elif key in ("approval", "repeat") and isinstance(value, dict):
+            test = "when" if key == "approval" else "until"
+            own[key] = _with_names(value, naming) | {test: _bare(value.get(test), naming)}
+        elif key == "first_of":
+            own[key] = list(map(naming, value))
+        elif key == "catches":
+            own[key] = [naming(value["step"]), sorted(set(value.get("codes", ())))]
+        elif key == "receive":  # A schema holds no template.
+            schema = without_prose(value.get("schema", {}))
+            own[key] = _with_names(value | {"schema": None}, naming) | {"schema": schema}
+        elif key == "payload" and step.get("action") == "execute_plan":  # Its steps are its own.
             is_inline = isinstance(value.get("plan"), dict)
             others = {name: it for name, it in value.items() if not (is_inline and name == "plan")}
             own[key] = value | _with_names(others, naming)

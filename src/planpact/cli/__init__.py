@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from planpact.cli.output import EXIT_USAGE, print_json, warn
+from planpact.cli.repeats import check_repeats
 from planpact.exceptions import InvalidDocument, PlanpactError
 
 _COMMANDS = {
@@ -20,6 +21,7 @@ _COMMANDS = {
     "approve": ("decide", "Approve a step that waits."),
     "reject": ("decide", "Reject a step that waits."),
     "resolve": ("decide", "Say what came of a step in doubt."),
+    "signal": ("signals", "Send a signal to a run."),
     "cancel": ("decide", "Ask a run to stop."),
     "runs": ("runs", "Look at stored runs."),
     "plans": ("plans", "Keep plans in the store, and run them by name."),
@@ -31,7 +33,7 @@ _COMMANDS = {
     "draft": ("draft", "Have a model write a plan, and do not run it."),
     "repair": ("repair", "Have a model mend failing tests, with proof and approval."),
     "mcp": ("mcp", "Serve the executor to an agent, over standard input and output."),
-    "worker": ("on_temporal", "Serve actions to a Temporal server."),
+    "worker": ("worker", "Run whatever in the store has something to do."),
     "settings": ("show_settings", "Show every setting, and what set it."),
     "contract": ("contract", "Work on a contract folder."),
 }
@@ -52,6 +54,14 @@ class _Commands(click.Group):
             gc.freeze()
             gc.enable()
         return next(it for it in module if isinstance(it, click.Command) and it.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name and command and not ctx.resilient_parsing:
+            check_repeats(ctx, name, command, rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -77,7 +87,7 @@ def _planpact() -> None:
     """Run plans on an executor generated from its contract.
 
     Exit status: 0 success, 1 failure or findings, 2 wrong usage or unreadable input, 3 partial,
-    4 waiting for a person.
+    4 waiting for a person or a signal.
     """
 
 

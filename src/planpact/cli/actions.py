@@ -14,6 +14,7 @@ from planpact.exceptions import UsageError
 from planpact.plans.specialising import plan_schema
 
 _UNDO = {"declared": "yes", "needless": "not needed", None: "no"}
+_LIMITS = "max_parallel", "rate"
 _RUNS_IN = {
     "task": "on the event loop",
     "thread": "on a thread",
@@ -50,17 +51,25 @@ def list_actions(sources: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json({"actions": list(described), "problems": gathered.problems})
         return
+    has_limits = any(map(_limit, described))
     rows = [
         [
             it["name"] + ("" if it["allowed"] else " (not allowed)"),
             "yes" if it["idempotent"] else "no",
             _UNDO[it["undo"]],
+            *[_limit(it)] * has_limits,
             it["from"],
             shorten(it["description"].partition("\n")[0], 100),
         ]
         for it in described
     ]
-    click.echo("\n".join(table([["ACTION", "IDEMPOTENT", "UNDO", "FROM", "DOES"], *rows])))
+    heading = ["ACTION", "IDEMPOTENT", "UNDO", *["LIMIT"] * has_limits, "FROM", "DOES"]
+    click.echo("\n".join(table([heading, *rows])))
+
+
+def _limit(action: dict[str, Any]) -> str:
+    parts = action["max_parallel"] and f"{action['max_parallel']} at once", action["rate"]
+    return ", ".join(filter(None, parts))
 
 
 @command.command("show")
@@ -85,6 +94,7 @@ def show(name: str, sources: tuple[str, ...], as_json: bool) -> None:
         ["undo:", _UNDO[it["undo"]]],
         ["runs:", _RUNS_IN[it["runs_in"]]],
         *([["estimate:", f"{it['estimate']:g}"]] if it["estimate"] else []),
+        *([f"{each}:", f"{it[each]}, over all runs"] for each in _LIMITS if it[each]),
         *([] if it["allowed"] else [["allowed:", "no, by limits.allowed_actions"]]),
     ]
     click.echo("\n".join(["", *table(facts)] if it["description"] else table(facts)))

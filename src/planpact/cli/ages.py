@@ -1,8 +1,10 @@
 """Lengths of time in options, and moments in tables."""
 
 import re
+import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,14 +13,47 @@ from planpact.cli.output import F, say
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-class Age(click.ParamType[timedelta]):
+if TYPE_CHECKING:
+    _ParamType = click.ParamType[Any]
+else:  # It takes no subscript before click 8.4.
+    _ParamType = click.ParamType
+
+
+class Age(_ParamType):
     name = "age"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> timedelta:
         found = re.fullmatch(r"([0-9]{1,6}) ?([smhdw])", str(value).strip())
         if found is None:
-            self.fail("write a number and one of s, m, h, d and w, such as 30d", param, ctx)
+            self.fail("write up to 6 digits and one of s, m, h, d and w, such as 30d", param, ctx)
         return timedelta(**{_UNITS[found[2]]: int(found[1])})
+
+
+class Timeout(Age):
+    """Or a bare number of seconds."""
+
+    name = "time"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> timedelta:
+        if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", str(value)):
+            return timedelta(seconds=float(value))
+        return super().convert(value, param, ctx)
+
+
+class Moment(_ParamType):
+    """An age, or a date with or without a time. With no zone it is in UTC, as tables are."""
+
+    name = "time"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        """In Unix milliseconds."""
+        with suppress(click.BadParameter):
+            return (time.time() - Age().convert(value, param, ctx).total_seconds()) * 1000
+        try:
+            at = datetime.fromisoformat(value)
+        except ValueError:
+            self.fail("write an age such as 12h, or a time such as 2030-01-31T09:00", param, ctx)
+        return at.replace(tzinfo=at.tzinfo or UTC).timestamp() * 1000
 
 
 def moment(at: int | None) -> str:

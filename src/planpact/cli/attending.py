@@ -3,21 +3,29 @@
 import asyncio
 import shlex
 import signal
+import warnings as python_warnings
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
+import click
+
+from planpact.actions.registry import registered
 from planpact.cli import waiting
 from planpact.cli.output import EXIT_BY_OUTCOME, EXIT_WAITING, print_json, say, warn
 from planpact.cli.progress import Display, progress
 from planpact.cli.report import Report
+from planpact.documents.problems import Problem, quote
 from planpact.documents.reading import Document
-from planpact.driver.blocking import run_blocking
-from planpact.driver.handle import ExecutionHandle, root_of
 from planpact.exceptions import StoreError
-from planpact.executor import PlanExecutor
+from planpact.executor import PlanExecutor, host_of
+from planpact.plans.announcing import PlanWarning
 from planpact.recovery.status import ExecutionStatus
+from planpact.runtime.blocking import run_blocking
+from planpact.runtime.handle import DistantHandle, ExecutionHandle, root_of
+from planpact.runtime.queries import RunQueries
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
+_POLL_S = 0.1
 
 Begin = Callable[[PlanExecutor], Awaitable[ExecutionHandle]]
 
@@ -33,8 +41,10 @@ class Attendance(NamedTuple):
 
 def attend(begin: Begin, plan: Any, how: Attendance, source: Document | None = None) -> int:
     """Returns the exit status."""
+    actions = registered(how.executor_options["actions"])
+    limited = {name for name, each in actions.items() if each.limit}
     with (
-        progress(plan) as display,
+        progress(plan, limited) as display,
         PlanExecutor(listeners=[display.listener], **how.executor_options) as executor,
     ):
         try:
@@ -46,13 +56,36 @@ def attend(begin: Begin, plan: Any, how: Attendance, source: Document | None = N
     return conclude(status, records, how, source)
 
 
-def on_signal(callback: Callable[[], object]) -> None:
-    """On the running loop. A second signal ends the process, for when a handler blocks that."""
+def show_plan_warnings() -> Callable[[Problem], None]:
+    """Has those of admission printed like any other. Returns what prints a warning, once."""
+    shown: set[tuple[str, str]] = set()
+    usual = python_warnings.showwarning
+
+    def show(problem: Problem, label: str = "") -> None:
+        if (problem.path, problem.message) not in shown:
+            shown.add((problem.path, problem.message))
+            warn(f"{label}{problem} [{problem.code}]")
+
+    def hook(message: Warning | str, *place: Any, **more: Any) -> None:
+        if isinstance(message, PlanWarning):
+            show(message.problem, f"plan {quote(message.plan_name)}: ")
+        else:
+            usual(message, *place, **more)
+
+    python_warnings.showwarning = hook
+    click.get_current_context().call_on_close(
+        lambda: setattr(python_warnings, "showwarning", usual)
+    )
+    return show
+
+
+def on_signal(callback: Callable[[], object], forcing: Sequence[int] = _SIGNALS) -> None:
+    """On the running loop. After that, one of `forcing` ends the process, blocked or not."""
     loop = asyncio.get_running_loop()
 
     def handle(number: int, frame: object) -> None:
         for each in _SIGNALS:
-            signal.signal(each, signal.SIG_DFL)
+            signal.signal(each, signal.SIG_DFL if each in forcing else lambda *_: None)
         if not loop.is_closed():
             loop.call_soon_threadsafe(callback)
 
@@ -67,7 +100,7 @@ def conclude(
     source: Document | None,
     lead: str = "then",
 ) -> int:
-    report = Report(records, status.status)
+    report = Report(records, status)
     if how.as_json:
         print_json(report.result or status.to_dict())
     else:
@@ -83,7 +116,10 @@ def conclude(
 
 
 class _Attendant:
-    """Ctrl-C and SIGTERM cancel the run. At a question, they only leave it waiting."""
+    """It stays while a step sleeps or is held back. Ctrl-C and SIGTERM cancel the run.
+
+    At a question, they only leave it waiting.
+    """
 
     def __init__(self, executor: PlanExecutor, display: Display, how: Attendance) -> None:
         self._executor, self._display, self._how = executor, display, how
@@ -93,7 +129,10 @@ class _Attendant:
 
     async def attend(self, begin: Begin) -> tuple[ExecutionStatus, list[dict[str, Any]]]:
         on_signal(self._stop)
-        self._handle = handle = await begin(self._executor)
+        while isinstance(handle := await begin(self._executor), DistantHandle):
+            if status := await self._watch(handle.id):
+                return status, await self._executor.journal(handle.id)
+        self._handle = handle
         if self._signalled:
             self._stop()
         status = await self._idle(handle)
@@ -104,21 +143,45 @@ class _Attendant:
         unstored = [{"kind": "result", "body": {"result": (await handle.result()).to_dict()}}]
         return status, await self._executor.journal(handle.id) or unstored
 
+    async def _watch(self, name: str) -> ExecutionStatus | None:
+        """A repeated key's run that another process has. None once it can be taken over.
+
+        A signal ends the watching, and leaves that run alone.
+        """
+        warn("planpact: another process has it; waiting for that one")
+        queries = RunQueries(host_of(self._executor).store)
+        while (found := await queries.find(name)).owned and not found.summary.sealed:
+            status = await queries.status(name)
+            passes = any(each.reason in ("sleep", "limit") for each in status.waiting)
+            if self._signalled or (status.status == "waiting" and not passes):
+                return status
+            await asyncio.sleep(_POLL_S)
+        return None
+
     async def _idle(self, handle: ExecutionHandle) -> ExecutionStatus:
         put_off: set[str] = set()
-        while (status := await handle.idle()).status == "waiting" and waiting.can_ask():
+        has_told, root = False, root_of(handle)
+        while (status := await handle.idle()).status == "waiting":
             open_ = (
                 it for it in status.waiting if it.reason == "approval" and it.step not in put_off
             )
-            if self._signalled or (wait := next(open_, None)) is None:
+            wait = next(open_, None) if waiting.can_ask() else None
+            reasons = {each.reason for each in status.waiting}
+            if self._signalled or not (wait or "sleep" in reasons):
                 break
-            await root_of(handle).family.host.listeners.hand_over()
+            await root.tree.host.listeners.hand_over()
+            if wait is None:
+                if reasons != {"sleep"} and not has_told:  # They can be answered while it stays.
+                    has_told = True
+                    waiting.print_waits(status, self._how.store_option, warn)
+                await root.idle(through_sleeps=True)
+                continue
             self._display.clear()
             asking = asyncio.ensure_future(
                 waiting.ask(self._executor, status, wait, self._how.user)
             )
             self._asking = asking
-            either: list[asyncio.Future[Any]] = [asking, root_of(handle).execution.ending]
+            either: list[asyncio.Future[Any]] = [asking, root.execution.ending]
             await asyncio.wait(either, return_when="FIRST_COMPLETED")
             self._asking = None
             if asking.cancel() or asking.cancelled() or not asking.result():

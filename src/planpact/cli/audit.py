@@ -26,9 +26,21 @@ _OF_ONE_JOURNAL = re.compile(r"(SUB|UND|RED|EXP)-|the rule|\w+, ")
 @click.command("audit")
 @click.argument("paths", metavar="[FILE]...", nargs=-1)
 @click.option("--store", metavar="FILE_OR_URL", help="Audit every journal in this store.")
-@click.option("--key", metavar="PUBLIC_KEY", help="Each journal must be signed with its pair.")
-@click.option("--index", metavar="FILE", help="From `runs index`. Each run in it must be here.")
-@click.option("--rules", metavar="FILE", help="Rules of your own.")
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="PUBLIC_KEY",
+    help="Each journal must be signed with its pair. Repeatable: any one of them will do.",
+)
+@click.option(
+    "--index",
+    "indexes",
+    multiple=True,
+    metavar="FILE",
+    help="From `runs index`. Each run in it must be here. Repeatable.",
+)
+@click.option("--rules", multiple=True, metavar="FILE", help="Rules of your own. Repeatable.")
 @click.option(
     "--contract", "contracts", multiple=True, metavar="DIR", help="Your own contract. Repeatable."
 )
@@ -36,9 +48,9 @@ _OF_ONE_JOURNAL = re.compile(r"(SUB|UND|RED|EXP)-|the rule|\w+, ")
 def audit(
     paths: Sequence[str],
     store: str | None,
-    key: str | None,
-    index: str | None,
-    rules: str | None,
+    keys: Sequence[str],
+    indexes: Sequence[str],
+    rules: Sequence[str],
     contracts: Sequence[str],
     form: str,
     output: str | None,
@@ -50,22 +62,24 @@ def audit(
     """
     if bool(paths) == (store is not None):
         raise UsageError("give journal files, or else --store FILE")
-    for path in itertools.chain(paths, [] if index is None else [index]):
+    for path in itertools.chain(paths, indexes):
         if path != "-" and not os.path.exists(path):
             raise UsageError(f"{path}: there is no such file")
-    batch = Batch(key, index, rules, contracts)
+    batch = Batch(keys, indexes, rules, contracts)
     with ExitStack() as stack:
         journals: Iterator[str | Source]
         gone: Iterable[Report] = ()
         if paths:
-            total, journals = sum(1 for _ in _files(paths, index)), _files(paths, index)
+            total, journals = sum(1 for _ in _files(paths, indexes)), _files(paths, indexes)
         else:
             database = stack.enter_context(database_of(store))
             total = database.count()
-            held = (it for it in database.heads() if it.pruned_at is None)
+            # One may be pruned after it was listed. It is then among those that are gone.
+            listed = (it for it in database.heads() if it.pruned_at is None)
+            held = (it for it in listed if not database.is_pruned(it.execution_id))
             journals = (stored_journal(database, it.execution_id, it.status) for it in held)
-            gone = _pruned(database) if index is None else ()
-        if not total and index is None:
+            gone = () if indexes else _pruned(database)
+        if not total and not indexes:
             raise UsageError(f"there is no journal in {', '.join(paths) or database.sql.name}")
         with counting("auditing", total) as advance:
             reports = batch.reports(journals, is_whole_store=not paths, on_journal=advance)
@@ -75,21 +89,19 @@ def audit(
             sheet,
             form,
             output,
-            keep=itertools.chain(_files(paths, index), [store, key, index, rules]),
+            keep=itertools.chain(_files(paths, indexes), [store], keys, indexes, rules),
         )
     sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid", "pruned"} else 0)
 
 
-def _files(paths: Sequence[str], index: str | None) -> Iterator[str]:
+def _files(paths: Sequence[str], indexes: Sequence[str]) -> Iterator[str]:
+    left_out = set(map(os.path.abspath, indexes))  # A pattern such as *.jsonl may take them in.
     for path in paths:
         names = [path]
         if os.path.isdir(path):
             found = (it.path for it in os.scandir(path) if it.name.lower().endswith(".jsonl"))
             names = sorted(it for it in found if os.path.isfile(it) or not os.path.exists(it))
-        # A pattern such as *.jsonl may well take in the index.
-        yield from (
-            it for it in names if not index or os.path.abspath(it) != os.path.abspath(index)
-        )
+        yield from (it for it in names if os.path.abspath(it) not in left_out)
 
 
 def _pruned(database: Database) -> Iterator[Report]:

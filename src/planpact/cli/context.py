@@ -18,21 +18,24 @@ from planpact.expressions.shapes import Shape
 from planpact.plans.context import ExecutionContext, field_of
 from planpact.plans.inputs import Inputs
 
+_FOR_THE_WORKER = "\0"
+"""Stands for the value of a secret of an enqueued run, of which only the name is stored."""
 
-def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+
+def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     # The text is not echoed: it may be a secret.
     if not all("=" in pair[1:] for pair in given):
         raise click.BadParameter("write each as KEY=VALUE")
     return dict(pair.split("=", 1) for pair in given)
 
 
-def _secrets(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> dict[str, str]:
+def _secrets(ctx: click.Context, __: click.Parameter, names: tuple[str, ...]) -> dict[str, str]:
     if any("=" in name for name in names):
         raise click.BadParameter("give only the name of an environment variable, not its value")
     for name in names:
-        if name not in os.environ:
+        if name not in os.environ and not ctx.params.get("enqueue"):
             raise click.BadParameter(f"the environment variable {name!r} is not set")
-    return {name: os.environ[name] for name in names}
+    return {name: os.environ.get(name, _FOR_THE_WORKER) for name in names}
 
 
 _SUPPLIES = (
@@ -49,7 +52,7 @@ _SUPPLIES = (
         "environment",
         multiple=True,
         metavar="KEY=VALUE",
-        callback=_pairs,
+        callback=pairs,
         help="An entry of the context's environment. Only its key is stored. Repeatable.",
     ),
 )
@@ -59,7 +62,7 @@ _OPTIONS = (
         "inputs",
         multiple=True,
         metavar="KEY=VALUE",
-        callback=_pairs,
+        callback=pairs,
         help="An input, read as the type that the plan declares for it. Repeatable.",
     ),
     click.option(
@@ -77,6 +80,10 @@ def context_options(command: F) -> F:
     return command
 
 
+def input_options(command: F) -> F:
+    return _OPTIONS[0](_OPTIONS[1](command))
+
+
 def supply_options(command: F) -> F:
     return _SUPPLIES[0](_SUPPLIES[1](command))
 
@@ -89,10 +96,18 @@ def new_context(
     secrets: Mapping[str, str],
     environment: Mapping[str, str],
     user: str | None,
+    key: str | None = None,
+    labels: Mapping[str, str] | None = None,
 ) -> ExecutionContext:
     given = read_inputs(plan, inputs, inputs_file)
     return ExecutionContext.new(
-        plan, environment=environment, inputs=given or None, secrets=secrets or None, user_id=user
+        plan,
+        environment=environment,
+        inputs=given or None,
+        secrets=secrets or None,
+        user_id=user,
+        key=key,
+        labels=labels or None,
     )
 
 

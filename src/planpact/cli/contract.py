@@ -69,7 +69,7 @@ def check(folder: str | None, max_configurations: int, as_json: bool) -> None:
             say(
                 f"{name}: proved over {report.configurations[name]:,} configurations: "
                 f"{len(machine.transitions)} transition(s), {len(machine.invariants)} "
-                f"invariant(s), {len(machine.properties)} ordering claim(s)"
+                f"invariant(s), {len(machine.properties)} claim(s)"
             )
     sys.exit(0 if report.passed else EXIT_FINDINGS)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from planpact.cli.inputs import json_in
 from planpact.cli.output import F, json_option, print_json, say
 from planpact.cli.settings import store_option
 from planpact.cli.stored import as_option, find_run, opened
-from planpact.documents.json_text import parse_json
-from planpact.documents.syntax import BadSyntax
-from planpact.driver.desk import Desk
-from planpact.recovery.decisions import Verdict
+from planpact.kernel.inbox import Verdict
+from planpact.runtime.queries import RunQueries
+from planpact.stores.protocol import Summary
 
 _DONE = {
     "approve": "approved",
@@ -30,8 +30,16 @@ def _on_a_step(command: F) -> F:
     return run(step(by(_reason_option(store_option(json_option(command))))))
 
 
-def _resuming(name: str, store: str | None) -> str:
+def resuming(name: str, store: str | None) -> str:
     return shlex.join(["planpact", "resume", name, *as_option(store)])
+
+
+def say_if_workers_do(root: Summary) -> None:
+    """After the command that resumes it."""
+    if root.set_aside:
+        say(f"workers leave it, as it is set aside: {root.set_aside}")
+    else:
+        say("a worker that serves this store does that by itself")
 
 
 def _decide(
@@ -48,8 +56,8 @@ def _decide(
     summary = find_run(store, execution_id)
     name, root = summary.execution_id, summary.root or summary.execution_id
     with opened(store) as held:
-        decided = asyncio.run(Desk(held).decide(name, step, verdict, by, reason, output))
-        is_owned = asyncio.run(Desk(held).find(name)).owned
+        decided = asyncio.run(RunQueries(held).decide(name, step, verdict, by, reason, output))
+        top, is_owned = asyncio.run(RunQueries(held).find(root))
     if as_json:
         print_json({"execution_id": name, "decided": decided})
         return
@@ -59,21 +67,26 @@ def _decide(
         else f"{step}: already {_DONE[verdict]}"
     )
     if decided and not is_owned:
-        say(f"it takes effect at: {_resuming(root, store)}")
+        say(f"it takes effect at: {resuming(root, store)}")
         say("(give that the run's options again, such as --actions and --allow-command)")
+        say_if_workers_do(top)
 
 
 @click.command("approve")
 @_on_a_step
-def approve(**given: Any) -> None:
-    """Approve STEP's payload. STEP may be an item, as ID[3]; a bare id means all that now wait."""
-    _decide("approve", **given)
+@click.option("--payload", metavar="JSON", help="In place of the step's, if that is editable.")
+def approve(payload: str | None, **given: Any) -> None:
+    """Approve STEP's payload. STEP may be an item, as ID[3], or many: ID, ID/refund, ID/*."""
+    edited = None if payload is None else json_in(payload, "--payload")
+    if payload is not None and not isinstance(edited, dict):
+        raise click.BadParameter("a payload is a JSON object", param_hint="--payload")
+    _decide("approve", edited, **given)
 
 
 @click.command("reject")
 @_on_a_step
 def reject(**given: Any) -> None:
-    """Reject STEP's payload. STEP may be an item, as ID[3]; a bare id means all that now wait."""
+    """Reject STEP's payload. STEP may be an item, as ID[3], or many: ID, ID/refund, ID/*."""
     _decide("reject", **given)
 
 
@@ -88,12 +101,8 @@ def resolve(output: str | None, retry: bool, fail: bool, **given: Any) -> None:
         raise click.UsageError("give exactly one of --output, --retry and --fail")
     if output is None:
         _decide("retry" if retry else "fail", **given)
-        return
-    try:
-        value = parse_json(output)
-    except BadSyntax as error:
-        raise click.BadParameter(error.reason, param_hint="--output") from None
-    _decide("output", value, **given)
+    else:
+        _decide("output", json_in(output, "--output"), **given)
 
 
 @click.command("cancel")
@@ -105,11 +114,11 @@ def resolve(output: str | None, retry: bool, fail: bool, **given: Any) -> None:
 def cancel(
     execution_id: str, by: str | None, reason: str | None, store: str | None, as_json: bool
 ) -> None:
-    """Ask a run to stop. Its owner does so at once, or else the next `resume` does."""
+    """Ask a run to stop. Its owner does so at once, or else a worker or the next `resume` does."""
     name = find_run(store, execution_id).execution_id
     with opened(store) as held:
-        asked = asyncio.run(Desk(held).cancel(name, by, reason))
-        summary, is_owned = asyncio.run(Desk(held).find(name))
+        asked = asyncio.run(RunQueries(held).cancel(name, by, reason))
+        summary, is_owned = asyncio.run(RunQueries(held).find(name))
     if as_json:
         print_json({"execution_id": name, "asked": asked})
     elif not asked:
@@ -117,4 +126,5 @@ def cancel(
     elif is_owned or summary.sealed:
         say("its owner has been asked to stop it")
     else:
-        say(f"it has no owner; the cancel takes effect at: {_resuming(name, store)}")
+        say(f"it has no owner; the cancel takes effect at: {resuming(name, store)}")
+        say_if_workers_do(summary)

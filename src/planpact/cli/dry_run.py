@@ -26,9 +26,9 @@ def show_dry_run(
     steps = preview(submission.program, submission.inputs, limits)
     if as_json:
         problems = source.locate(submission.problems)
-        print_json(
-            {"steps": [it._asdict() for it in steps], "problems": [it.to_dict() for it in problems]}
-        )
+        # A misfit is told as its step's reason.
+        shown = [{k: v for k, v in it._asdict().items() if k != "misfit"} for it in steps]
+        print_json({"steps": shown, "problems": [it.to_dict() for it in problems]})
     elif submission.problems:
         print_problems(submission.problems, source)
         say("dry run: the plan would be refused")

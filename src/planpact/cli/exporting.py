@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import click
 
 from planpact.cli.output import warn
 from planpact.cli.settings import setting, sign_key_option, signing_key, store_option
 from planpact.cli.sheets import written
-from planpact.cli.stored import database_of, find_run
+from planpact.cli.stored import database_of, find_journal
 from planpact.exceptions import StoreError, UsageError
-from planpact.journal.chain import withheld
 from planpact.journal.index import Head, index_lines
+from planpact.journal.records import withheld
 from planpact.journal.signing import Signer
 from planpact.stores.database import Database
 
@@ -30,17 +31,22 @@ _ID_CHARACTERS = frozenset("0123456789abcdefABCDEF-")
 @store_option
 def export(execution_id: str | None, withhold: bool, into: str | None, store: str | None) -> None:
     """Print a journal as JSON Lines, a record a line."""
-    summary = None if execution_id is None else find_run(store, execution_id)
+    summary = None if execution_id is None else find_journal(store, execution_id)
     with database_of(store) as database:
 
-        def write(name: str, output: str | None) -> None:
+        def write(name: str, output: str | None) -> bool:
+            """False if it has been pruned meanwhile. An earlier export of it is then kept."""
             if withhold and output and _holds_data(output):
                 raise UsageError(
                     f"{output} has its data, which this would lose; use another folder"
                 )
+            first = list(islice(rest := database.lines(name), 1))
+            if output and not first and database.is_pruned(name):
+                return False
             with written(output) as stream:
-                lines = database.lines(name)
+                lines = chain(first, rest)
                 stream.writelines(f"{withheld(it) if withhold else it}\n" for it in lines)
+            return True
 
         family = database.family(summary.execution_id) if summary else []
         if into:
@@ -49,8 +55,7 @@ def export(execution_id: str | None, withhold: bool, into: str | None, store: st
             for name in family or held:
                 if not _ID_CHARACTERS.issuperset(name):
                     raise StoreError(f"the store lists a run under {name!r}, which is not an id")
-                write(name, os.path.join(into, f"{name}.jsonl"))
-                count += 1
+                count += write(name, os.path.join(into, f"{name}.jsonl"))
             warn(f"wrote {count:,} journal(s) to {into}")
         elif summary:
             write(summary.execution_id, None)
@@ -93,20 +98,22 @@ def _heads(database: Database) -> Iterator[Head]:
 @click.command("report")
 @click.argument("execution_id", metavar="ID")
 @click.option("--output", metavar="FILE", help="Instead of standard output.")
-@click.option("--key", metavar="PUBLIC_KEY", help="To check its signature too.")
+@click.option(
+    "--key", "keys", multiple=True, metavar="PUBLIC_KEY", help="Checks its signature. Repeatable."
+)
 @store_option
-def report(execution_id: str, output: str | None, key: str | None, store: str | None) -> None:
+def report(execution_id: str, output: str | None, keys: tuple[str, ...], store: str | None) -> None:
     """Write one self-contained HTML page about a run."""
     from planpact.audit.batch import Batch
     from planpact.cli.audit import stored_journal
     from planpact.cli.pages.run_page import write_run_page
 
-    summary = find_run(store, execution_id)
+    summary = find_journal(store, execution_id)
     with database_of(store) as database:
         own = stored_journal(database, summary.execution_id, summary.status)
         # Read once, as a run that is under way goes on.
         lines = [f"{each}\n" for each in database.lines(own.name)]
         others = (stored_journal(database, it, None) for it in database.family(own.name)[1:])
-        verdict = next(Batch(key, None, None, ()).reports([own._replace(lines=lines), *others]))
-    with written(output, [setting("store", store), key]) as stream:
+        verdict = next(Batch(keys, (), (), ()).reports([own._replace(lines=lines), *others]))
+    with written(output, [setting("store", store), *keys]) as stream:
         write_run_page(lines, verdict, stream)

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from planpact.documents.problems import shorten
+from planpact.kernel import addresses
+from planpact.scheduler.state import META
 
 _ID = re.compile(r"(?<=step )[0-9a-fA-F-]{36}")
 
 
 class Labels:
     def __init__(self, plan: Any) -> None:
-        steps = plan.get("steps") if isinstance(plan, dict) else None
-        listed = steps if isinstance(steps, list) else []
+        parts = map(plan.get, ("steps", "finally")) if isinstance(plan, dict) else ()
+        listed = [step for part in parts if isinstance(part, list) for step in part]
         self.count = len(listed)
         self.are_named = isinstance(plan, dict) and plan.get("version") == 2
         """Otherwise their ids are UUIDs, which tell a person nothing."""
@@ -26,14 +28,15 @@ class Labels:
     def number(self, address: str) -> int:
         return self.order(address)[0]
 
-    def order(self, address: str) -> tuple[int, int]:
-        name, _, index = address.partition("[")
-        return self.steps[name][0], int(index[:-1] or -1)
+    def order(self, address: str) -> tuple[int, ...]:
+        name, indices = addresses.split(address)
+        return self.steps[name][0], *indices
 
     def text(self, address: str | None) -> str:
         step = self.steps[str(address).partition("[")[0]][1]
         if self.are_named:
-            return f"{address} ({step['action']})"
+            kind = next((each for each in ("sleep", "receive", "first_of") if each in step), None)
+            return f"{address} ({kind or step['action']})"
         argv, path = step["payload"].get("argv"), step["payload"].get("path")
         subject = shlex.join(map(str, argv)) if isinstance(argv, list) else path
         return shorten(
@@ -46,3 +49,12 @@ class Labels:
         return _ID.sub(
             lambda it: str(self.number(it[0])) if it[0] in self.steps else it[0], message
         )
+
+
+_NAMESAKES = {meta: state for state, meta in reversed(META.items())}
+_NAMESAKES[META["sleeping"]] = "sleeping"  # The wait between rounds is one too.
+
+
+def shown_state(state: str) -> str:
+    """States that mean the same are shown alike, by the name of the first that the contract has."""
+    return str(_NAMESAKES[META[state]]) if state in META else state

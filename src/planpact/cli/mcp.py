@@ -18,8 +18,8 @@ from planpact.cli.hosting import (
     workspace_option,
 )
 from planpact.cli.settings import prefer, sign_key_option, store_option
-from planpact.driver.blocking import run_blocking
 from planpact.exceptions import UsageError
+from planpact.runtime.blocking import run_blocking
 
 
 @click.command("mcp")

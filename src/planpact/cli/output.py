@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-EXIT_FINDINGS, EXIT_USAGE, EXIT_WAITING = 1, 2, 4
+EXIT_FINDINGS, EXIT_USAGE, EXIT_WAITING, EXIT_INTERRUPTED = 1, 2, 4, 130
 EXIT_BY_OUTCOME = {"success": 0, "failure": 1, "partial": 3}
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ _COLOURS = {
     **dict.fromkeys(("failure", "failed", "invalid", "violated"), "red"),
     **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "interrupted"), "yellow"),
     "incomplete": "yellow",
-    **dict.fromkeys(("waiting", "awaiting_approval", "in_doubt"), "cyan"),
+    **dict.fromkeys(("waiting", "awaiting_approval", "in_doubt", "held_back", "queued"), "cyan"),
 }
 
 

@@ -9,13 +9,21 @@ from typing import Any, get_args
 import click
 from attrs import asdict
 
-from planpact.catalogue import Catalogue, SavedPlan
+from planpact.catalogue import Catalogue, SavedPlan, Schedule
 from planpact.catalogue.catalogue import STATES
+from planpact.catalogue.entries import Missed, Overlap
 from planpact.catalogue.exporting import Format, exported
 from planpact.cli.ages import conclude_pruning, moment, pruning_options
+from planpact.cli.context import input_options, read_inputs
 from planpact.cli.inputs import read_plan
 from planpact.cli.output import EXIT_FINDINGS, F, json_option, print_json, say, table, warn
-from planpact.cli.run import dry_run_option, execution_id_option, run_document, run_options
+from planpact.cli.run import (
+    dry_run_option,
+    execution_id_option,
+    run_document,
+    run_options,
+    submission_options,
+)
 from planpact.cli.settings import setting, store_option
 from planpact.cli.sheets import written
 from planpact.cli.stored import find_run, in_catalogue, is_unused
@@ -129,7 +137,8 @@ def _print(plans: Sequence[SavedPlan]) -> None:
     ]
     for it in plans:
         runs = ", ".join(f"{count:,} {outcome}" for outcome, count in it.outcomes.items() if count)
-        about = moment(it.saved_at), len(it.plan["steps"]), runs or "none"
+        count = len(it.plan["steps"]) + len(it.plan.get("finally", ()))
+        about = moment(it.saved_at), count, runs or "none"
         rows.append([it.name, it.state, it.revision, *about, shorten(it.note or "", 60)])
     click.echo("\n".join(table(rows)))
 
@@ -179,6 +188,7 @@ def export(
 @click.argument("name")
 @_revision
 @run_options
+@submission_options
 @execution_id_option
 @dry_run_option
 def run(
@@ -196,6 +206,83 @@ def run(
         given,
         lambda executor, run: Catalogue(executor).context(name, saved.revision, execution_id=run),
     )
+
+
+@command.command("schedule")
+@click.argument("name")
+@click.argument("cron")
+@click.option("--timezone", default="UTC", metavar="ZONE", help="Such as Europe/Paris, or UTC.")
+@input_options
+@click.option(
+    "--missed",
+    type=click.Choice(get_args(Missed)),
+    default="latest",
+    show_default=True,
+    help="Which of the times that passed with no worker get a run. At most 100 do.",
+)
+@click.option(
+    "--overlap",
+    type=click.Choice(get_args(Overlap)),
+    default="allow",
+    show_default=True,
+    help="What happens to a time that comes before the last run has ended.",
+)
+@click.option("--id", "schedule_id", metavar="ID", help="For a plan with several schedules.")
+@store_option
+@json_option
+def schedule(
+    name: str,
+    inputs: dict[str, str],
+    inputs_file: str | None,
+    store: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Have workers run a plan at each time of CRON, such as '30 2 * * MON'.
+
+    It replaces the schedule with that id, which by default is NAME. A draft becomes active.
+    Nothing runs unless a `planpact worker` serves the store.
+    """
+    values = read_inputs(in_catalogue(store, lambda it: it.get(name)).plan, inputs, inputs_file)
+    made = in_catalogue(store, lambda it: it.schedule(name, inputs=values or None, **given))
+    print_json(made.to_dict()) if as_json else _print_schedules([made])
+
+
+@command.command("unschedule")
+@click.argument("schedule_id", metavar="ID")
+@store_option
+@json_option
+def unschedule(schedule_id: str, store: str | None, as_json: bool) -> None:
+    """Remove a schedule, whose id by default is its plan's name. Its runs go on."""
+    gone = in_catalogue(store, lambda it: it.unschedule(schedule_id))
+    print_json(gone.to_dict()) if as_json else say(f"{gone.schedule_id}: unscheduled")
+
+
+@command.command("schedules")
+@store_option
+@json_option
+def list_schedules(store: str | None, as_json: bool) -> None:
+    """List the schedules, each with its next time, and with why it starts no runs if so."""
+    found = [] if is_unused(store) else in_catalogue(store, Catalogue.schedules)
+    if as_json:
+        print_json({"schedules": [each.to_dict() for each in found]})
+    else:
+        _print_schedules(found) if found else say("No schedules.")
+
+
+def _print_schedules(schedules: Sequence[Schedule]) -> None:
+    head = ["SCHEDULE", "PLAN", "CRON", "ZONE", "MISSED", "OVERLAP", "NEXT (UTC)", "LAST (UTC)"]
+    rows = [
+        [
+            *(it.schedule_id, it.name, it.cron, it.timezone, it.missed, it.overlap),
+            *(moment(it.next_at), moment(it.last_at) or "never"),
+        ]
+        for it in schedules
+    ]
+    click.echo("\n".join(table([head, *rows])))
+    for each in schedules:
+        if each.problem:
+            say(f"{each.schedule_id} cannot start its runs: {each.problem}")
 
 
 def _move(event: str) -> Callable[..., None]:

@@ -13,10 +13,10 @@ from planpact.actions.errors import StepError
 from planpact.cli.output import EXIT_FINDINGS, F, json_option, print_json, say, table, warn
 from planpact.cli.settings import set_option, setting, sign_key_option, store_option
 from planpact.exceptions import UsageError
-from planpact.steps._repo import documents
-from planpact.steps._repo.facts import Kind
-from planpact.steps._repo.questions import Questions
-from planpact.steps._workspace import Workspace
+from planpact.steps._shared.workspace import Workspace
+from planpact.steps.repo import _documents as documents
+from planpact.steps.repo._facts import Kind
+from planpact.steps.repo._questions import Questions
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ def find(query: str, as_json: bool, **options: Any) -> None:
         else:
             say(f"{head}  {each['signature']}  {each['doc'] and '# '}{each['doc']}".rstrip())
     if (more := found["total"] - len(found["matches"])) or not found["total"]:
-        warn(f"and {more} more; raise --limit" if more else "nothing matches")
+        warn(f"and {more} more; raise --limit" if more else "nothing matches in the Python files")
 
 
 @repo.command()

@@ -2,18 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
 from attrs import Factory, define, evolve
 
-from planpact.cli.labels import Labels
+from planpact.cli.labels import Labels, shown_state
 from planpact.cli.output import coloured, duration, safe, say, table
 from planpact.cli.spending import spending
 from planpact.documents.problems import Problem, shorten
 from planpact.documents.reading import Document
+from planpact.kernel.addresses import split
 from planpact.plans.context_check import CONTEXT
+from planpact.plans.kinds import summary
+from planpact.recovery.status import ExecutionStatus
 
 MAX_ROWS = 40
 _DECIDED = {
@@ -21,12 +24,28 @@ _DECIDED = {
     "resolved_as_done": "was in doubt; resolved as done",
     "resolved_to_retry": "was in doubt; a retry was allowed",
     "resolved_as_failed": "was in doubt; resolved as failed",
+    "output_given": "its output was given",
 }
 _UNFINISHED = {
+    "queued": "it is queued, and a worker or `planpact resume` begins it",
     "running": "it is still running",
     "waiting": "a person has to decide",
     "interrupted": "it has no owner, and `planpact resume` goes on with it",
 }
+_OMITTED = {
+    "condition": "its condition is false",
+    "dependency": "it depends on an omitted step",
+    "no_error": "there was no error for it to catch",
+    None: "it was no longer needed",
+}
+_AWAITED = {
+    **dict.fromkeys(("awaiting_approval", "in_doubt"), "a person"),
+    "sleeping": "a time",
+    "receiving": "a signal",
+    "held_back": "a permit",
+}
+_ROUTINE = "succeeded", "omitted", "cancelled"
+_ROUND_BEGINS = "loop_began", "round_due", "woke"
 _NOT_UNDONE = {
     "no_undo": "it has no undo",
     "undo_failed": "its undo failed",
@@ -49,12 +68,23 @@ class _Step:
     source: str | None = None
     rejection: str | None = None
     decisions: list[str] = Factory(list)
+    has_waited: bool = False
+    rounds: int = 0
+    calls: list[str] = Factory(list)
+    """What its durable handler has asked for."""
+
+    @property
+    def is_routine(self) -> bool:
+        return self.state in _ROUTINE and not (self.error or self.unanswered)
 
 
 class Report:
-    def __init__(self, records: Sequence[Mapping[str, Any]], unfinished: str = "running") -> None:
-        """`unfinished` is its status, should it have no result."""
-        self._unfinished = unfinished
+    def __init__(
+        self, records: Sequence[Mapping[str, Any]], status: ExecutionStatus | None = None
+    ) -> None:
+        """`status` tells where it stands, should it have no result."""
+        self._unfinished = status.status if status else "running"
+        self._set_aside = status and status.set_aside
         self.opened: Mapping[str, Any] = {"plan": None, "context": {}}
         self.result: Mapping[str, Any] | None = None
         self.actions: list[str] = []
@@ -62,6 +92,7 @@ class Report:
         self.sealed = False
         for record in records:
             self._take(record)
+        self._has_caught = any(each.state == "caught" for each in self.steps.values())
         self._spent = spending(records)
         self._labels = Labels(self.opened["plan"])
 
@@ -83,7 +114,7 @@ class Report:
             step.source = record["source"]["execution_id"]
         elif record["kind"] == "transition" and "step" in record:
             step = self.steps.setdefault(record["step"], _Step(began_at=record["at"]))
-            step.state, step.last_at = record["to"], record["at"]
+            step.state, step.last_at = shown_state(record["to"]), record["at"]
             step.attempts = record.get("attempt", 0)
             step.abandoned |= record.get("abandoned", False)
             step.unanswered |= record.get("unanswered", False)
@@ -91,7 +122,12 @@ class Report:
             step.omitted_by = record.get("facts", {}).get("by")
             if record["event"] in _DECIDED:
                 step.decisions.append(f"{_DECIDED[record['event']]} by {record['body']['by']}")
+                step.decisions[-1] += ", who edited its payload" * ("edited" in record["body"])
                 step.unanswered = False
+            elif record["event"] == "call_made":
+                step.calls.append(summary(record["body"]["step"]))
+            step.has_waited |= step.state in ("sleeping", "receiving", "racing")
+            step.rounds += step.state == "repeating" and record["event"] in _ROUND_BEGINS
             if "error_code" in record:
                 step.error = record["body"]["error"]
             match record.get("body"):
@@ -118,13 +154,9 @@ class Report:
         steps = {name: self.steps.get(name, _Step()) for name in names}
         shown = list(steps)
         if max_rows and len(shown) > max_rows:
-            routine = {"succeeded", "omitted", "cancelled"}
-            shown = [
-                name
-                for name, step in steps.items()
-                if step.state not in routine or step.error or step.unanswered
-            ]
-            shown = shown[:max_rows]
+            shown = [it for it in shown if not (steps[it].is_routine and self._is_counted(it))]
+        if max_rows and len(shown) > max_rows:
+            shown = [name for name in shown if not steps[name].is_routine][:max_rows]
         rows = [self._row(name, steps[name]) for name in shown]
         for name, line in zip(shown, table(rows, status_column=1), strict=True):
             click.echo(line)
@@ -133,6 +165,13 @@ class Report:
         if len(shown) < len(steps):
             say(f"({len(steps) - len(shown)} more steps: `planpact runs show` lists them all)")
         say()
+
+    def _owner(self, name: str) -> _Step:
+        return self.steps.get(name.rpartition("[")[0]) or _Step()
+
+    def _is_counted(self, name: str) -> bool:
+        """Whether it is a round or a call, which the row of its step counts."""
+        return bool(self._owner(name).rounds or self._owner(name).calls)
 
     def _print_outputs(self) -> None:
         outputs = (self.result or {}).get("outputs") or {}
@@ -150,13 +189,17 @@ class Report:
             say()
 
     def _row(self, name: str, step: _Step) -> list[object]:
-        took = duration(step.last_at - step.began_at) if step.attempts else ""
+        took = duration(step.last_at - step.began_at) if step.attempts or step.rounds else ""
+        took += f", {step.rounds:,} round(s)" if step.rounds else ""
+        took += f", {len(step.calls):,} call(s)" if step.calls else ""
         took += f", {step.attempts} attempts" if step.attempts > 1 else ""
         took += f", {self._spent[name]}" if name in self._spent else ""
-        return [self._labels.number(name), step.state, self._labels.text(name), took]
+        calls = self._owner(name).calls
+        text = f"{name} ({calls[split(name)[1][-1]]})" if calls else self._labels.text(name)
+        return [self._labels.number(name), step.state, text, took]
 
     def _reasons(self, name: str, step: _Step) -> Iterator[str]:
-        if step.error and step.state != "succeeded":
+        if step.error and step.state not in ("succeeded", "omitted"):
             yield from f"{step.error['error_code']}: {step.error['message']}".splitlines()[:10]
             if frames := step.error["context"].get("frames"):
                 yield f"at {frames[-1] if isinstance(frames, list) else frames}"
@@ -167,11 +210,12 @@ class Report:
             yield f"reused from {step.source}"
         if step.state == "skipped":
             yield f"not run: it depends on {self._failed_dependencies(name)}, which did not succeed"
+        elif step.state == "held_back":
+            yield "its action is at its limit over all runs"
         elif step.state == "omitted":
-            by_condition = step.omitted_by == "condition"
-            yield "its condition is false" if by_condition else "it depends on an omitted step"
+            yield self._why_omitted(step)
         elif step.state == "cancelled":
-            began = step.attempts or f"{name}[0]" in self.steps
+            began = step.attempts or step.has_waited or f"{name}[0]" in self.steps
             yield "stopped: the run ended" if began else "not run: the run ended first"
         if step.abandoned:
             yield "an attempt could not be stopped, and may still have had its effect"
@@ -179,6 +223,12 @@ class Report:
             yield "an attempt was cut short, and may have had its effect"
         if step.child:
             yield f"child execution {step.child}"
+
+    def _why_omitted(self, step: _Step) -> str:
+        is_plain = not (self._has_caught or "finally" in self.opened["plan"])
+        if step.omitted_by == "dependency" and not is_plain:
+            return "it depends on a step that has no output"
+        return _OMITTED[step.omitted_by]
 
     def _failed_dependencies(self, name: str) -> str:
         if self._labels.are_named:
@@ -191,9 +241,17 @@ class Report:
     def _verdict(self, error: Mapping[str, Any] | None) -> str:
         states = Counter(it.state for name, it in self.steps.items() if name in self._labels.steps)
         counts = f"{states['succeeded']} of {self._labels.count} steps succeeded"
-        if others := [f"{states[each]} {each}" for each in ("partial", "omitted") if states[each]]:
+        if others := [
+            f"{states[each]} {each}" for each in ("partial", "omitted", "caught") if states[each]
+        ]:
             counts += f" ({', '.join(others)})"
+        if self.result is None and self._set_aside:
+            advice = "Workers leave it until it is resumed or cancelled"
+            return f"{counts} so far; it is set aside: {self._set_aside}. {advice}"
         if self.result is None:
+            waits = {_AWAITED[it.state]: None for it in self.steps.values() if it.state in _AWAITED}
+            if self.status == "waiting" and list(waits) not in ([], ["a person"]):
+                return f"{counts} so far; it waits for {' and '.join(waits)}"
             return f"{counts} so far; {_UNFINISHED[self.status]}"
         verdict = f"{counts} in {duration(self.result['duration_ms'])}"
         verdict += f", at a cost of {self.result['cost']}" if "cost" in self.result else ""
@@ -205,14 +263,16 @@ class Report:
         return f"{verdict}. {error['error_code']}: {self._labels.with_numbers(reason)}"
 
 
-def print_problems(problems: Iterable[Problem], source: Document | None) -> None:
+def print_problems(
+    problems: Iterable[Problem], source: Document | None, out: Callable[[str], None] = say
+) -> None:
     """Of a refusal. `source` gives them their lines, and the options that mend them."""
     for problem in problems:
         if source and not problem.suggestion:
             problem = evolve(problem, suggestion=_option_for(problem))
         if source and not problem.path.startswith(f"{CONTEXT}/"):
             problem = source.locate([problem])[0]
-        say(f"{problem} [{problem.code}]")
+        out(f"{problem} [{problem.code}]")
 
 
 def _option_for(problem: Problem) -> str | None:

@@ -1,26 +1,26 @@
 """`planpact run`, `resume` and `redrive`."""
 
-import asyncio
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 from attrs import evolve
 
 from planpact.actions.registry import registered
-from planpact.cli.attending import Attendance, attend
-from planpact.cli.context import context_options, new_context, read_inputs
+from planpact.cli.attending import Attendance, attend, show_plan_warnings
+from planpact.cli.context import context_options, new_context, pairs, read_inputs
 from planpact.cli.dry_run import show_dry_run
+from planpact.cli.enqueuing import enqueue, note_repeat
 from planpact.cli.hosting import (
     actions_option,
     allowing_options,
     executor_options,
     workspace_option,
 )
-from planpact.cli.inputs import read_plan
-from planpact.cli.on_temporal import attend_on_temporal, temporal_option
+from planpact.cli.inputs import json_in, read_plan
+from planpact.cli.on_temporal import attend_on_temporal, client_of, temporal_option
 from planpact.cli.output import F, json_option, reserve_stdout, warn
 from planpact.cli.settings import (
     given_with_set,
@@ -28,21 +28,24 @@ from planpact.cli.settings import (
     sign_key_option,
     store_option,
 )
-from planpact.cli.stored import as_option, find_run, opened
+from planpact.cli.stored import as_option, find_run, opened, records_of, run_with_key
 from planpact.documents.reading import Document
 from planpact.documents.values import same_value
-from planpact.driver.handle import ExecutionHandle
 from planpact.exceptions import UsageError
 from planpact.executor import PlanExecutor
 from planpact.plans.checks import PlanCheck
+from planpact.plans.context import field_of
+from planpact.plans.context_check import CONTEXT
 from planpact.plans.files import PlanFiles
+from planpact.plans.inputs import Inputs
 from planpact.plans.validation import warnings
-from planpact.recovery.history import History
+from planpact.runtime.blocking import run_blocking
+from planpact.runtime.handle import ExecutionHandle
 
 if TYPE_CHECKING:
     from planpact.temporal import TemporalExecutor, TemporalHandle
 
-_OF_THE_CONTEXT = "inputs", "inputs_file", "secrets", "environment", "user"
+_OF_THE_CONTEXT = "inputs", "inputs_file", "secrets", "environment", "user", "key", "labels"
 _OF_THE_HOST = "sources", "workspace", "allow_command", "allow_host", "store", "sign_key"
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     actions_option,
@@ -60,6 +63,32 @@ execution_id_option = click.option(
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would run. Run and store nothing."
 )
+_OF_A_NEW_RUN = (
+    click.option(
+        "--key", metavar="TEXT", help="The store has one run for a key. A repeat gives that run."
+    ),
+    click.option(
+        "--label",
+        "labels",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=pairs,
+        help="For `runs list` to find it by. Repeatable.",
+    ),
+    click.option(
+        "--enqueue",
+        is_flag=True,
+        is_eager=True,  # With it, --secret needs no value.
+        help="Store it for a worker, and print its id.",
+    ),
+)
+
+
+def submission_options(command: F) -> F:
+    """For `run_document`."""
+    for option in reversed(_OF_A_NEW_RUN):
+        command = option(command)
+    return command
 
 
 def run_options(command: F) -> F:
@@ -68,7 +97,7 @@ def run_options(command: F) -> F:
     return command
 
 
-def _attendance(given: dict[str, Any], history: History | None = None) -> Attendance:
+def _attendance(given: dict[str, Any], history: "_Stored | None" = None) -> Attendance:
     """Takes its options out of `given`, and leaves those of the context."""
     hosting = {name: given.pop(name) for name in _OF_THE_HOST}
     if as_json := given.pop("as_json"):
@@ -85,7 +114,7 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
         "--env": [f"{key}=VALUE" for key in given["environment"]],
     }
     if history and workspace is None:
-        hosting["workspace"] = history.workspace
+        hosting["workspace"] = history.given.get("workspace")
     return Attendance(
         executor_options(**hosting),
         as_option(hosting["store"]),
@@ -95,22 +124,35 @@ def _attendance(given: dict[str, Any], history: History | None = None) -> Attend
     )
 
 
-def _stored(store: str | None, prefix: str) -> History:
-    name = find_run(store, prefix).execution_id
+class _Stored(NamedTuple):
+    id: str
+    sealed: bool
+    given: Mapping[str, Any]
+    """The body of its opening record; or its request, if it is queued."""
+
+    @property
+    def plan(self) -> Any:
+        return self.given["plan"]
+
+
+def _stored(store: str | None, prefix: str) -> _Stored:
+    run = find_run(store, prefix)
     with opened(store) as held:
-        return History(name, asyncio.run(held.read(name)))
+        return _Stored(run.execution_id, run.sealed, records_of(held, run)[0]["body"])
 
 
 @click.command("run")
 @click.argument("plan")
 @run_options
+@submission_options
 @execution_id_option
 @dry_run_option
 def run(plan: str, execution_id: str | None, dry_run: bool, **given: Any) -> None:
     """Run PLAN, a JSON or YAML file, or - for standard input.
 
     Exits 0 on success, 3 on partial, 1 on failure, a refused plan included, and 4 if it waits for a
-    person. On a terminal it asks for approvals.
+    person or a signal. It stays while a step sleeps or is held back. On a terminal it asks for
+    approvals.
     """
     if plan == given["inputs_file"] == "-":
         raise UsageError("standard input can hold the plan or the inputs, but not both")
@@ -145,29 +187,69 @@ def run_document(
         context = evolve(context, inputs=inputs)
     if execution_id is not None:
         context = evolve(context, execution_id=execution_id)
+    show, declared = show_plan_warnings(), Inputs(field_of(document.value, "inputs"))
+    for warning in declared.warnings(context.inputs or {}, f"{CONTEXT}/inputs"):
+        show(warning)
+    first = None if dry_run else run_with_key(given["store"], context.key)
+
+    async def prepare(executor: PlanExecutor) -> None:
+        if before and not first:
+            await before(executor, context.execution_id)
+
+    if given["enqueue"] and given["sign_key"]:
+        raise UsageError("with --enqueue, --sign-key is for `planpact worker`")
     if address and not dry_run:
+        for warning in document.locate(declared.default_warnings()):
+            show(warning)
+        if given["enqueue"]:
+            client = client_of(address, given)
+            storing = enqueue(
+                client, document, context, lambda: prepare(client._local), given["as_json"]
+            )
+            sys.exit(run_blocking(storing))
 
         async def submit(executor: "TemporalExecutor") -> "TemporalHandle":
-            if before:
-                await before(executor._local, context.execution_id)
-            return await executor.start(document.value, context)
+            await prepare(executor._local)
+            note_repeat(context, (handle := await executor.start(document.value, context)).id)
+            return handle
 
         sys.exit(attend_on_temporal(address, submit, given, document))
-    how = _attendance(given)
+    goes_on = first and not (first.sealed or given["enqueue"])  # In its own workspace.
+    how = _attendance(
+        given, _stored(given["store"], first.execution_id) if first and goes_on else None
+    )
     actions, limits = registered(how.executor_options["actions"]), how.executor_options["limits"]
     check, files = (
         PlanCheck(document.value, limits.max_steps),
         PlanFiles(how.executor_options["workspace"]),
     )
     for warning in document.locate(warnings(check, actions, limits, files)):
-        warn(f"{warning} [{warning.code}]")
+        show(warning)
     if dry_run:
         sys.exit(show_dry_run(document, context, actions, limits, how.as_json))
+    if given["enqueue"]:
+        for problem in document.locate(check.unknown_actions(actions) if check.is_sound else ()):
+            show(
+                evolve(
+                    problem,
+                    severity="warn",
+                    message=f"{problem.message} here; a worker must have it",
+                )
+            )
+        local = PlanExecutor(**how.executor_options)
+        sys.exit(
+            run_blocking(enqueue(local, document, context, lambda: prepare(local), how.as_json))
+        )
+    is_again = False
 
     async def start(executor: PlanExecutor) -> ExecutionHandle:
-        if before:
-            await before(executor, context.execution_id)
-        return await executor.start(document.value, context)
+        nonlocal is_again
+        if is_again:  # To take over the run of its key.
+            return await executor.start(document.value, context)
+        is_again = True
+        await prepare(executor)
+        note_repeat(context, (handle := await executor.start(document.value, context)).id)
+        return handle
 
     sys.exit(attend(start, document.value, how, document))
 
@@ -176,12 +258,13 @@ def run_document(
 @click.argument("execution_id", metavar="ID")
 @run_options
 def resume(execution_id: str, **given: Any) -> None:
-    """Go on with a run whose process died or left. It ends as `run` does.
+    """Go on with a run whose process died or left, or begin a queued one. It ends as `run` does.
 
     Give its actions, environment and secrets again.
     """
     history = _stored(given["store"], execution_id)
-    held = history.context.get("inputs", {})
+    show_plan_warnings()
+    held = history.given["context"].get("inputs", {})
     for key, value in read_inputs(history.plan, given["inputs"], given["inputs_file"]).items():
         if key not in held or not same_value(held[key], value):
             raise UsageError(f"a resumed run keeps its inputs, and {key!r} differs")
@@ -198,17 +281,38 @@ def resume(execution_id: str, **given: Any) -> None:
 @click.argument("predecessor", metavar="ID")
 @run_options
 @execution_id_option
-def redrive(predecessor: str, execution_id: str | None, **given: Any) -> None:
+@click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="STEP=JSON",
+    callback=pairs,
+    help="The output of a step that was done by hand. It needs --user. Repeatable.",
+)
+@click.option("--reason", metavar="TEXT", help="Why it was done by hand, for the journal.")
+def redrive(
+    predecessor: str,
+    execution_id: str | None,
+    outputs: dict[str, str],
+    reason: str | None,
+    **given: Any,
+) -> None:
     """Run again what did not succeed in a finished run, as a new execution. It ends as `run` does.
 
     Give its actions, environment and secrets again. Inputs go over the first run's.
     """
     history = _stored(given["store"], predecessor)
+    show_plan_warnings()
     again: dict[str, Any] = {
         "inputs": read_inputs(history.plan, given["inputs"], given["inputs_file"]),
         "user_id": given["user"],
         "successor_id": execution_id,
     }
+    if outputs and not given["user"]:
+        raise click.UsageError("--output needs --user, to record who did the step")
+    if outputs or reason:
+        by_hand = {step: json_in(text, f"--output {step}") for step, text in outputs.items()}
+        again |= {"outputs": by_hand, "reason": reason}
     if address := setting("temporal", given.pop("temporal")):
         sys.exit(attend_on_temporal(address, lambda it: it.redrive(history.id, **again), given))
     how = _attendance(given, history)

@@ -8,51 +8,97 @@ from typing import Any, get_args
 import click
 from attrs import asdict
 
-from planpact.cli import exporting
-from planpact.cli.ages import conclude_pruning, moment, pruning_options
+from planpact.cli import backlog, exporting, signals
+from planpact.cli.ages import Moment, conclude_pruning, moment, pruning_options
+from planpact.cli.context import pairs
 from planpact.cli.output import duration, json_option, print_json, say, table, warn
 from planpact.cli.report import Report
 from planpact.cli.settings import store_option
 from planpact.cli.stats import stats
-from planpact.cli.stored import as_option, find_run, in_catalogue, is_unused, opened
+from planpact.cli.stored import as_option, find_run, in_catalogue, is_unused, opened, records_of
 from planpact.cli.waiting import print_waits
 from planpact.documents.problems import shorten
 from planpact.documents.values import MAX_DOCUMENT_BYTES
-from planpact.driver.desk import Desk
 from planpact.exceptions import UsageError
-from planpact.recovery.history import History, read_family
+from planpact.recovery.history import read_family
 from planpact.recovery.status import ExecutionStatus, StatusName
 from planpact.recovery.undoing import undo_plan
+from planpact.runtime.queries import RunQueries, run_filter
 from planpact.stores.protocol import Summary
+
+_SHOWN = """execution_id plan_id name started_at steps_total status completed_at steps_executed
+    error_code plan_state parent_execution_id redrives sealed"""
+_IF_ANY = "KEY", "LABELS", "SET ASIDE"
+_HEADING = "EXECUTION", "STARTED (UTC)", "STATUS", "STEPS", "TOOK", "PLAN", "ERROR", *_IF_ANY
 
 
 @click.group("runs")
 def command() -> None:
-    """Look at stored runs. An ID may be cut short while it stays unique."""
+    """Look at stored runs. An ID may be the run's key, or be cut short while it stays unique."""
 
 
-for _each in exporting.export, exporting.index, exporting.report, stats:
+for _each in (
+    backlog.backlog,
+    backlog.result,
+    backlog.waits,
+    exporting.export,
+    exporting.index,
+    exporting.report,
+    signals.events,
+    signals.receipt,
+    stats,
+):
     command.add_command(_each)
 
 
 @command.command("list")
-@click.option("--status", type=click.Choice(get_args(StatusName)))
+@click.option(
+    "--status",
+    "statuses",
+    multiple=True,
+    type=click.Choice(get_args(StatusName)),
+    help="Repeatable.",
+)
+@click.option("--plan", "--name", "name", metavar="NAME", help="Only runs of this plan.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=pairs,
+    help="Only runs that have it. Repeatable.",
+)
+@click.option("--since", type=Moment(), help="Started since then: 7d, or 2030-01-31T09:00 in UTC.")
+@click.option("--until", type=Moment(), help="Started before then.")
 @click.option("--limit", type=click.IntRange(1, 2**31), help="Only the newest this many.")
+@click.option("--before", metavar="ID", help="The last run of the previous page.")
 @store_option
 @json_option
-def list_runs(status: str | None, limit: int | None, store: str | None, as_json: bool) -> None:
+def list_runs(
+    statuses: tuple[str, ...],
+    limit: int | None,
+    before: str | None,
+    store: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """List runs, the newest first."""
+    only = statuses[0] if len(statuses) == 1 else None
+    last = None if before is None else find_run(store, before).execution_id
+    wanted = run_filter(only, limit=limit if len(statuses) < 2 else None, before=last, **given)
     runs = []
     if not is_unused(store):
         with opened(store) as held:
-            runs = asyncio.run(Desk(held).listing(status))[:limit]
+            found = asyncio.run(RunQueries(held).listing(wanted))
+        runs = [each for each in found if not statuses or each[1].status in statuses][:limit]
     if as_json:
         print_json({"runs": [_document(*each) for each in runs]})
     elif not runs:
         say("No runs.")
     else:
-        heading = ["EXECUTION", "STARTED (UTC)", "STATUS", "STEPS", "TOOK", "PLAN", "ERROR"]
-        click.echo("\n".join(table([heading, *(_row(*each) for each in runs)], status_column=2)))
+        columns = zip(_HEADING, *(_row(*each) for each in runs), strict=True)
+        kept = (each for each in columns if each[0] not in _IF_ANY or any(each[1:]))
+        click.echo("\n".join(table(list(zip(*kept, strict=True)), status_column=2)))
 
 
 @command.command("show")
@@ -63,10 +109,11 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
     """Tell what ran, what did not, and why."""
     summary = find_run(store, execution_id)
     with opened(store) as held:
-        status = asyncio.run(Desk(held).status(summary.execution_id))
-        history = History(summary.execution_id, asyncio.run(held.read(summary.execution_id)))
-        has_rollback = history.rollback and asyncio.run(held.find(history.rollback))
-    report = Report(history.records, status.status)
+        status = asyncio.run(RunQueries(held).status(summary.execution_id))
+        records = records_of(held, summary)
+        rollback = next((it["child"] for it in records if "child" in it and "step" not in it), None)
+        has_rollback = rollback and asyncio.run(held.find(rollback))
+    report = Report(records, status)
     if as_json:
         steps = {
             name: {"status": step.state, "attempts": step.attempts, "last_error": step.error}
@@ -76,14 +123,19 @@ def show(execution_id: str, store: str | None, as_json: bool) -> None:
         print_json(_document(summary, status) | details)
         return
     user = report.opened["context"].get("user_id")
-    say(f"{summary.name}, started {moment(summary.started_at)} UTC{f' by {user}' if user else ''}")
+    began = f"{'enqueued' if status.status == 'queued' else 'started'} {moment(summary.started_at)}"
+    say(f"{summary.name}, {began} UTC{f' by {user}' if user else ''}")
+    if status.key is not None:
+        say(f"key: {status.key}")
+    if status.labels:
+        say(f"labels: {_labels(status)}")
     say()
     report.print(max_rows=None)
     print_waits(status, as_option(store))
-    if "redrives" in history.opened:
-        say(f"it redrives {history.opened['redrives']}")
+    if summary.redrives:
+        say(f"it redrives {summary.redrives}")
     if has_rollback:
-        say(f"its rollback is execution {history.rollback}")
+        say(f"its rollback is execution {rollback}")
     if report.actions:
         say(f"actions: {', '.join(report.actions)}")
     if summary.plan_state:
@@ -110,7 +162,7 @@ def undo(execution_id: str, store: str | None, as_json: bool) -> None:
         raise UsageError(f"execution {summary.execution_id} has nothing that can be undone")
     if len(json.dumps(plan, indent=2)) > MAX_DOCUMENT_BYTES:
         warn("warning: this plan is too large for `run` to read; split its steps between files")
-    if folder := histories[summary.execution_id].workspace:
+    if folder := histories[summary.execution_id].given.get("workspace"):
         warn(f"run it with: --workspace {shlex.quote(folder)}")
     print_json(plan)
 
@@ -138,19 +190,24 @@ def prune(store: str | None, as_json: bool, **given: Any) -> None:
 
 
 def _document(summary: Summary, status: ExecutionStatus) -> dict[str, Any]:
-    internal = ("state", "root", "is_rollback")
-    return {
-        key: it for key, it in summary._asdict().items() if key not in internal
-    } | status.to_dict()
+    return {name: getattr(summary, name) for name in _SHOWN.split()} | status.to_dict()
 
 
 def _row(run: Summary, status: ExecutionStatus) -> list[str]:
+    executed = 0 if status.status == "queued" else run.steps_executed
     return [
         run.execution_id,
         moment(run.started_at),
         status.status,
-        f"{'?' if run.steps_executed is None else run.steps_executed}/{run.steps_total}",
+        f"{'?' if executed is None else executed}/{run.steps_total}",
         "" if run.completed_at is None else duration(run.completed_at - run.started_at),
         shorten(run.name or "", 40),
         run.error_code or "",
+        status.key or "",
+        shorten(_labels(status), 60),
+        status.set_aside or "",
     ]
+
+
+def _labels(status: ExecutionStatus) -> str:
+    return ", ".join(f"{name}={value}" for name, value in status.labels.items())

@@ -161,12 +161,18 @@ def _checked(values: Any, source: str, at: str = "") -> dict[str, Any]:
 
 def _in_environment() -> Iterator[Chosen]:
     """A variable that names no setting is passed over: it may be a secret of a plan."""
+    found: dict[str, Chosen] = {}
     for variable, text in os.environ.items():
         name = variable.removeprefix("PLANPACT_").lower() if variable[:9] == "PLANPACT_" else ""
-        if name in DEFAULTS:
-            yield _from_text(name, text, variable)
-        elif name.partition("_")[0] in TABLES:
-            yield _from_text(name.replace("_", ".", 1), text, variable)
+        if name in DEFAULTS or name.partition("_")[0] in TABLES:
+            own = _from_text(
+                name if name in DEFAULTS else name.replace("_", ".", 1), text, variable
+            )
+            if (other := found.get(name)) and other.value != own.value:
+                said = f"{other.source} and {variable} both set {own.name}"
+                warn(f"warning: {said}; only {variable} counts")
+            found[name] = own
+    return iter(found.values())
 
 
 def _with_set() -> Iterator[Chosen]:

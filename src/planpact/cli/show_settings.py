@@ -7,8 +7,8 @@ import click
 from planpact.cli import settings
 from planpact.cli.hosting import TAKERS, defaults_of, host_limits, with_table
 from planpact.cli.output import json_option, print_json, table
-from planpact.stores.opening import place_of, shown
-from planpact.stores.protocol import Terms
+from planpact.stores.opening import locate, shown
+from planpact.stores.protocol import StoreOptions
 
 
 @click.command("settings")
@@ -20,7 +20,7 @@ def command(as_json: bool) -> None:
     An option wins, then --set, then the variable PLANPACT_NAME, then planpact.toml, and then
     [tool.planpact] in pyproject.toml.
     """
-    Terms.of(host_limits(), settings.setting("synchronous"))
+    StoreOptions.of(host_limits(), settings.setting("synchronous"))
     for name, taker in TAKERS.items():
         if settings.table(name, defaults_of(name)):
             with_table(name, taker)
@@ -31,7 +31,7 @@ def command(as_json: bool) -> None:
     defaults |= {f"worker.{key}": it for key, it in settings.WORKER_DEFAULTS.items()}
     chosen = {name: settings.Chosen(name, it, "default") for name, it in defaults.items()}
     chosen |= settings.chosen()
-    place_of((store := chosen["store"]).value)  # What is malformed is not shown.
+    locate((store := chosen["store"]).value)  # What is malformed is not shown.
     chosen["store"] = store._replace(value=shown(store.value))
     if as_json:
         print_json({name: {"value": it, "from": source} for name, it, source in chosen.values()})

@@ -14,8 +14,9 @@ from planpact.exceptions import StoreError
 from planpact.recovery.history import History
 from planpact.recovery.statistics import PERCENTILES, Sample, Statistics
 from planpact.stores.database import Database
+from planpact.stores.protocol import ENQUEUED
 
-_RUNS = """SELECT it.execution_id, it.root IS NULL, it.sealed, it.status, it.error_code,
+_RUNS = """SELECT it.execution_id, it.root IS NULL, it.state, it.sealed, it.status, it.error_code,
     it.completed_at - it.started_at FROM executions it
     JOIN executions top ON lower(top.execution_id) = lower(coalesce(it.root, it.execution_id))
     WHERE it.pruned_at IS NULL AND top.started_at >= ? AND coalesce(top.name = ?, ?)"""
@@ -23,16 +24,21 @@ _RUNS = """SELECT it.execution_id, it.root IS NULL, it.sealed, it.status, it.err
 
 @click.command("stats")
 @click.option("--since", type=Age(), help="Only runs that started in the last 7d, say.")
-@click.option("--plan", metavar="NAME", help="Only runs of plans with this name.")
+@click.option(
+    "--plan", "plans", multiple=True, metavar="NAME", help="Only runs of this plan. Repeatable."
+)
 @store_option
 @json_option
-def stats(since: timedelta | None, plan: str | None, store: str | None, as_json: bool) -> None:
+def stats(
+    since: timedelta | None, plans: tuple[str, ...], store: str | None, as_json: bool
+) -> None:
     """Give outcome rates and latency percentiles: of runs, and of each action's attempts."""
     found, damaged = Statistics(), []
     if not is_unused(store):
         from_ms = 0 if since is None else int((time.time() - since.total_seconds()) * 1000)
         with database_of(store) as database:
-            damaged = _gather(database, found, from_ms, plan and valid_text(plan))
+            for plan in dict.fromkeys(map(valid_text, plans)) if plans else (None,):
+                damaged += _gather(database, found, from_ms, plan)
     actions = sorted(found.actions.items())
     if as_json:
         by_action = {name: each.to_dict() for name, each in actions}
@@ -51,7 +57,10 @@ def _gather(database: Database, found: Statistics, from_ms: int, plan: str | Non
     """A child's attempts count, but not its outcome. Returns the journals that cannot be read."""
     damaged = []
     rows = list(database.sql.select(_RUNS, from_ms, plan, plan is None))
-    for name, is_root, sealed, status, error_code, took_ms in rows:
+    for name, is_root, state, sealed, status, error_code, took_ms in rows:
+        if state == ENQUEUED:
+            found.runs.add("queued", None, None)
+            continue
         try:
             found.add_attempts(History(name, list(database.lines(name)) or [""]))
         except StoreError as error:

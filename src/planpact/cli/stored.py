@@ -1,29 +1,34 @@
 """Reaching what is already in the store."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from planpact.catalogue import Catalogue
 from planpact.cli.hosting import host_limits
 from planpact.cli.settings import chosen, setting
 from planpact.exceptions import StoreError, UsageError
 from planpact.executor import PlanExecutor
+from planpact.recovery.history import History
 from planpact.stores.database import Database
-from planpact.stores.opening import place_of, shown
-from planpact.stores.protocol import Summary, Terms
+from planpact.stores.listing import find, starting_with
+from planpact.stores.opening import locate, shown
+from planpact.stores.protocol import ENQUEUED, StoreOptions, Summary
 from planpact.stores.shared import SharedStore
-from planpact.stores.sql import Place
+from planpact.stores.sql import Location
 
 T = TypeVar("T")
 
 
-def _place(store: str | None, *, must_exist: bool = True) -> Place:
-    place = place_of(setting("store", store), Terms.of(host_limits(), setting("synchronous")))
-    if must_exist and not place.exists():
-        raise StoreError(f"{place.name}: there is no store here")
-    return place
+def _place(store: str | None, *, must_exist: bool = True) -> Location:
+    location = locate(
+        setting("store", store), StoreOptions.of(host_limits(), setting("synchronous"))
+    )
+    if must_exist and not location.exists():
+        raise StoreError(f"{location.name}: there is no store here")
+    return location
 
 
 def as_option(store: str | None) -> list[str]:
@@ -58,18 +63,45 @@ def is_unused(store: str | None) -> bool:
 @contextmanager
 def database_of(store: str | None) -> Iterator[Database]:
     """To read, with no event loop."""
-    place = _place(store)
+    location = _place(store)
     try:
-        with closing(Database(place)) as database:
+        with closing(Database(location)) as database:
             yield database
     finally:
-        place.rest()
+        location.rest()
 
 
 def find_run(store: str | None, prefix: str) -> Summary:
+    """By its id, or else its key, or else the start of its id."""
     with database_of(store) as database:
-        found = database.starting_with(prefix, limit=2)
+        found = starting_with(database.sql, prefix, limit=2)
     if len(found) != 1:
         how_many = "several runs have" if found else "no run in the store has"
-        raise UsageError(f"{how_many} an id that starts with {prefix!r}; see `planpact runs list`")
+        said = f"{how_many} an id that starts with {prefix!r}{'' if found else ', or that key'}"
+        raise UsageError(f"{said}; see `planpact runs list`")
     return found[0].summary
+
+
+def run_with_key(store: str | None, key: str | None) -> Summary | None:
+    if key is None or not _place(store, must_exist=False).exists():
+        return None
+    with database_of(store) as database:
+        return found.summary if (found := find(database.sql, key)) else None
+
+
+def find_journal(store: str | None, prefix: str) -> Summary:
+    """Of a run that has one."""
+    if (summary := find_run(store, prefix)).state == ENQUEUED:
+        raise UsageError(f"execution {summary.execution_id} is queued, so it has no journal yet")
+    return summary
+
+
+def records_of(held: SharedStore, run: Summary) -> list[dict[str, Any]]:
+    """For a report. A queued run has none yet, so its request stands for its opening record."""
+    name = run.execution_id
+    if run.state == ENQUEUED and (request := asyncio.run(held.read_request(name))):
+        return [{"kind": "opened", "body": json.loads(request)}]
+    if not (lines := asyncio.run(held.read(name))):
+        raise StoreError(f"the journal of {name} is gone from the store")
+    History(name, list(lines))  # It refuses a damaged one.
+    return list(map(json.loads, lines))

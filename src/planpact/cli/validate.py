@@ -19,6 +19,7 @@ from planpact.cli.output import (
 from planpact.cli.settings import setting
 from planpact.documents.problems import Problem
 from planpact.documents.reading import UNREADABLE
+from planpact.documents.schemas import QUOTE_IT
 from planpact.exceptions import InvalidDocument
 from planpact.plans.checks import PlanCheck
 from planpact.plans.drawing import mermaid
@@ -51,9 +52,11 @@ def command(
     tell = warn if graph else say
     for name in plans:
         try:
-            document = read_plan(name)
+            document = read_plan(name, quiet=True)
             check = PlanCheck(document.value, limits.max_steps)
             found = document.locate(validate(check, actions, limits, files))
+            told = {each.line for each in found if each.suggestion == QUOTE_IT}
+            found += [each for each in document.warnings if each.line not in told]
             if graph:
                 graphs[name] = mermaid(check)
         except InvalidDocument as error:

@@ -1,4 +1,4 @@
-"""The steps that wait for a person: telling how to answer, or asking there and then."""
+"""The steps that wait: telling how to answer, or asking there and then."""
 
 import asyncio
 import getpass
@@ -6,13 +6,14 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from planpact.cli.ages import moment
 from planpact.cli.output import safe, say, warn
-from planpact.documents.problems import shorten
+from planpact.documents.problems import quote, shorten
 from planpact.exceptions import UsageError
 from planpact.executor import PlanExecutor
 from planpact.recovery.status import ExecutionStatus, Wait
@@ -24,6 +25,13 @@ _MAX_SHOWN = 20
 
 
 def describe(wait: Wait, length: int = 2**62) -> list[str]:
+    until = "" if wait.expires_at is None else f" until {moment(wait.expires_at)} UTC"
+    if wait.reason == "sleep":
+        return [f"{wait.step} sleeps{until}"]
+    if wait.reason == "signal":
+        return [f"{wait.step} awaits the signal {quote(wait.signal)}{until}"]
+    if wait.reason == "limit":
+        return [f"{wait.step} ({wait.action}) is held back: its action is at its limit"]
     state = (
         "awaits approval"
         if wait.reason == "approval"
@@ -34,26 +42,30 @@ def describe(wait: Wait, length: int = 2**62) -> list[str]:
     return [f"{wait.step} ({wait.action}) {state}", *said, f"  {payload}"]
 
 
-def print_waits(status: ExecutionStatus, store: Sequence[str]) -> None:
+def print_waits(
+    status: ExecutionStatus, store: Sequence[str], out: Callable[[str], None] = say
+) -> None:
+    """Each with the command that answers it."""
     for wait in status.waiting[:_MAX_SHOWN]:
-        say()
-        for line in describe(wait, 2000):
-            say(line)
-        # An id may start with a hyphen.
-        place = [status.execution_id, wait.step]
-        arguments = (
-            [*store, "--by", "NAME", "--", *place]
-            if wait.step[0] == "-"
-            else [*place, *store, "--by", "NAME"]
-        )
+        for line in "", *describe(wait, 2000):
+            out(line)
+        place, by = [status.execution_id, wait.step], [*store, "--by", "NAME"]
         if wait.reason == "approval":
-            say(f"  planpact approve {shlex.join(arguments)}    (or reject)")
-        else:
-            say(f"  planpact resolve {shlex.join(arguments)} --retry    (or --output, --fail)")
-    if len(status.waiting) > _MAX_SHOWN:
-        say(
-            f"({len(status.waiting) - _MAX_SHOWN} more: `planpact runs show --json` lists them all)"
-        )
+            out(f"  planpact approve {_arguments(place, by)}    (or reject)")
+        elif wait.reason == "in_doubt":
+            out(
+                f"  planpact resolve {_arguments(place, [*by, '--retry'])}    (or --output, --fail)"
+            )
+        elif wait.signal is not None:  # To its own execution, so that no sibling takes it.
+            place = [wait.child_id or wait.execution_id, wait.signal]
+            out(f"  planpact signal {_arguments(place, [*store, '--data', 'JSON'])}")
+    if (more := len(status.waiting) - _MAX_SHOWN) > 0:
+        out(f"({more} more: `planpact runs show --json` lists them all)")
+
+
+def _arguments(place: list[str], options: list[str]) -> str:
+    """A step's id or a signal's name may start with a hyphen."""
+    return shlex.join([*options, "--", *place] if place[1][0] == "-" else [*place, *options])
 
 
 def can_ask() -> bool:

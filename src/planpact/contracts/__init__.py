@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from planpact.lazy_names import lazy_getattr
 
 if TYPE_CHECKING:
-    from planpact.contracts.checking.report import check_contract
+    from planpact.contracts.checking.report import CheckReport, check_contract
     from planpact.contracts.diagrams import diagram
+    from planpact.contracts.diffing.changes import Change
     from planpact.contracts.diffing.contracts import diff_contracts
     from planpact.contracts.generating import generate_package
     from planpact.contracts.loading import load_contract
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ABSENT",
+    "Change",
+    "CheckReport",
     "Contract",
     "EffectFailed",
     "IllegalEvent",
@@ -39,6 +42,8 @@ __all__ = [
 
 _HOMES = {
     "ABSENT": "contracts.runtime",
+    "Change": "contracts.diffing.changes",
+    "CheckReport": "contracts.checking.report",
     "Contract": "contracts.model",
     "EffectFailed": "contracts.runtime",
     "IllegalEvent": "contracts.runtime",

@@ -1,10 +1,11 @@
 """Joining a contract's schemas into one set of definitions that refers to nothing outside."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote as url_quote
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urljoin
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
@@ -12,14 +13,14 @@ from jsonschema.exceptions import best_match
 from planpact.contracts.model import Origin
 from planpact.documents.problems import (
     Problem,
-    did_you_mean,
+    Speller,
     pointer,
     pointer_parts,
     quote,
     shorten,
 )
 from planpact.documents.schemas import InvalidSchema, Schema
-from planpact.documents.subschemas import rewrite, walk
+from planpact.documents.subschemas import walk, without_examples
 from planpact.documents.values import thaw
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -38,7 +39,7 @@ def resolve(definitions: Mapping[str, Any], at: str) -> Any:
     """The subschema at `#/$defs/KEY...`, a `$ref` once unquoted. Raises LookupError if none."""
     found: Any = definitions
     for part in pointer_parts(at)[1:]:
-        if isinstance(found, list) and part.isdecimal():
+        if isinstance(found, list) and part.isdecimal() and len(part) < 10:
             found = found[int(part)]
         elif isinstance(found, Mapping):
             found = found[part]
@@ -64,6 +65,36 @@ def same_value_schemas(definitions: Mapping[str, Any], at: str) -> list[str]:
     return found
 
 
+def all_subschemas(definitions: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """With those that only a reference leads to, as under a keyword that JSON Schema lacks.
+
+    It reads a subschema's `$ref` after it has yielded it, so the caller may rewrite that.
+    """
+    seen: set[str] = set()
+    roots = [f"#/$defs/{key}" for key in definitions]
+    for root in roots:
+        if root in seen:
+            continue
+        try:
+            top = resolve(definitions, root)
+        except LookupError:  # Linking reports it.
+            continue
+        for at, _ in walk(top, root):
+            if at not in seen:
+                seen.add(at)
+                schema = resolve(definitions, at)  # Itself, where `walk` gives a copy.
+                yield at, schema
+                if str(reference := schema.get("$ref")).startswith("#/$defs/"):
+                    roots.append(unquote(str(reference)))
+
+
+def on_the_way(definitions: Mapping[str, Any]) -> set[str]:
+    """Each place that some reference passes through, or ends at."""
+    targets = {unquote(it["$ref"]) for _, it in all_subschemas(definitions) if "$ref" in it}
+    split = (each.split("/") for each in targets)
+    return {"/".join(parts[:end]) for parts in split for end in range(3, len(parts) + 1)}
+
+
 class Bundle:
     """Add every schema, then `link` them. What is wrong goes to `problems`."""
 
@@ -73,77 +104,92 @@ class Bundle:
         self._schemas: dict[str, Any] = {}
         self._files: dict[str, str] = {}
         self._keys_by_address: dict[str, str] = {}
+        self._speller = Speller()
 
     def add(self, key: str, schema: Any, file: str, origin: Origin) -> None:
         self.origins[key], self._schemas[key], self._files[key] = origin, thaw(schema), file
-        meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-        for error in meta.iter_errors(self._schemas[key]):
-            cause = best_match([error])
-            where = origin
-            for part in cause.absolute_path:
-                where /= part
-            self._report(where, f"not a JSON Schema: {shorten(cause.message, 200)}")
+        self._check(self._schemas[key], origin)
         if not origin.path:
             self._keys_by_address[file] = key
             if isinstance(identifier := _identifier(schema), str):
                 self._keys_by_address[identifier.rstrip("#")] = key
 
+    def _check(self, schema: Any, origin: Origin) -> None:
+        meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+        for error in meta.iter_errors(schema):
+            cause = best_match([error])
+            where = Origin(origin.document, origin.path + pointer(cause.absolute_path))
+            self._report(where, f"not a JSON Schema: {shorten(cause.message, 200)}")
+
     def link(self) -> dict[str, Any]:
-        definitions = {key: self._link(key) for key in self._schemas}
+        definitions = {key: thaw(schema) for key, schema in self._schemas.items()}
+        usual = {at for key, it in definitions.items() for at, _ in walk(it, f"#/$defs/{key}")}
+        checked = set(usual)
+        for at, schema in all_subschemas(definitions):
+            key, here = self._place(at)
+            if at in usual:
+                self._check_dialect(schema, here, is_top=at == f"#/$defs/{key}")
+            if isinstance(reference := schema.get("$ref"), str):
+                schema["$ref"] = self._target(key, reference, here / "$ref")
+                self._check_target(unquote(schema["$ref"]), checked)
         if not self._problems:
             self._refuse_loops(definitions)
-        for key in () if self._problems else definitions:
-            try:
-                Schema({"$ref": f"#/$defs/{key}", "$defs": definitions})
-            except InvalidSchema as error:
-                self._report(self.origins[key], f"not a usable JSON Schema: {error}")
+        if not self._problems and _fault_in(definitions, definitions):
+            for key in definitions:
+                if fault := _fault_in(definitions, [key]):
+                    self._report(self.origins[key], f"not a usable JSON Schema: {fault}")
         return definitions
+
+    def _place(self, at: str) -> tuple[str, Origin]:
+        _, key, *parts = pointer_parts(at)
+        origin = self.origins[key]
+        return key, Origin(origin.document, origin.path + pointer(parts))
+
+    def _check_target(self, at: str, checked: set[str]) -> None:
+        """The meta-schema has not seen one that stands under a keyword which it does not know."""
+        if at not in checked and at.startswith("#/$defs/"):
+            checked.add(at)
+            with suppress(LookupError):  # `_target` has reported it.
+                self._check(without_examples(resolve(self._schemas, at)), self._place(at)[1])
 
     def _refuse_loops(self, definitions: Mapping[str, Any]) -> None:
         """A schema that leads back to itself for the same value has no meaning."""
-        for key, definition in definitions.items():
-            for at, schema in walk(definition):
-                start = f"#/$defs/{key}{at}"
-                if "$ref" in schema and start in same_value_schemas(definitions, start)[1:]:
-                    origin = self.origins[key]
-                    where = Origin(origin.document, f"{origin.path}{at}/$ref")
-                    self._report(where, "this reference leads back to itself, for the same value")
+        for at, schema in all_subschemas(definitions):
+            if "$ref" in schema and at in same_value_schemas(definitions, at)[1:]:
+                where = self._place(at)[1] / "$ref"
+                self._report(where, "this reference leads back to itself, for the same value")
 
-    def _link(self, key: str) -> Any:
-        origin = self.origins[key]
-
-        def change(schema: dict[str, Any], at: str) -> dict[str, Any]:
-            here = Origin(origin.document, origin.path + at)
-            if str(schema.pop("$schema", _DIALECT)).rstrip("#") != _DIALECT:
-                self._report(here / "$schema", "schemas are draft 2020-12", f"Write {_DIALECT}.")
-            if not at:
-                schema.pop("$id", None)
-            for keyword, advice in _UNSUPPORTED.items():
-                if keyword in schema:
-                    self._report(here / keyword, f"{keyword} is not supported here", advice)
-            if isinstance(reference := schema.get("$ref"), str):
-                schema["$ref"] = self._target(key, reference, here / "$ref")
-            return schema
-
-        return rewrite(self._schemas[key], change)
+    def _check_dialect(self, schema: dict[str, Any], here: Origin, *, is_top: bool) -> None:
+        """Takes out the keywords that only say what the file is."""
+        if str(schema.pop("$schema", _DIALECT)).rstrip("#") != _DIALECT:
+            self._report(here / "$schema", "schemas are draft 2020-12", f"Write {_DIALECT}.")
+        if is_top:
+            schema.pop("$id", None)
+        for keyword, advice in _UNSUPPORTED.items():
+            if keyword in schema:
+                self._report(here / keyword, f"{keyword} is not supported here", advice)
 
     def _target(self, key: str, reference: str, origin: Origin) -> str:
-        address, fragment = urldefrag(reference)
+        address, _, fragment = reference.partition("#")
         if address:
             beside = posixpath.join(posixpath.dirname(self._files[key]), unquote(address))
-            by_id = urljoin(str(_identifier(self._schemas[key]) or ""), address)
+            by_id = address
+            with suppress(ValueError):  # It is no URL, and so names no schema by its id.
+                by_id = urljoin(str(_identifier(self._schemas[key]) or ""), address)
             known = self._keys_by_address
             found = known.get(posixpath.normpath(beside)) or known.get(by_id)
             if found is None:
-                advice = did_you_mean(address, known) or "List it under schemas in the manifest."
+                near = self._speller.did_you_mean(address, known)
+                advice = near or "List it under schemas in the manifest."
                 message = f"{quote(address)} is not a schema of this contract; none is ever fetched"
                 self._report(origin, message, advice)
                 return reference
             key = found
+        if fragment and not unquote(fragment).startswith("/"):
+            self._report(origin, f"{quote(reference)} points at no schema", _UNSUPPORTED["$anchor"])
+            return reference
         target = f"#/$defs/{key}{url_quote(unquote(fragment), safe='/$')}"
         try:
-            if fragment and not fragment.startswith("/"):
-                raise LookupError(fragment)
             resolve(self._schemas, unquote(target))
         except LookupError:
             self._report(origin, f"{quote(reference)} points at no schema")
@@ -151,6 +197,16 @@ class Bundle:
 
     def _report(self, origin: Origin, message: str, suggestion: str | None = None) -> None:
         self._problems.append(origin.problem("INVALID_SCHEMA", message, suggestion))
+
+
+def _fault_in(definitions: Mapping[str, Any], keys: Iterable[str]) -> InvalidSchema | None:
+    """What the validator finds, as it compiles the schemas with those keys."""
+    used = [{"$ref": f"#/$defs/{key}"} for key in keys]
+    try:
+        Schema({"allOf": [True, *used], "$defs": definitions})
+    except InvalidSchema as error:
+        return error
+    return None
 
 
 def _identifier(schema: Any) -> object:

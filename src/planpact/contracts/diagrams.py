@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from planpact.contracts.model import Contract, Machine, Property, Transition
+from planpact.contracts.model import Contract, Machine, Moment, Property, Transition
 from planpact.documents.mermaid import mermaid_text
 from planpact.exceptions import UsageError
 
@@ -125,8 +125,19 @@ def _markdown(contract: Contract, machines: Sequence[Machine]) -> Iterator[str]:
 
 
 def _machine_tables(machine: Machine) -> Iterator[str]:
-    states = [(_code(n), s.outcome or "", _prose(s.description)) for n, s in machine.states.items()]
-    yield from _table("### States", "State | Outcome | Means", states)
+    states = [
+        (
+            _code(name),
+            it.outcome or "",
+            *(_code(v if isinstance(v, str) else str(v).lower()) for v in it.meta.values()),
+            _prose(it.description),
+        )
+        for name, it in machine.states.items()
+    ]
+    heading = " | ".join(("State", "Outcome", *map(_code, machine.meta), "Means"))
+    yield from _table("### States", heading, states)
+    meta = [(_code(name), _prose(key.description)) for name, key in machine.meta.items()]
+    yield from _table("### Meta", "Key | Means", meta)
     counters = [
         (
             _code(name),
@@ -147,6 +158,12 @@ def _machine_tables(machine: Machine) -> Iterator[str]:
         for name, event in machine.events.items()
     ]
     yield from _table("### Events", "Event | Facts | Ignored in | Means", events)
+    derived = [
+        (_code(name), _code(fact), _code(each.expression.text))
+        for name, event in machine.events.items()
+        for fact, each in event.derived.items()
+    ]
+    yield from _table("### Derived facts", "Event | Fact | Is", derived)
     sequences = {effects: name for name, effects in machine.sequences.items() if effects}
     transitions = [
         (
@@ -184,4 +201,19 @@ def _claim(claim: Property) -> str:
         claim.never and f"never performs {_code(*claim.never)}",
     ]
     where = f" to {_code(*claim.endings)}" if claim.endings else ""
-    return f"Every path{where} {'; '.join(str(part) for part in parts if part)}."
+    for word, moments in ("after", claim.after), ("until", claim.until):
+        where += f", {word} {_moments(moments)}," if moments else ""
+    on_paths = "; ".join(str(part) for part in parts if part)
+    states = _code(*claim.endings)
+    sentences = [
+        on_paths and f"Every path{where.replace(',,', ',')} {on_paths}.",
+        claim.takes and f"Each of {states} takes {_code(*claim.takes)}.",
+        claim.accepts and f"Each of {states} takes or ignores {_code(*claim.accepts)}.",
+        claim.entered_by and f"Entering {states} needs {_moments(claim.entered_by)}.",
+        claim.always_after and f"{_moments(claim.always_after)} leads only to {states}.",
+    ]
+    return " ".join(str(each) for each in sentences if each)
+
+
+def _moments(moments: Sequence[Moment]) -> str:
+    return " or ".join(_code(str(each)) for each in moments)

@@ -4,7 +4,7 @@ A well-typed guard means the same in the expression language as in the Python ge
 """
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from planpact.contracts.model import Fact
 from planpact.documents.problems import did_you_mean, quote
@@ -21,6 +21,26 @@ def parse_typed(text: str, expected: str, domains: Domains) -> Expression:
     expression = parse(text)
     _expect(expression.tree, expected, domains)
     return expression
+
+
+def parse_fact(text: str, domains: Domains) -> tuple[Expression, tuple[Fact, ...]]:
+    """With the values that it may have. It reads only facts, and so has only so many."""
+    expression = parse(text)
+    if _type_of(expression.tree, domains) == TEXT:
+        return expression, tuple(dict.fromkeys(_texts(expression.tree, domains)))
+    _expect(expression.tree, BOOLEAN, domains)
+    return expression, (False, True)
+
+
+def _texts(node: ast.expr, domains: Domains) -> Iterator[Fact]:
+    match node:
+        case ast.IfExp(_, chosen, otherwise):
+            yield from _texts(chosen, domains)
+            yield from _texts(otherwise, domains)
+        case ast.Name(name):
+            yield from domains[name] or ()
+        case ast.Constant(str(text)):
+            yield text
 
 
 def _expect(node: ast.expr, expected: str, domains: Domains) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from planpact.contracts.bundling import Bundle
 from planpact.contracts.machine_file import read_machine
-from planpact.contracts.model import Contract, ErrorRule, Machine, Origin
+from planpact.contracts.model import Contract, ErrorRule, Machine, Origin, Property
 from planpact.documents.problems import Problem, quote
 from planpact.documents.reading import UNREADABLE, Document, read_file
 from planpact.documents.schemas import Schema
@@ -138,8 +138,21 @@ class _Loader:
 
 
 def meaning_of(machine: Machine) -> dict[str, Any]:
-    """What a machine does, without its prose, its shorthands or the order of its declarations."""
+    """What a machine does, without its prose, its shorthands or the order of its declarations.
+
+    A part that the first format lacked is there only where it is used, so that digests stand.
+    """
+    used = {
+        "meta": {name: sorted(key.values) for name, key in machine.meta.items()},
+        "state_meta": {name: dict(it.meta) for name, it in machine.states.items() if it.meta},
+        "derived": {
+            name: {fact: _tree(each.expression.tree) for fact, each in event.derived.items()}
+            for name, event in machine.events.items()
+            if event.derived
+        },
+    }
     return {
+        **{key: part for key, part in used.items() if part},
         "initial": machine.initial,
         "states": {name: state.outcome for name, state in machine.states.items()},
         "events": {
@@ -163,14 +176,22 @@ def meaning_of(machine: Machine) -> dict[str, Any]:
         },
         "ignored": sorted(machine.ignored),
         "invariants": {each.id: _tree(each.holds.tree) for each in machine.invariants},
-        "properties": {
-            each.id: [
-                [sorted(group) for group in each.order],
-                *map(sorted, (each.endings, each.always, each.at_most_once, each.never, each.last)),
-            ]
-            for each in machine.properties
-        },
+        "properties": {each.id: _claim(each) for each in machine.properties},
     }
+
+
+def _claim(claim: Property) -> list[Any]:
+    moments = [
+        [[it.event, it.condition and _tree(it.condition.tree), it.effect] for it in each]
+        for each in (claim.after, claim.until, claim.entered_by, claim.always_after)
+    ]
+    more = [*moments, sorted(claim.takes), sorted(claim.accepts)]
+    return [
+        [sorted(group) for group in claim.order],
+        _tree(claim.picked_by.tree) if claim.picked_by else sorted(claim.endings),
+        *map(sorted, (claim.always, claim.at_most_once, claim.never, claim.last)),
+        *(more if any(more) else ()),
+    ]
 
 
 def _tree(node: ast.AST) -> list[Any]:

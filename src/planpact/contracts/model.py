@@ -11,7 +11,9 @@ from attrs import field, frozen
 from planpact.documents.problems import Problem, pointer, pointer_parts
 from planpact.documents.reading import Document
 from planpact.documents.schemas import Schema
+from planpact.documents.subschemas import extract
 from planpact.exceptions import UsageError
+from planpact.expressions.evaluation import Evaluator
 from planpact.expressions.parsing import Expression
 
 Fact = bool | str
@@ -40,6 +42,32 @@ class State:
     outcome: str | None
     description: str
     origin: Origin
+    meta: Mapping[str, Fact] = field(factory=dict)
+    """A value for each of its machine's keys."""
+
+    @property
+    def scope(self) -> dict[str, Fact]:
+        """What an expression can read of it."""
+        outcome = {"outcome": self.outcome or "none"} if self.meta else {}
+        return {"state": self.name, **outcome, **self.meta}
+
+
+@frozen
+class MetaKey:
+    """Something that every state says of itself."""
+
+    name: str
+    values: tuple[Fact, ...]
+    description: str
+
+
+@frozen
+class Derived:
+    """A fact that follows from the others."""
+
+    expression: Expression
+    values: tuple[Fact, ...]
+    evaluate: Evaluator = field(eq=False, repr=False)
 
 
 @frozen
@@ -50,6 +78,13 @@ class Event:
     """The key of its payload's schema in the contract's definitions."""
     description: str
     origin: Origin
+    derived: Mapping[str, Derived] = field(factory=dict)
+
+    def with_derived(self, facts: Mapping[str, Fact]) -> dict[str, Fact]:
+        known = dict(facts)
+        for name, each in self.derived.items():
+            known[name] = each.evaluate(known)
+        return known
 
     def fact_combinations(self) -> Iterator[dict[str, Fact]]:
         for values in itertools.product(*self.facts.values()):
@@ -92,8 +127,26 @@ Groups = tuple[tuple[str, ...], ...]
 
 
 @frozen
+class Moment:
+    """The transitions that have all of the parts that are given."""
+
+    event: str | None
+    condition: Expression | None
+    effect: str | None
+
+    def __str__(self) -> str:
+        condition = f" where {self.condition.text}" if self.condition else ""
+        return " doing ".join(filter(None, ((self.event or "") + condition, self.effect)))
+
+    def may_be(self, transition: Transition) -> bool:
+        """Whether it is, under some facts."""
+        is_its_event = self.event in (None, transition.event)
+        return is_its_event and self.effect in (None, *transition.effects)
+
+
+@frozen
 class Property:
-    """What is true of the effects along every path to one of `endings`."""
+    """What is true of the states in `endings`, and of the effects along every path to one."""
 
     id: str
     endings: tuple[str, ...]
@@ -106,6 +159,15 @@ class Property:
     """No effect follows one of these."""
     description: str
     origin: Origin
+    picked_by: Expression | None = None
+    """What chose the `endings`, if they were not listed."""
+    after: tuple[Moment, ...] = ()
+    until: tuple[Moment, ...] = ()
+    """The claims on effects hold from a moment of `after` up to, and not for, one of these."""
+    takes: tuple[str, ...] = ()
+    accepts: tuple[str, ...] = ()
+    entered_by: tuple[Moment, ...] = ()
+    always_after: tuple[Moment, ...] = ()
 
 
 @frozen
@@ -125,6 +187,7 @@ class Machine:
     properties: tuple[Property, ...]
     description: str
     origin: Origin
+    meta: Mapping[str, MetaKey] = field(factory=dict)
 
 
 @frozen
@@ -172,7 +235,7 @@ class Contract:
 
     def validator(self, at: str) -> Schema:
         """Of the subschema at `#/$defs/KEY...`."""
-        return validator(self.definitions, at)
+        return Schema(extract({"$defs": self.definitions}, "#" + url_quote(at[1:], safe="/$:")))
 
     def origin_of(self, reference: str) -> Origin:
         """Where the subschema at `#/$defs/KEY...` is declared."""

@@ -9,8 +9,9 @@ from typing import Any
 import transitions
 from transitions import EventData, MachineError
 
-from planpact.contracts.model import Contract, Machine, Transition
+from planpact.contracts.model import Contract, Event, Machine, Transition
 from planpact.expressions.evaluation import evaluator
+from planpact.expressions.parsing import Expression
 
 
 def transitions_machine(contract: Contract, name: str | None = None) -> transitions.Machine:
@@ -19,7 +20,8 @@ def transitions_machine(contract: Contract, name: str | None = None) -> transiti
     It is its own first model; `add_model` adds more. `model.trigger(event, **facts)` returns True
     if a transition was taken and False if the event is ignored, and otherwise raises
     `transitions.MachineError`. Effects are not performed: each model lists them in `effects`,
-    beside its `counters` and the ids of the transitions `taken`.
+    beside its `counters` and the ids of the transitions `taken`. Derived facts may be given too, as
+    a journal has them, and must then be right.
     """
     return ReferenceMachine(contract.machine(name))
 
@@ -30,13 +32,17 @@ class _Event(transitions.Event):
         machine: Machine = owner.declared
         if (model.state, self.name) in machine.ignored:
             return False
-        declared = machine.events[self.name].facts
+        event = machine.events[self.name]
+        claimed = {name: facts.pop(name) for name in event.derived if name in facts}
+        declared = event.facts
         if (
             args
             or facts.keys() != declared.keys()
             or any(facts[f] not in declared[f] for f in facts)
         ):
             raise MachineError(f"{self.name} takes the facts {dict(declared)}, by keyword.")
+        if claimed and not claimed.items() <= event.with_derived(facts).items():
+            raise MachineError(f"{claimed} does not follow from the other facts of {self.name}.")
         # The library answers False, not an error, when every guard fails.
         if not super().trigger(model, facts):
             raise MachineError(f"No guard holds for {self.name} in {model.state}.")
@@ -61,9 +67,14 @@ class ReferenceMachine(transitions.Machine):
         for name in machine.events:
             self.events[name] = _Event(name, self)
         for each in machine.transitions:
-            guards: list[Any] = [_scoped(evaluator(each.guard.tree))] if each.guard else []
+            event = machine.events[each.event]
+            guards: list[Any] = [_scoped(each.guard, event)] if each.guard else []
             self.add_transition(
-                each.event, list(each.sources), each.target, conditions=guards, after=[_take(each)]
+                each.event,
+                list(each.sources),
+                each.target,
+                conditions=guards,
+                after=[_take(each, event)],
             )
         self.add_model(self)
 
@@ -102,16 +113,19 @@ class Subject:
         return self._machine._get_trigger(self, event, **facts)
 
 
-def _scoped(evaluate: Callable[[dict[str, Any]], Any]) -> Callable[[EventData], Any]:
+def _scoped(expression: Expression, event: Event) -> Callable[[EventData], Any]:
+    evaluate = evaluator(expression.tree)
+
     def in_scope(data: Any) -> Any:
         # `may_trigger` goes round `_Event.trigger`, so its facts are still keywords.
-        return evaluate({**data.model.counters, **(data.args[0] if data.args else data.kwargs)})
+        facts = event.with_derived(data.args[0] if data.args else data.kwargs)
+        return evaluate({**data.model.counters, **facts})
 
     return in_scope
 
 
-def _take(transition: Transition) -> Callable[[EventData], None]:
-    updates = {name: _scoped(evaluator(each.tree)) for name, each in transition.updates.items()}
+def _take(transition: Transition, event: Event) -> Callable[[EventData], None]:
+    updates = {name: _scoped(each, event) for name, each in transition.updates.items()}
 
     def take(data: Any) -> None:
         data.model.counters = data.model.counters | {n: new(data) for n, new in updates.items()}

@@ -28,10 +28,10 @@ class Field:
 
 
 def fields_of(program: Program) -> Iterator[Field]:
-    taken: set[str] = set()
+    taken: dict[str, int] = {}
     for number, parameter in enumerate([*program.options, *program.positionals], 1):
         name = _name(parameter, taken)
-        taken.add(name)
+        taken[name] = 1
         values, alias = parameter.values or Values(), []
         spell = str if values.types == ("int",) else literal
         choices = [spell(each) for each in values.choices]
@@ -44,7 +44,8 @@ def fields_of(program: Program) -> Iterator[Field]:
         yield Field(name, parameter, declaration, alias, *_call(name, parameter, program))
 
 
-def _name(parameter: Parameter, taken: set[str]) -> str:
+def _name(parameter: Parameter, taken: dict[str, int]) -> str:
+    """`taken` has each name, with the last number that was put after it."""
     given = parameter.name
     if re.fullmatch("[A-Z]", given):
         given = f"upper_{given}"
@@ -53,12 +54,12 @@ def _name(parameter: Parameter, taken: set[str]) -> str:
     name = "_".join(words if words and words[0][0].isalpha() else [kind, *words])[:_MAX_NAME]
     if keyword.iskeyword(name) or name in _RESERVED:
         name += "_"
-    stem, number = name.rstrip("_"), 1
+    stem, first = name.rstrip("_"), name
     if name in taken and kind == "argument" and len(name) < _MAX_NAME - len(kind):
         name = f"{stem}_argument"
     while name in taken:
-        number += 1
-        name = f"{stem}_{number}"
+        taken[first] += 1
+        name = f"{stem}_{taken[first]}"
     return name
 
 

@@ -47,14 +47,13 @@ def lay_out(text: str) -> Layout:
 
 def words_of(text: str) -> list[str]:
     """Split at the spaces that are outside brackets."""
-    words, depth = [""], 0
-    for character in text:
+    words, depth, start = [], 0, 0
+    for at, character in enumerate(text):
         depth = max(0, depth + (character in "[({<") - (character in "])}>"))
         if character == " " and not depth:
-            words.append("")
-        else:
-            words[-1] += character
-    return [each for each in words if each]
+            words.append(text[start:at])
+            start = at + 1
+    return [each for each in (*words, text[start:]) if each]
 
 
 def is_generated(usage: str) -> bool:

@@ -38,7 +38,8 @@ def _program(command: list[str], layout: Layout) -> Program:
     program = Program(command, layout.style, usage, prefixes)
     read_options(entries, program)
     others = [each for each in layout.entries if not each.is_option]
-    program.subcommands = [name for each in others for name in _subcommand(each, layout)]
+    goes_on = any(each.endswith(" ...") for each in layout.usages)
+    program.subcommands = [it for each in others for it in _subcommand(each, layout, goes_on)]
     read_usage(program, dict(each.columns() for each in reversed(others)))
     program.left_out += [f"{each}: another form of the command" for each in other_usages]
     if not usage:
@@ -59,9 +60,9 @@ def _option_entries(layout: Layout) -> list[Entry]:
     return entries
 
 
-def _subcommand(entry: Entry, layout: Layout) -> list[str]:
+def _subcommand(entry: Entry, layout: Layout, usage_goes_on: bool) -> list[str]:
     if layout.style == "argparse":
-        listed = entry.indent == 4 and any(each.endswith(" ...") for each in layout.usages)
+        listed = entry.indent == 4 and usage_goes_on
     else:
         listed = entry.heading.lower().endswith("commands:")
     name = re.fullmatch(r"([\w:.-]+)( \(.*\)|,.*)?", entry.columns()[0])

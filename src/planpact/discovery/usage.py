@@ -60,6 +60,9 @@ class _Reader:
         self._program = program
         self._options = {name: each for each in program.options for name in each.spellings}
         self._generated = program.style == "argparse" and is_generated(program.usage)
+        self._counts = {each.shown: len(words_of(each.metavar)) for each in program.options}
+        self._told = {it for each in program.left_out for it in re.split(r"[\s=\[\]|,:]", each)}
+        self._told |= {"-", "--", "-h", "--help", "--version"}
         self.required: set[str] = set()
 
     def slots(self, words: list[str], optional: bool, depth: int) -> Iterator[_Slot]:
@@ -68,7 +71,7 @@ class _Reader:
             word = words[index]
             index += 1
             if word[0] in self._program.prefixes:
-                index += self._option(word, words[index:], optional or "|" in words[index:][:1])
+                index += self._option(words, index, optional or "|" in words[index : index + 1])
             elif word == "..." and self._program.style == "argparse" and depth == 0:
                 yield _Slot(word, True, True)
             elif word not in ("|", "..."):
@@ -77,19 +80,21 @@ class _Reader:
                 is_list = trailing or after == "[...]"
                 yield from self._word(word, optional, is_list, depth)
 
-    def _option(self, word: str, following: list[str], optional: bool) -> int:
-        """How many of the words that follow are its values."""
-        flag = re.split(r"[=\[|]", word)[0]
+    def _option(self, words: list[str], start: int, optional: bool) -> int:
+        """How many of the words from `start` are values of the option before them."""
+        flag, *_ = named = re.split(r"[=\[|]", word := words[start - 1])
         if option := self._options.get(flag):
             self.required |= set() if optional else {flag}
-            return 0 if "=" in word else len(words_of(option.metavar))
-        if flag not in ("-", "--", "-h", "--help", "--version") and not any(
-            flag in each for each in self._program.left_out
-        ):
+            return 0 if "=" in word else self._counts[option.shown]
+        if flag not in self._told:
             self._program.left_out.append(f"{word}: only the usage line has it")
+            self._told.update(named)
         if optional:
-            return following.index("|") if "|" in following else len(following)
-        return int(bool(following) and following[0].isupper())
+            return (
+                next((at for at in range(start, len(words)) if words[at] == "|"), len(words))
+                - start
+            )
+        return int(start < len(words) and words[start].isupper())
 
     def _word(self, word: str, optional: bool, many: bool, depth: int) -> Iterator[_Slot]:
         bare = word.removesuffix("...")

@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from planpact.documents.problems import quote
-from planpact.documents.syntax import BadSyntax, Place
+from planpact.documents.syntax import BadSyntax, Position, too_deep, too_many_digits
 from planpact.documents.values import MAX_DEPTH
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[{}\[\],\n]|[^\s{}\[\],:"]+')
 _STRING_OR_COMMENT = re.compile(
     r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|(?://|#)[^\n]*+|/\*.*?(\*/|\Z)', re.S
 )
+_LONG_INTEGER = re.compile(r"-?[0-9]{100}")
 
 
 def without_comments(text: str) -> str:
@@ -38,10 +40,16 @@ def parse_json(text: str) -> Any:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
         raise BadSyntax(f"not valid JSON: {reason} at column {error.colno}", error.lineno) from None
     except (_RepeatedKey, RecursionError):
-        list(_scan(text, Place(1)))  # The fast parser cannot say where; this raises with the line.
+        list(_scan(text, Position(1)))  # The fast parser cannot say where. This can.
         raise
     except ValueError:
-        raise BadSyntax("a number has too many digits; write it as a string", None) from None
+        number = next(filter(_is_long_integer, _TOKEN.finditer(text)))
+        line = text.count("\n", 0, number.start()) + 1
+        raise too_many_digits(len(number[0].lstrip("-")), line) from None
+
+
+def _is_long_integer(token: re.Match[str]) -> bool:
+    return _LONG_INTEGER.match(token[0]) is not None
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -53,7 +61,7 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def json_lines(text: str) -> Callable[[list[str]], int]:
     """Finds the line of a value in well-formed JSON text, reading no further than it must."""
-    top = Place(1)
+    top = Position(1)
     scanning = _scan(text, top)
 
     def line_of(parts: list[str]) -> int:
@@ -64,11 +72,16 @@ def json_lines(text: str) -> Callable[[list[str]], int]:
     return line_of
 
 
-def _scan(text: str, top: Place) -> Iterator[bool]:
+def _depth(text: str) -> int:
+    brackets = re.sub(r"[^\[\]{}]+", "", _STRING_OR_COMMENT.sub("", text))
+    return max(accumulate(map({"[": 1, "{": 1, "]": -1, "}": -1}.__getitem__, brackets)))
+
+
+def _scan(text: str, top: Position) -> Iterator[bool]:
     """Fills in the places under `top`, whose one child is the document, pausing now and then."""
     line = 1
     open_containers = [("[", top)]
-    member: Place | None = None
+    member: Position | None = None
     for count, match in enumerate(_TOKEN.finditer(text), 1):
         if count % 1000 == 0:
             yield True
@@ -85,12 +98,12 @@ def _scan(text: str, top: Place) -> Iterator[bool]:
             if key in parent.children:
                 first = parent.children[key].line
                 raise BadSyntax(f"{quote(key)} appears twice; it is also on line {first}", line)
-            member = parent.children[key] = Place(line)
+            member = parent.children[key] = Position(line)
         else:
-            place = member or parent.children.setdefault(str(len(parent.children)), Place(line))
+            place = member or parent.children.setdefault(str(len(parent.children)), Position(line))
             member = None
             if token in "[{":
                 if len(open_containers) > MAX_DEPTH:
-                    raise BadSyntax(f"nested more than {MAX_DEPTH} levels deep", line)
+                    raise BadSyntax(too_deep(_depth(text)), line)
                 open_containers.append((token, place))
     yield True

@@ -1,14 +1,20 @@
 """What is wrong with a document, and where."""
 
-import difflib
+import heapq
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
 MAX_SUGGESTIONS = 10
 """Of one kind, where there may be many names to compare with: each takes long to find."""
+_LIKENESS = 0.7
+_MAX_NAME_LENGTH = 100
+_MAX_ALIGNED = 200
+_MAX_COMPARED = 200_000
 
 Severity = Literal["error", "warn"]
 
@@ -61,7 +67,38 @@ def quote(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def listing(names: Iterable[str], length: int) -> str:
+    """With commas between them. It reads no more of them than can show."""
+    return shorten(", ".join(name[: length + 1] for name in islice(names, length)), length)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"Did you mean {quote(by_lower_case[close[0]])}?" if close else None
+    """As `difflib.get_close_matches` would choose, but aligning only the likeliest names."""
+    by_lower_case = {each.lower(): each for each in known if len(each) <= _MAX_NAME_LENGTH}
+    matcher = SequenceMatcher(b=name[: 2 * _MAX_NAME_LENGTH].lower())
+    bounds = []
+    for each in by_lower_case:
+        matcher.set_seq1(each)
+        if matcher.real_quick_ratio() >= _LIKENESS:
+            bounds.append((matcher.quick_ratio(), each))
+    best = _LIKENESS, ""
+    for bound, each in heapq.nlargest(_MAX_ALIGNED, bounds):
+        if (bound, each) < best:
+            break
+        matcher.set_seq1(each)
+        best = max(best, (matcher.ratio(), each))
+    return f"Did you mean {quote(by_lower_case[best[1]])}?" if best[1] else None
+
+
+class Speller:
+    """Suggestions for one document, which may have many slips, each among many names."""
+
+    def __init__(self) -> None:
+        self._left = _MAX_COMPARED
+
+    def did_you_mean(self, name: str, known: Collection[str]) -> str | None:
+        """None once it has done its share of work."""
+        if self._left < 0:
+            return None
+        self._left -= len(known) * (1 + min(len(name), _MAX_NAME_LENGTH) ** 2 // 50)
+        return did_you_mean(name, known)

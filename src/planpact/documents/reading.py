@@ -11,8 +11,14 @@ from attrs import evolve, frozen
 
 from planpact.documents.json_text import json_lines, parse_json, without_comments
 from planpact.documents.problems import Problem, pointer_parts
-from planpact.documents.syntax import BadSyntax, likely_mend
-from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, describe_size
+from planpact.documents.syntax import BadSyntax, likely_mend, too_deep
+from planpact.documents.values import (
+    MAX_DEPTH,
+    MAX_DOCUMENT_BYTES,
+    NotJson,
+    Snapshot,
+    describe_size,
+)
 from planpact.exceptions import InvalidDocument
 
 UNREADABLE = "UNREADABLE"
@@ -25,6 +31,8 @@ class Document:
     name: str
     value: Any
     _line_of: Callable[[list[str]], int]
+    warnings: tuple[Problem, ...] = ()
+    """Where its text is valid, but seems to say something other than its value."""
 
     def line_of(self, path: str) -> int:
         """The line of the value at a JSON pointer, or of the nearest one that holds it."""
@@ -47,7 +55,7 @@ def read_file(path: str | os.PathLike[str], name: str | None = None) -> Document
 def read_stream(stream: BinaryIO, name: str) -> Document:
     data = stream.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
-        raise _unreadable(name, f"is larger than the limit of {describe_size(MAX_DOCUMENT_BYTES)}")
+        raise _unreadable(name, f"is {too_large(stream)}")
     text = ""
     try:
         text = _decode(data)
@@ -58,12 +66,28 @@ def read_stream(stream: BinaryIO, name: str) -> Document:
         raise _unreadable(name, error.reason, error.line, advice) from None
 
 
+def too_large(stream: BinaryIO) -> str:
+    """Of one that has passed the limit. A pipe's size is not known, and it may have no end."""
+    size = stream.seek(0, os.SEEK_END) if stream.seekable() else 0
+    found = f": it has {size:,} bytes" if size > MAX_DOCUMENT_BYTES else ""
+    return f"larger than the limit of {describe_size(MAX_DOCUMENT_BYTES)}{found}"
+
+
 def _checked(document: Document) -> Document:
     try:
         return evolve(document, value=Snapshot(document.value).value)
     except NotJson as error:
-        problem = Problem(UNREADABLE, error.path, error.reason)
-        raise InvalidDocument(document.locate([problem])) from None
+        depth = _depth(document.value) if len(error.inner_first) >= MAX_DEPTH else 0
+        reason = too_deep(depth) if depth > MAX_DEPTH else error.reason
+        raise InvalidDocument(document.locate([Problem(UNREADABLE, error.path, reason)])) from None
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        depth += 1
+        level = [part for it in level for part in (it.values() if isinstance(it, dict) else it)]
+    return depth
 
 
 def _decode(data: bytes) -> str:
@@ -94,8 +118,9 @@ def _parse(text: str, name: str) -> Document:
 
     from planpact.documents.yaml_text import parse_yaml
 
-    value, places = parse_yaml(text)
-    return Document(name, value, lambda parts: places.find(parts)[0])
+    value, places, warnings = parse_yaml(text)
+    named = tuple(evolve(each, file=name) for each in warnings)
+    return Document(name, value, lambda parts: places.find(parts)[0], named)
 
 
 def _unreadable(

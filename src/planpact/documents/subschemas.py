@@ -17,8 +17,8 @@ _ONE = {
 }
 _LISTED = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _NAMED = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
-_PROSE = {"$comment", "description", "examples", "title"}
-KEYWORDS = {*_ONE, *_LISTED, *_NAMED, *_PROSE} | {
+PROSE = {"$comment", "description", "examples", "title"}
+KEYWORDS = {*_ONE, *_LISTED, *_NAMED, *PROSE} | {
     *("type", "enum", "const", "default", "required", "dependentRequired", "deprecated"),
     *("minProperties", "maxProperties", "readOnly", "writeOnly"),
 }
@@ -58,7 +58,12 @@ def walk(schema: Any, at: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def without_prose(schema: Any) -> Any:
-    return rewrite(schema, lambda each, _: {k: v for k, v in each.items() if k not in _PROSE})
+    return rewrite(schema, lambda each, _: {k: v for k, v in each.items() if k not in PROSE})
+
+
+def without_examples(schema: Any) -> Any:
+    """They check nothing, and OpenAPI writes them in a form that JSON Schema does not allow."""
+    return rewrite(schema, lambda each, _: {k: v for k, v in each.items() if k != "examples"})
 
 
 def digest(value: Any) -> str:
@@ -82,6 +87,22 @@ def subschema_at(schema: Any, reference: Any) -> Any:
     except (LookupError, TypeError, ValueError):
         return True
     return schema
+
+
+def extract(root: Any, reference: str) -> dict[str, Any]:
+    """A schema that stands alone, of what `reference` leads to by pointers, less its examples."""
+    references, numbers = [reference], {reference: 0}
+
+    def renumber(subschema: dict[str, Any], _: str) -> dict[str, Any]:
+        if isinstance(target := subschema.get("$ref"), str):
+            if target not in numbers:
+                numbers[target] = len(references)
+                references.append(target)
+            subschema["$ref"] = f"#/$defs/{numbers[target]}"
+        return subschema
+
+    parts = (rewrite(without_examples(subschema_at(root, each)), renumber) for each in references)
+    return {"$ref": "#/$defs/0", "$defs": {str(number): it for number, it in enumerate(parts)}}
 
 
 def expanded_size(root: Any) -> int:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import Enum
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from typing import Any, NoReturn
@@ -16,6 +17,7 @@ MIN_INTEGER, MAX_INTEGER = -(2**63), 2**64 - 1
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _SHORT = 1000
 """Text that is not worth naming as the place where a limit on size is passed."""
+_MAX_PARTS_PAST_LIMIT, _MAX_BYTES_PAST_LIMIT = 100_000, 256 * 2**20
 
 _write: Any = c_make_encoder(
     None, json.JSONEncoder().default, encode_basestring_ascii, None, ":", ",", False, False, False
@@ -48,7 +50,11 @@ class NotJson(Exception):
 
 
 class TooLarge(NotJson):
-    """A value past the size allowed."""
+    """A value past the size allowed. If it was not measured to its end, it is larger still."""
+
+    def __init__(self, size_bytes: int, max_bytes: int, *, is_exact: bool) -> None:
+        self.excess = describe_excess(size_bytes, max_bytes, is_exact=is_exact)
+        super().__init__(f"the value {self.excess}")
 
 
 def _refuse_change(self: object, *args: object, **kwargs: object) -> NoReturn:
@@ -81,6 +87,12 @@ def describe_size(size_bytes: int) -> str:
     return f"{size_bytes // 2**20} MiB" if size_bytes % 2**20 == 0 else f"{size_bytes} bytes"
 
 
+def describe_excess(size_bytes: int, max_bytes: int, *, is_exact: bool = True) -> str:
+    """What to say of something that is too large, after its name."""
+    size = f"{size_bytes:,} bytes" if is_exact else f"more than {size_bytes:,} bytes"
+    return f"is {size}, larger than the limit of {describe_size(max_bytes)}"
+
+
 class Snapshot:
     """A deep read-only copy of `source` in `value`, and about how large it is as UTF-8 JSON.
 
@@ -99,8 +111,16 @@ class Snapshot:
     ) -> None:
         self._left = self._max_bytes = max_bytes
         self._lower = lower
-        self.value = self._copy(source, max_depth)
+        try:
+            self.value = self._copy(source, max_depth)
+        except _PastLimit as passed:
+            error = _Measure(max_bytes, lower).of(source, max_depth)
+            error.inner_first = passed.inner_first
+            raise error from None
         self.size_bytes = max_bytes - self._left
+
+    def _pass_limit(self) -> None:
+        raise _PastLimit("")
 
     def _copy(self, value: Any, depth_left: int) -> Any:
         kind = type(value)
@@ -123,13 +143,14 @@ class Snapshot:
         else:
             return self._copy(self._plain(value), depth_left)
         if self._left < 0:
-            raise TooLarge(f"the limit of {describe_size(self._max_bytes)} is passed")
+            self._pass_limit()
         return value
 
     def _copy_members(self, members: Mapping[Any, Any], depth_left: int) -> FrozenDict:
         if depth_left <= 0:
             raise _too_deep()
-        size, copy = 2 + 2 * len(members), {}
+        size = 2 + 2 * len(members)
+        copy: dict[str, Any] = {}
         for key, member in members.items():
             if type(key) is str and key.isascii():
                 size += 2 + len(key)
@@ -139,6 +160,10 @@ class Snapshot:
                 raise NotJson(f"a key must be a string, not {type(key).__name__}")
             if type(member) is str and member.isascii() and len(member) < _SHORT:
                 size += 2 + len(member)
+                copy[key] = member
+                continue
+            if type(member) is int and 0 <= member <= MAX_INTEGER:
+                size += len(str(member))
                 copy[key] = member
                 continue
             try:
@@ -156,7 +181,11 @@ class Snapshot:
         copy: list[Any] = []
         try:
             for item in items:
-                copy.append(self._copy(item, depth_left - 1))
+                if type(item) is str and item.isascii() and len(item) < self._left - 2:
+                    self._left -= 2 + len(item)
+                    copy.append(item)
+                else:
+                    copy.append(self._copy(item, depth_left - 1))
         except NotJson as error:
             error.inner_first.append(len(copy))
             raise
@@ -179,6 +208,32 @@ class Snapshot:
         if lowered is NotImplemented:
             raise NotJson(f"a value of type {type(value).__name__} is not JSON")
         return lowered
+
+
+class _PastLimit(NotJson):
+    """It gathers the path of the part at which the limit was passed."""
+
+
+class _Measure(Snapshot):
+    """Goes a bounded way past the limit, to tell how large a refused value is."""
+
+    __slots__ = ("_parts_left",)
+
+    def __init__(self, max_bytes: int, lower: Lower | None) -> None:
+        self._left = self._max_bytes = max_bytes
+        self._lower, self._parts_left = lower, _MAX_PARTS_PAST_LIMIT
+
+    def of(self, source: object, max_depth: int) -> TooLarge:
+        is_exact = False
+        with suppress(NotJson):
+            self._copy(source, max_depth)
+            is_exact = True
+        return TooLarge(self._max_bytes - self._left, self._max_bytes, is_exact=is_exact)
+
+    def _pass_limit(self) -> None:
+        self._parts_left -= 1
+        if not self._parts_left or -self._left > _MAX_BYTES_PAST_LIMIT:
+            raise _PastLimit("")
 
 
 def _too_deep() -> NotJson:

@@ -7,17 +7,28 @@ schema, and keys are always text.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml import events as yaml
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from planpact.documents.problems import quote
-from planpact.documents.syntax import BadSyntax, Place
+from planpact.documents.problems import Problem, quote
+from planpact.documents.syntax import BadSyntax, Position, too_deep, too_many_digits
 from planpact.documents.values import MAX_DEPTH
+from planpact.documents.yaml_slips import Slips
 
 MAX_ALIASED_VALUES = 500_000
+_MAX_DEPTH_COUNTED = 1000
+
+# Ordinary text in YAML 1.2, which both of the library's parsers take for syntax, as 1.1 did:
+# a ? or : that starts a word, and three characters that were line breaks.
+_MISREAD = re.compile(
+    r"\?(?=[^ \t\n])|:(?=[^ \t\n,\[\]{}])(?<=[ \t\n\[{,]:)|[\x85\u2028\u2029]"
+    r"|(?P<after_key>[\"'\]}][ \t\n]*+:)"
+)
+_PRIVATE_USE = range(0xF0000, 0x10FFFE)
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -43,32 +54,61 @@ _TAGS = {
 }
 
 
-def parse_yaml(text: str, *, pure: bool = False) -> tuple[Any, Place]:
+def parse_yaml(text: str) -> tuple[Any, Position, list[Problem]]:
+    """The value, the places of its parts, and the warnings."""
+    return _parse(text, *_masked(text), pure=False)
+
+
+def _masked(text: str) -> tuple[str, dict[int, str]]:
+    """With a stand-in for each character that would be misread, and the table that undoes this."""
+    if not any(found.lastgroup is None for found in _MISREAD.finditer(text)):
+        return text, {}
+    taken = {
+        *map(ord, set(text)),
+        *(int(it, 16) for it in re.findall(r"\\U([0-9a-fA-F]{8})", text)),
+    }
+    free = (code for code in _PRIVATE_USE if code not in taken)
+    table = dict(zip(free, "?:\x85\u2028\u2029", strict=False))
+    stand_ins = {character: chr(code) for code, character in table.items()}
+    return _MISREAD.sub(lambda found: stand_ins.get(found[0], found[0]), text), table
+
+
+def _events(masked: str, table: dict[int, str], pure: bool) -> Iterator[Any]:
+    for event in YAML(typ="safe", pure=pure).parse(masked):
+        if table and isinstance(event, yaml.ScalarEvent) and not event.value.isascii():
+            event.value = event.value.translate(table)
+        yield event
+
+
+def _parse(
+    text: str, masked: str, table: dict[int, str], *, pure: bool
+) -> tuple[Any, Position, list[Problem]]:
     try:
-        return _Builder(YAML(typ="safe", pure=pure).parse(text)).document()
+        slips = Slips(text)
+        return *_Builder(slips.watch(_events(masked, table, pure))).document(), slips.warnings
     except MarkedYAMLError as error:
         reason = " ".join(filter(None, (error.problem, error.context)))
         mark = error.problem_mark or error.context_mark
         # The fast parser stops at a : or ? in plain text inside { } or [ ], which YAML 1.2 allows.
-        line_text = text.split("\n", mark.line + 1)[mark.line :][:1] if mark else []
+        line_text = masked.split("\n", mark.line + 1)[mark.line :][:1] if mark else []
         if not pure and ("unexpected ':'" in reason or "?" in "".join(line_text)):
-            return parse_yaml(text, pure=True)
+            return _parse(text, masked, table, pure=True)
         raise BadSyntax(f"not valid YAML: {reason}", mark.line + 1 if mark else None) from None
     except YAMLError as error:
         position = getattr(error, "position", None)
-        line = None if position is None else text.encode()[:position].count(b"\n") + 1
+        line = None if position is None else masked.encode()[:position].count(b"\n") + 1
         raise BadSyntax(f"not valid YAML: {str(error).splitlines()[0]}", line) from None
 
 
 class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
-        self._anchors: dict[str, tuple[Any, Place, int]] = {}
+        self._anchors: dict[str, tuple[Any, Position, int]] = {}
         self._values = 0
         self._aliased_values = 0
 
-    def document(self) -> tuple[Any, Place]:
-        found: tuple[Any, Place] = None, Place(1)
+    def document(self) -> tuple[Any, Position]:
+        found: tuple[Any, Position] = None, Position(1)
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 value, place = self._node(next(self._events), 0)
@@ -78,8 +118,8 @@ class _Builder:
                     found = value, place
         return found
 
-    def _node(self, event: Any, depth: int) -> tuple[Any, Place]:
-        place = Place(event.start_mark.line + 1)
+    def _node(self, event: Any, depth: int) -> tuple[Any, Position]:
+        place = Position(event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), place)
         values_before = self._values
@@ -88,42 +128,60 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event, place.line)
         elif depth >= MAX_DEPTH:
-            raise BadSyntax(f"nested more than {MAX_DEPTH} levels deep", place.line)
+            raise BadSyntax(too_deep(self._deepest(depth + 1)), place.line)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(place, depth + 1)
         else:
             value = self._mapping(place, depth + 1)
         if event.tag and not isinstance(value, _TAGS.get(event.tag, ())):  # type: ignore[arg-type]
-            raise BadSyntax(f"the tag {quote(event.tag)} gives no JSON value here", place.line)
+            reason = f"the tag {quote(event.tag)} gives no JSON value here"
+            raise BadSyntax(reason, place.line, "Put quotes around text that starts with !.")
         if event.anchor:
             self._anchors[event.anchor] = value, place, self._values - values_before
         return value, place
 
-    def _alias(self, name: str, place: Place) -> tuple[Any, Place]:
+    def _deepest(self, depth: int) -> int | str:
+        """Reads on, only to say how deep it goes. The parser slows down with depth."""
+        deepest = depth
+        with suppress(YAMLError, BadSyntax):
+            for event in self._events:
+                depth += isinstance(event, yaml.CollectionStartEvent)
+                depth -= isinstance(event, yaml.CollectionEndEvent)
+                deepest = max(deepest, depth)
+                if deepest > _MAX_DEPTH_COUNTED:
+                    return f"over {_MAX_DEPTH_COUNTED}"
+                if depth < MAX_DEPTH:
+                    break
+        return deepest
+
+    def _alias(self, name: str, place: Position) -> tuple[Any, Position]:
         if name not in self._anchors:
             raise BadSyntax(f"the alias *{name} refers to no anchor that ends above it", place.line)
         value, origin, size = self._anchors[name]
         self._values += size
         self._aliased_values += size
         if self._aliased_values > MAX_ALIASED_VALUES:
-            reason = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
+            reason = (
+                f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values: "
+                f"{self._aliased_values:,} by this line"
+            )
             raise BadSyntax(reason, place.line)
-        return value, Place(place.line, origin.children)
+        return value, Position(place.line, origin.children)
 
-    def _sequence(self, place: Place, depth: int) -> list[Any]:
+    def _sequence(self, place: Position, depth: int) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             item, place.children[str(len(items))] = self._node(event, depth)
             items.append(item)
         return items
 
-    def _mapping(self, place: Place, depth: int) -> dict[str, Any]:
+    def _mapping(self, place: Position, depth: int) -> dict[str, Any]:
         members: dict[str, Any] = {}
         key_lines: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             line = event.start_mark.line + 1
             key = event.value if isinstance(event, yaml.ScalarEvent) else None
-            if key is None or event.anchor:
+            if key is None or event.anchor or (event.tag and event.tag not in _TAGS):
                 key, _ = self._node(event, depth)
             if not isinstance(key, str):
                 advice = "Write a template as ${{ ... }}, and quote any text that starts with {."
@@ -133,15 +191,15 @@ class _Builder:
                 raise BadSyntax(f"{quote(key)} appears twice; it is also on line {first}", line)
             key_lines[key] = line
             value, child = self._node(next(self._events), depth)
-            if key == "<<" and not getattr(event, "style", None):
+            if key == "<<" and not (getattr(event, "style", None) or getattr(event, "tag", None)):
                 _merge(members, place, value, child)
             else:
                 members[key] = value
-                place.children[key] = Place(line, child.children)
+                place.children[key] = Position(line, child.children)
         return members
 
 
-def _merge(members: dict[str, Any], place: Place, value: Any, origin: Place) -> None:
+def _merge(members: dict[str, Any], place: Position, value: Any, origin: Position) -> None:
     several = isinstance(value, list)
     sources = zip(value, origin.children.values(), strict=True) if several else [(value, origin)]
     for source, source_place in sources:
@@ -162,7 +220,9 @@ def _scalar(event: Any, line: int) -> Any:
     number = _NUMBER.fullmatch(text)
     if number is None:
         return text
-    if number.lastgroup == "infinite" or len(text) > 1000:
+    if len(text) > 1000:
+        raise too_many_digits(len(text), line)
+    if number.lastgroup == "infinite":
         raise BadSyntax(f"{quote(text)} is not a JSON number", line, "Quote it to keep it as text.")
     if number.lastgroup == "float":
         return float(text)

@@ -80,8 +80,15 @@ def metered(node: ast.expr) -> Metered:
             if name == DEFAULT:
                 return _default(*parts)
             return lambda scope, meter: call(name, [part(scope, meter) for part in parts], meter)
-        case ast.ListComp():
-            return _comprehension(node)
+        case ast.ListComp(element):
+            each, item = _loops(node), metered(element)
+            return lambda scope, meter: [item(it, meter) for it in each(scope, meter)]
+        case ast.DictComp(key, element):
+            each, label, item = _loops(node), metered(key), metered(element)
+            return lambda scope, meter: {
+                expect(label(it, meter), STRING, " as a key"): item(it, meter)
+                for it in each(scope, meter)
+            }
     raise ExpressionError(f"{quote(spelling(node))} is not allowed in an expression")
 
 
@@ -164,8 +171,8 @@ def _default(wanted: Metered, fallback: Metered) -> Metered:
     return choose
 
 
-def _comprehension(node: ast.ListComp) -> Metered:
-    element = metered(node.elt)
+def _loops(node: ast.ListComp | ast.DictComp) -> Callable[[Scope, Meter], Iterator[Scope]]:
+    """The scope of each item that a comprehension keeps. Its variables shadow any other name."""
     loops = [
         (ast.unparse(each.target), metered(each.iter), list(map(metered, each.ifs)))
         for each in node.generators
@@ -185,7 +192,7 @@ def _comprehension(node: ast.ListComp) -> Metered:
             else:
                 yield scope
 
-    return lambda scope, meter: [element(each, meter) for each in bindings(0, copy(scope), meter)]
+    return lambda scope, meter: bindings(0, copy(scope), meter)
 
 
 def _operations(tree: ast.expr) -> int:

@@ -1,6 +1,7 @@
 """Whether a value of one shape can be given where another is needed."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from planpact.documents.problems import did_you_mean, quote
@@ -9,6 +10,8 @@ from planpact.expressions.shapes import Option, Shape, common
 
 _MAX_DEPTH = 6
 _MAX_COMPARISONS = 100
+_MAX_NAMES = 300
+"""Of the keys or the listed values that advice is chosen from."""
 
 
 class Misfit(NamedTuple):
@@ -61,7 +64,7 @@ def _inside(
         if not member:
             return Misfit("", f"an object with the key {quote(key)}", "one that never has it")
         if not wanted:
-            advice = did_you_mean(key, Shape([needed]).keys)
+            advice = did_you_mean(key, islice(Shape([needed]).keys, _MAX_NAMES))
             return Misfit("", f"an object with no key {quote(key)}", "one that has it", advice)
         if found := _misfit(member, wanted, depth + 1, budget):
             found_inside.append(found._replace(where=f".{key}{found.where}"))
@@ -71,12 +74,14 @@ def _inside(
 def _conversion(given: Shape, needed: Shape) -> str | None:
     have, want = given.kinds - NULL, needed.kinds - NULL
     if have & want:
-        words = [each for each in needed.values or () if isinstance(each, str)]
+        words = [each for each in (needed.values or [])[:_MAX_NAMES] if isinstance(each, str)]
         first = next(iter(given.values or ()), None)
         return did_you_mean(first, words) if isinstance(first, str) else None
     if "array" in have and given.item().kinds & want:
         return "Pick one item, as in x[0], or run the step for_each of them."
-    if "object" in have and (keys := [k for k in given.keys if given.member(k).kinds & want]):
+    if "object" in have and (
+        keys := [k for k in islice(given.keys, _MAX_NAMES) if given.member(k).kinds & want]
+    ):
         return f"Read one of its keys: {', '.join(keys[:10])}."
     if "array" in want and needed.item().kinds & have:
         return "Put it in a list, as in [x]."

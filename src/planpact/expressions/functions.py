@@ -6,13 +6,18 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from planpact.documents.json_text import parse_json
 from planpact.documents.problems import quote
+from planpact.documents.syntax import BadSyntax
+from planpact.documents.values import NotJson, Snapshot
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.kinds import BOOLEAN, EVERY, INTEGER, LIST, NUMBER, OBJECT, STRING, Kinds
 from planpact.expressions.operations import Meter, expect, number
+from planpact.expressions.times import format_time_ms, parse_time_ms
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 _MAX_DIGITS = 100
+_TIME_COST = 10
 
 
 class Function(NamedTuple):
@@ -26,6 +31,8 @@ class Function(NamedTuple):
     """What a list that is its first argument may hold."""
     gives_items: Kinds | None = None
     """What the list that it gives holds. None is what its first argument does."""
+    takes_several: bool = False
+    """Several arguments stand for a list of them."""
 
 
 def as_text(meter: Meter, value: Any) -> str:
@@ -127,13 +134,47 @@ def _of_text(method: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+def _parse_json(meter: Meter, text: str) -> Any:
+    meter.make_text(len(text))
+    meter.spend(2 * sum(map(text.count, ",:[{")))  # Each value but the whole follows one of these.
+    try:
+        return Snapshot(parse_json(text)).value
+    except BadSyntax as error:
+        reason = error.reason + (f" of line {error.line}" if "column" in error.reason else "")
+    except NotJson as error:
+        reason = error.reason
+    raise ExpressionError(f"parse_json cannot read {quote(text)}: {reason}")
+
+
+def _parse_time(meter: Meter, text: str) -> int:
+    meter.spend(_TIME_COST)
+    meter.scan_text(len(text))
+    try:
+        return parse_time_ms(text)
+    except ValueError as error:
+        raise ExpressionError(str(error)) from None
+
+
+def _format_time(meter: Meter, ms: float) -> str:
+    meter.spend(_TIME_COST)
+    try:
+        return format_time_ms(int(ms))
+    except ValueError as error:
+        raise ExpressionError(str(error)) from None
+
+
+def _merge(meter: Meter, objects: list[dict[str, Any]]) -> dict[str, Any]:
+    meter.spend(sum(map(len, objects)))
+    return {key: member for each in objects for key, member in each.items()}
+
+
 _ORDERED = NUMBER | STRING
 
 FUNCTIONS = {
     "len": Function(lambda _, sized: len(sized), (LIST | STRING | OBJECT,), INTEGER),
     "sum": Function(_sum, (LIST,), NUMBER, takes_items=NUMBER),
-    "min": Function(_extreme(min), (LIST,), _ORDERED, takes_items=_ORDERED),
-    "max": Function(_extreme(max), (LIST,), _ORDERED, takes_items=_ORDERED),
+    "min": Function(_extreme(min), (LIST,), _ORDERED, takes_items=_ORDERED, takes_several=True),
+    "max": Function(_extreme(max), (LIST,), _ORDERED, takes_items=_ORDERED, takes_several=True),
     "any": Function(lambda _, items: any(items), (LIST,), BOOLEAN, takes_items=BOOLEAN),
     "all": Function(lambda _, items: all(items), (LIST,), BOOLEAN, takes_items=BOOLEAN),
     "sorted": Function(_sorted, (LIST,), LIST, takes_items=_ORDERED),
@@ -153,6 +194,10 @@ FUNCTIONS = {
     "strip": Function(_of_text(str.strip), (STRING,), STRING),
     "startswith": Function(_of_text(str.startswith), (STRING, STRING), BOOLEAN),
     "endswith": Function(_of_text(str.endswith), (STRING, STRING), BOOLEAN),
+    "merge": Function(_merge, (LIST,), OBJECT, takes_items=OBJECT, takes_several=True),
+    "parse_json": Function(_parse_json, (STRING,), EVERY),
+    "parse_time": Function(_parse_time, (STRING,), INTEGER),
+    "format_time": Function(_format_time, (INTEGER,), STRING),
 }
 DEFAULT = "default"
 """Not in the table: its first argument may have no value, and its second may not be evaluated."""

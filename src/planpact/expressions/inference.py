@@ -3,10 +3,11 @@
 import ast
 from collections.abc import Mapping
 
-from planpact.documents.problems import Problem, Severity, did_you_mean, quote, shorten
+from planpact.documents.problems import Problem, Severity, Speller, listing, quote, shorten
 from planpact.expressions import mends
+from planpact.expressions.errors import ExpressionError
 from planpact.expressions.fitting import misfit
-from planpact.expressions.functions import DEFAULT, FUNCTIONS
+from planpact.expressions.functions import DEFAULT, FUNCTIONS, call
 from planpact.expressions.kinds import (
     BOOLEAN,
     EVERY,
@@ -18,13 +19,16 @@ from planpact.expressions.kinds import (
     STRING,
     Kinds,
 )
+from planpact.expressions.operations import Meter
 from planpact.expressions.parsing import spelling
-from planpact.expressions.references import path_of
+from planpact.expressions.references import path_of, written
 from planpact.expressions.shapes import (
     ANYTHING,
     Shape,
     either,
     list_of,
+    map_of,
+    merged,
     object_of,
     of_kinds,
     of_values,
@@ -44,9 +48,10 @@ _BOOLEAN, _NUMBER, _INTEGER, _STRING = map(of_kinds, (BOOLEAN, NUMBER, INTEGER, 
 class Inference:
     """Gathers `problems`, with no path, whose messages follow the words "the step"."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, speller: Speller | None = None) -> None:
         self.problems: list[Problem] = []
         self._text = text
+        self._did_you_mean = (speller or Speller()).did_you_mean
         self._has_fallback = False
 
     def fit(self, node: ast.expr, names: Shapes, needed: Shape, role: str) -> Shape:
@@ -103,21 +108,28 @@ class Inference:
             case ast.Call(ast.Name(name), arguments):
                 return self._call(name, arguments, names)
             case ast.ListComp(element, loops):
-                for loop in loops:
-                    item = self._need(loop.iter, names, LIST, 'to "for"').item() or ANYTHING
-                    name = ast.unparse(loop.target)
-                    names = {**{k: v for k, v in names.items() if k[0] != name}, (name,): item}
-                    for condition in loop.ifs:
-                        self._need(condition, names, BOOLEAN, 'to "if"')
-                return list_of(self.shape(element, names))
+                return list_of(self.shape(element, self._within(loops, names)))
+            case ast.DictComp(label, element, loops):
+                names = self._within(loops, names)
+                self._need(label, names, STRING, "as a key")
+                return map_of(self.shape(element, names))
         return _BOOLEAN
+
+    def _within(self, loops: list[ast.comprehension], names: Shapes) -> Shapes:
+        for loop in loops:
+            item = self._need(loop.iter, names, LIST, 'to "for"').item() or ANYTHING
+            name = ast.unparse(loop.target)
+            names = {**{k: v for k, v in names.items() if k[0] != name}, (name,): item}
+            for condition in loop.ifs:
+                self._need(condition, names, BOOLEAN, 'to "if"')
+        return names
 
     def _unknown(self, name: str, names: Shapes) -> Shape:
         known = list(dict.fromkeys(path[0] for path in names))
         within = [f"{it}.{name}" for it in known if name in names.get((it,), ANYTHING).keys]
         advice = (
             mends.for_hyphen(self._text)
-            or (f"Did you mean {within[0]}?" if within else did_you_mean(name, known))
+            or (f"Did you mean {within[0]}?" if within else self._did_you_mean(name, known))
             or f"Quote it if it is text. The names here are {', '.join(known)}."
         )
         message = f"reads {quote(name)}, which is not a name here"
@@ -129,6 +141,8 @@ class Inference:
         member, keys = whole.member(key), whole.keys
         if member and (key in keys or not keys or member.kinds != EVERY):
             return member
+        if any(it.member(key) and not Shape([it]).keys for it in whole.only(OBJECT).options):
+            return member  # One of its alternatives says nothing of its keys.
         name = _spelt(holder)
         reading = f"reads {name}.{shorten(key, 80)}"
         if "object" not in whole.kinds:
@@ -137,12 +151,12 @@ class Inference:
                 advice = _instead_of_key(whole, key, name)
                 self._report(TYPE_MISMATCH, message, "an object", str(whole), advice, True)
         elif not self._has_fallback or not member:
-            listed = shorten(", ".join(keys), 300) or "no key"
+            listed = listing(keys, 300) or "no key"
             message = f"{reading}; {name} {'declares only' if member else 'has'} {listed}"
             if key in keys:
-                message, keys = f"{reading}, which its schema allows no value for", []
-            hyphenated = any(each.startswith(f"{key}-") for each in keys)
-            advice = mends.for_hyphen(self._text) if hyphenated else did_you_mean(key, keys)
+                message, keys = f"{reading}, which its schema allows no value for", {}.keys()
+            hyphenated = f"{key}-" in self._text and any(it.startswith(f"{key}-") for it in keys)
+            advice = mends.for_hyphen(self._text) if hyphenated else self._did_you_mean(key, keys)
             certain = not (member or self._has_fallback)
             self._report(UNKNOWN_FIELD, message, listed, key, advice, certain)
         return ANYTHING
@@ -187,7 +201,9 @@ class Inference:
         return either([joined, _NUMBER, _STRING]).only(kinds & _like(right))
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr, names: Shapes) -> None:
-        if isinstance(op, ast.In | ast.NotIn):
+        if isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.List):
+            self._membership(left, self.shape(left, names), right.elts, names)
+        elif isinstance(op, ast.In | ast.NotIn):
             holder = self._need(right, names, LIST | STRING | OBJECT, 'to "in"')
             if "array" not in holder.kinds:
                 self._need(left, names, STRING, f"to look for in {_spelt(right)}")
@@ -201,6 +217,15 @@ class Inference:
             first = self._need(left, names, NUMBER | STRING, "to a comparison")
             role = f"to compare with {_spelt(left)}"
             self._need(right, names, _like(first) & (NUMBER | STRING), role)
+
+    def _membership(self, left: ast.expr, one: Shape, items: list[ast.expr], names: Shapes) -> None:
+        """In a list that is written out, one misspelt item is a slip, though others may match."""
+        shapes = [self.shape(each, names) for each in items]
+        known = len(self.problems)
+        self._equality(left, one, ast.List(items), either(shapes))
+        for item, shape in zip(items, shapes, strict=True) if known == len(self.problems) else ():
+            if shape.kinds & one.kinds:
+                self._equality(left, one, item, shape)
 
     def _equality(self, left: ast.expr, one: Shape, right: ast.expr, other: Shape) -> None:
         found = misfit(other, one) if NULL not in (one.kinds, other.kinds) else None
@@ -216,6 +241,8 @@ class Inference:
             wanted = self.shape(arguments[0], names)
             self._has_fallback = outer
             return either([wanted.only(EVERY - NULL), self.shape(arguments[1], names)])
+        if name == "merge" and isinstance(listed := arguments[0], ast.List):
+            return merged([self._need(it, names, OBJECT, "to merge") for it in listed.elts])
         function = FUNCTIONS[name]
         needed = list(map(of_kinds, function.parameters))
         if function.takes_items is not EVERY:
@@ -224,10 +251,20 @@ class Inference:
             self.fit(it, names, need, f"to {name}")
             for it, need in zip(arguments, needed, strict=False)
         ]
+        if name in ("parse_json", "parse_time") and isinstance(text := arguments[0], ast.Constant):
+            self._literal(name, text.value)
         item = given[0].item().only(function.takes_items) or ANYTHING
         if function.result == LIST:
             return list_of(of_kinds(function.gives_items) if function.gives_items else item)
         return item if name in ("min", "max") else of_kinds(function.result)
+
+    def _literal(self, name: str, text: object) -> None:
+        try:
+            if isinstance(text, str):
+                call(name, [text], Meter())
+        except ExpressionError as error:
+            message = f"gives {name} text that it cannot read: {error.reason}"
+            self._report(TYPE_MISMATCH, message, f"text for {name}", quote(text), None, True)
 
 
 def _like(shape: Shape) -> Kinds:
@@ -243,6 +280,7 @@ def _instead_of_key(whole: Shape, key: str, name: str) -> str | None:
         return f"Write len({name})."
     if "array" not in whole.kinds:
         return None
-    if key.isdigit():
+    if key.isascii() and key.isdigit():
         return f"Write {name}[{key}]."
-    return f"Write {name}[0].{key} for one item, or [x.{key} for x in {name}] for all."
+    one, each = written((f"{name}[0]", key)), written(("x", key))
+    return f"Write {one} for one item, or [{each} for x in {name}] for all."

@@ -67,12 +67,16 @@ def _within(
         case ast.BoolOp(_, operands):
             for operand in operands:
                 yield from condition(operand)
-        case ast.ListComp(element, loops):
+        case ast.ListComp(generators=loops) | ast.DictComp(generators=loops):
             for loop in loops:
                 yield from condition(loop.iter)
                 bound |= {ast.unparse(loop.target)}
                 for test in loop.ifs:
                     yield from condition(test)
-            yield from read([element])
+            yield from read(_operands(node))
         case _:
-            yield from read(it for it in ast.iter_child_nodes(node) if isinstance(it, ast.expr))
+            yield from read(_operands(node))
+
+
+def _operands(node: ast.expr) -> Iterator[ast.expr]:
+    return (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))

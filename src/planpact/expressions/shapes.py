@@ -4,16 +4,17 @@ A shape errs on one side only: it may allow a value that its schema refuses, and
 So what two shapes have nothing in common about is certain.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, KeysView, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from planpact.documents.problems import quote, shorten
 from planpact.documents.subschemas import rewrite, subschema_at
-from planpact.documents.values import same_value
 from planpact.expressions.kinds import EVERY, LIST, NUMBER, OBJECT, Kinds, describe_kinds, kind_of
 
 _MAX_OPTIONS = 64
 _MAX_VISITS = 1000
+_UNNAMED_KEY = "\ud800"
+"""No schema names it, as it is not valid Unicode."""
 
 
 class Option(NamedTuple):
@@ -46,9 +47,10 @@ class Option(NamedTuple):
 class Shape:
     """With no option, there is no such value."""
 
-    __slots__ = ("kinds", "options")
+    __slots__ = ("_keys", "kinds", "options")
 
     def __init__(self, options: Iterable[Option]) -> None:
+        self._keys: KeysView[str] | None = None
         self.options = tuple(each for each in options if each.kinds)
         self.kinds: Kinds = frozenset().union(*(each.kinds for each in self.options))
         if len(self.options) > _MAX_OPTIONS:
@@ -59,7 +61,7 @@ class Shape:
 
     def __str__(self) -> str:
         if values := self.values:
-            return shorten(" or ".join(dict.fromkeys(map(quote, values))), 200)
+            return shorten(" or ".join(dict.fromkeys(map(quote, values[:200]))), 200)
         if self.kinds == LIST and (items := self.item().kinds) and items != EVERY:
             return f"a list with each item {describe_kinds(items)}"
         return describe_kinds(self.kinds)
@@ -71,13 +73,13 @@ class Shape:
         return [value for each in self.options for value in each.values or ()]
 
     @property
-    def keys(self) -> list[str]:
+    def keys(self) -> KeysView[str]:
         """Those that its schemas name."""
-        schemas = (schema for each in self.only(OBJECT).options for schema in each.schemas)
-        named = (
-            key for it in schemas for key in (*it.get("properties", ()), *it.get("required", ()))
-        )
-        return list(dict.fromkeys(named))
+        if self._keys is None:
+            schemas = (schema for each in self.only(OBJECT).options for schema in each.schemas)
+            named = (it.get(part, ()) for it in schemas for part in ("properties", "required"))
+            self._keys = dict.fromkeys(key for keys in named for key in keys).keys()
+        return self._keys
 
     def only(self, kinds: Kinds) -> "Shape":
         return (
@@ -109,6 +111,30 @@ def list_of(item: Shape, *, at_least: int = 0) -> Shape:
 def object_of(members: Mapping[str, Shape]) -> Shape:
     """It has exactly these."""
     schema = {"properties": members, "required": list(members), "additionalProperties": False}
+    return Shape([Option(OBJECT, None, (schema,))])
+
+
+def map_of(member: Shape) -> Shape:
+    """An object with any keys."""
+    return Shape([Option(OBJECT, None, ({"additionalProperties": member},))])
+
+
+def merged(objects: Sequence[Shape]) -> Shape:
+    """One object with the members of all, where a later one's replace an earlier one's."""
+    open_ones = [each for each in objects if each.member(_UNNAMED_KEY)]
+    keys = dict.fromkeys(key for each in objects for key in each.keys)
+    if not all(each.keys for each in open_ones) or len(keys) * len(objects) > _MAX_VISITS:
+        return of_kinds(OBJECT)
+    members = dict.fromkeys(keys, Shape(()))
+    required = []
+    for each in objects:
+        for key in keys:
+            if all(key in option.required for option in each.options):
+                members[key] = each.member(key)
+                required.append(key)
+            else:
+                members[key] = either([members[key], each.member(key)])
+    schema = {"properties": members, "required": required, "additionalProperties": bool(open_ones)}
     return Shape([Option(OBJECT, None, (schema,))])
 
 
@@ -146,12 +172,24 @@ def _meet(left: Option, right: Option) -> Option:
     kinds, values = left.kinds & right.kinds, left.values
     if values is None:
         values = right.values
+    elif right.values is not None and len(values) == 1 and isinstance(values[0], str):
+        values = values if values[0] in right.values else ()  # As most comparisons are.
     elif right.values is not None:
-        values = tuple(it for it in values if any(same_value(it, other) for other in right.values))
+        allowed = set(map(_identity, right.values))
+        values = tuple(each for each in values if _identity(each) in allowed)
     if values is not None:
         values = tuple(each for each in values if kind_of(each) in kinds)
         kinds = frozenset(map(kind_of, values))
     return Option(kinds, values, left.schemas + right.schemas)
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal for the same JSON value: 1 is 1.0, but never true."""
+    if isinstance(value, dict):
+        return frozenset((key, _identity(member)) for key, member in value.items())
+    if isinstance(value, list):
+        return "list", *map(_identity, value)
+    return isinstance(value, bool), value
 
 
 def _all_of(schemas: Iterable[Any]) -> Shape:

@@ -16,16 +16,16 @@ from planpact.expressions.evaluation import Metered, Scope, metered
 from planpact.expressions.functions import as_text
 from planpact.expressions.mends import STRING_LITERAL
 from planpact.expressions.operations import Meter
-from planpact.expressions.parsing import MAX_LENGTH, parse, plain_path
+from planpact.expressions.parsing import parse, plain_path
 from planpact.expressions.references import Reference, references
 
 OPENING = "${{"
-Place = tuple[str | int, ...]
+JsonPath = tuple[str | int, ...]
 
 _NONE: frozenset[Any] = frozenset()
 _SOLE_PATH = re.compile(r"\$\{\{( ?[\w.]+ ?)\}\}")
 _OPENING = re.compile(r"\$?\$\{\{")
-_INSIDE = re.compile(rf"{STRING_LITERAL}|[{{}}]", re.S)
+_INSIDE = re.compile(rf"{STRING_LITERAL}|[{{}}'\"]", re.S)
 
 
 class Formula:
@@ -73,7 +73,7 @@ Part = str | Formula
 class Blank(NamedTuple):
     """A string that holds templates, and its place in the whole value."""
 
-    place: Place
+    place: JsonPath
     parts: tuple[Part, ...]
 
     @property
@@ -137,18 +137,19 @@ def literally(value: Any) -> Any:
 
 
 def _closing(text: str, start: int) -> int:
-    depth = 0
-    for token in _INSIDE.finditer(text, start, start + 2 * MAX_LENGTH):
+    depth, advice = 0, "End it with }}, or write $${{ for the text ${{."
+    for token in _INSIDE.finditer(text, start):
+        if token[0] in ("'", '"'):
+            advice = f"Close the string that starts with {token[0]} in it. {advice}"
+            break
         if depth <= 0 and text.startswith("}}", token.start()):
             return token.start()
         depth += (token[0] == "{") - (token[0] == "}")
-    raise ExpressionError(
-        f"the template {quote(text[start - len(OPENING) : start + 100])} is not closed",
-        "End it with }}, or write $${{ for the text ${{.",
-    )
+    template = quote(text[start - len(OPENING) : start + 100])
+    raise ExpressionError(f"the template {template} is not closed", advice)
 
 
-def strings_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+def strings_in(value: Any, place: JsonPath = ()) -> Iterator[tuple[JsonPath, str]]:
     if isinstance(value, str):
         yield place, value
     elif isinstance(value, dict | list):
@@ -157,7 +158,9 @@ def strings_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
                 yield from strings_in(part, (*place, key))
 
 
-def blanks_in(value: Any, on_error: Callable[[Place, ExpressionError], object]) -> Iterator[Blank]:
+def blanks_in(
+    value: Any, on_error: Callable[[JsonPath, ExpressionError], object]
+) -> Iterator[Blank]:
     """Each string that has a template or an escape, less the templates that cannot be read."""
     for place, text in strings_in(value):
         if OPENING not in text:
@@ -176,7 +179,7 @@ def blanks_in(value: Any, on_error: Callable[[Place, ExpressionError], object]) 
             yield Blank(place, tuple(parts))
 
 
-def with_values(value: Any, values: Mapping[Place, Any]) -> Any:
+def with_values(value: Any, values: Mapping[JsonPath, Any]) -> Any:
     """A copy of `value` that has each of `values` at its place."""
     if () in values:
         return values[()]

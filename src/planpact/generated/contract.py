@@ -5,8 +5,8 @@ from planpact.contracts.runtime import ContractInfo
 
 CONTRACT = ContractInfo(
     name="plan-execution",
-    version=2,
-    digest="5e7e8e4e18ce52b6e367baf9e64046de1e4ea94f788c0d48bb153859bb5287e5",
+    version=3,
+    digest="bfdde614cadfb864f33a1d340b11a81a43dae6515462952ee6dfe18e257c0931",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -28,9 +28,9 @@ CONTRACT = ContractInfo(
                     "not": {"type": "string", "pattern": "\\n"},
                 },
                 "step_address": {
-                    "title": "a step's id, or an item's, as in ID[3]",
+                    "title": "a step's id, or that of an item, a round or a call, as in ID[3]",
                     "type": "string",
-                    "pattern": "^[A-Za-z0-9_-]{1,100}(\\[[0-9]+\\])?$",
+                    "pattern": "^[A-Za-z0-9_-]{1,100}(\\[[0-9]+\\])*$",
                     "not": {"type": "string", "pattern": "\\n"},
                 },
                 "time": {
@@ -51,6 +51,12 @@ CONTRACT = ContractInfo(
                     "minimum": 1,
                     "maximum": 9007199254740991,
                 },
+                "template": {
+                    "title": "a template",
+                    "type": "string",
+                    "pattern": "\\$\\{\\{",
+                },
+                "signal_name": {"type": "string", "minLength": 1, "maxLength": 255},
                 "error_code": {"type": "string", "minLength": 1, "maxLength": 50},
             },
         },
@@ -135,17 +141,27 @@ CONTRACT = ContractInfo(
                             "type": "number",
                             "minimum": 0,
                         },
+                        "finally": {
+                            "description": "Steps that run after the others and after any rollback, however those ended.",
+                            "type": "array",
+                            "items": {"$ref": "#/$defs/fields/$defs/step"},
+                        },
                     },
                 },
                 "step": {
                     "title": "PlanStep",
-                    "description": "One call of an action, or one for each item of a list.",
+                    "description": "A call of an action, a sleep, a wait for a signal, or a race between other steps.",
                     "type": "object",
                     "additionalProperties": False,
-                    "required": ["id", "action"],
+                    "required": ["id"],
                     "properties": {
                         "id": {"type": "string"},
-                        "action": {"type": "string", "minLength": 1, "maxLength": 100},
+                        "action": {
+                            "type": "string",
+                            "minLength": 1,
+                            "maxLength": 100,
+                            "x-no-default": True,
+                        },
                         "payload": {
                             "description": "What the action is given.",
                             "type": "object",
@@ -197,6 +213,116 @@ CONTRACT = ContractInfo(
                             "description": "In place of its action's.",
                             "$ref": "#/$defs/fields/$defs/undo",
                         },
+                        "sleep": {
+                            "description": "In place of an action.",
+                            "$ref": "#/$defs/fields/$defs/sleep",
+                        },
+                        "receive": {
+                            "description": "In place of an action.",
+                            "$ref": "#/$defs/fields/$defs/receive",
+                        },
+                        "first_of": {
+                            "description": "In place of an action: it succeeds with the first of these steps to succeed.",
+                            "type": "array",
+                            "minItems": 1,
+                            "uniqueItems": True,
+                            "items": {"type": "string"},
+                        },
+                        "repeat": {"$ref": "#/$defs/fields/$defs/repeat"},
+                        "catches": {"$ref": "#/$defs/fields/$defs/catches"},
+                        "max_parallel": {
+                            "description": "How many of its items have begun and not ended, at most.",
+                            "anyOf": [
+                                {"type": "integer", "minimum": 1},
+                                {"$ref": "#/$defs/values/$defs/template"},
+                            ],
+                        },
+                    },
+                },
+                "sleep": {
+                    "title": "Sleep",
+                    "description": "For how long, or until when. It has one of the two.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "minProperties": 1,
+                    "maxProperties": 1,
+                    "properties": {
+                        "ms": {
+                            "anyOf": [
+                                {"$ref": "#/$defs/values/$defs/duration"},
+                                {"$ref": "#/$defs/values/$defs/template"},
+                            ],
+                        },
+                        "until": {
+                            "description": "An RFC 3339 time with an offset.",
+                            "type": "string",
+                        },
+                    },
+                },
+                "receive": {
+                    "title": "Receive",
+                    "description": "Takes the oldest signal of a name that no step has taken. Its data is the output.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["signal"],
+                    "properties": {
+                        "signal": {"$ref": "#/$defs/values/$defs/signal_name"},
+                        "schema": {
+                            "description": "A JSON Schema. A signal whose data does not fit it is not taken.",
+                            "type": "object",
+                        },
+                        "timeout_ms": {
+                            "anyOf": [
+                                {"$ref": "#/$defs/values/$defs/timeout"},
+                                {"$ref": "#/$defs/values/$defs/template"},
+                            ],
+                        },
+                    },
+                },
+                "repeat": {
+                    "title": "Repeat",
+                    "description": "The step runs in rounds.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["max"],
+                    "properties": {
+                        "max": {
+                            "description": "The most rounds.",
+                            "anyOf": [
+                                {"type": "integer", "minimum": 1},
+                                {"$ref": "#/$defs/values/$defs/template"},
+                            ],
+                        },
+                        "until": {
+                            "description": "An expression, tested on each round's output. If absent, there are max rounds.",
+                            "type": ["string", "boolean"],
+                        },
+                        "wait_ms": {
+                            "description": "Between rounds.",
+                            "anyOf": [
+                                {"$ref": "#/$defs/values/$defs/duration"},
+                                {"$ref": "#/$defs/values/$defs/template"},
+                            ],
+                        },
+                        "collect": {
+                            "description": "Whether the output is the list of every round's.",
+                            "type": "boolean",
+                        },
+                    },
+                },
+                "catches": {
+                    "title": "Catches",
+                    "description": "The step runs only if another has failed.",
+                    "type": "object",
+                    "additionalProperties": False,
+                    "required": ["step"],
+                    "properties": {
+                        "step": {"type": "string"},
+                        "codes": {
+                            "description": "If absent or empty, every error that is neither fatal nor unanswered.",
+                            "type": "array",
+                            "items": {"$ref": "#/$defs/values/$defs/error_code"},
+                        },
                     },
                 },
                 "approval": {
@@ -214,6 +340,10 @@ CONTRACT = ContractInfo(
                             "type": "string",
                         },
                         "timeout_ms": {"$ref": "#/$defs/values/$defs/timeout"},
+                        "editable": {
+                            "description": "Whether the person who approves may replace the payload.",
+                            "type": "boolean",
+                        },
                     },
                 },
                 "undo": {
@@ -395,12 +525,20 @@ CONTRACT = ContractInfo(
                 "estimated_duration_ms": {
                     "$ref": "#/$defs/fields/$defs/plan/properties/estimated_duration_ms",
                 },
+                "finally": {
+                    "description": "Steps that run after the others and after any rollback, however those ended.",
+                    "type": "array",
+                    "items": {
+                        "$ref": "#/$defs/plan_v2/$defs/step",
+                        "properties": {"undo": False, "on_failure": {"const": "skip"}},
+                    },
+                },
             },
             "$defs": {
                 "step": {
                     "type": "object",
                     "additionalProperties": False,
-                    "required": ["id", "action"],
+                    "required": ["id"],
                     "properties": {
                         "id": {"$ref": "#/$defs/values/$defs/step_name"},
                         "action": {
@@ -437,7 +575,55 @@ CONTRACT = ContractInfo(
                         "timeout_ms": {
                             "$ref": "#/$defs/fields/$defs/step/properties/timeout_ms",
                         },
+                        "sleep": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/sleep",
+                        },
+                        "receive": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/receive",
+                        },
+                        "first_of": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/first_of",
+                        },
+                        "repeat": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/repeat",
+                        },
+                        "catches": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/catches",
+                        },
+                        "max_parallel": {
+                            "$ref": "#/$defs/fields/$defs/step/properties/max_parallel",
+                        },
                     },
+                    "if": {
+                        "anyOf": [
+                            {"required": ["sleep"]},
+                            {"required": ["receive"]},
+                            {"required": ["first_of"]},
+                        ],
+                    },
+                    "then": {
+                        "properties": {
+                            "action": False,
+                            "payload": {"const": {}},
+                            "retry": False,
+                            "approval": False,
+                            "undo": False,
+                            "timeout_ms": {"const": None},
+                        },
+                    },
+                    "else": {"required": ["action"]},
+                    "dependentSchemas": {
+                        "sleep": {"properties": {"receive": False}},
+                        "first_of": {
+                            "properties": {
+                                "sleep": False,
+                                "receive": False,
+                                "for_each": False,
+                                "repeat": False,
+                            },
+                        },
+                    },
+                    "dependentRequired": {"max_parallel": ["for_each"]},
                 },
             },
         },
@@ -510,6 +696,37 @@ CONTRACT = ContractInfo(
                             "type": "object",
                             "additionalProperties": {"type": "string"},
                             "writeOnly": True,
+                        },
+                        "key": {
+                            "title": "a key of 1 to 255 printable characters that does not look like an execution's id",
+                            "description": "The caller's own name for the run. A store has one run for a key.",
+                            "type": "string",
+                            "minLength": 1,
+                            "maxLength": 255,
+                            "not": {
+                                "type": "string",
+                                "pattern": "[\\u0000-\\u001f\\u007f]|^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
+                            },
+                        },
+                        "labels": {
+                            "description": "Names and values by which runs can be listed.",
+                            "type": "object",
+                            "maxProperties": 32,
+                            "propertyNames": {
+                                "title": "a label's name of 1 to 100 printable characters, with no =",
+                                "minLength": 1,
+                                "maxLength": 100,
+                                "not": {"pattern": "[\\u0000-\\u001f\\u007f=]"},
+                            },
+                            "additionalProperties": {
+                                "title": "a label's value of up to 255 printable characters",
+                                "type": "string",
+                                "maxLength": 255,
+                                "not": {
+                                    "type": "string",
+                                    "pattern": "[\\u0000-\\u001f\\u007f]",
+                                },
+                            },
                         },
                     },
                 },
@@ -758,6 +975,7 @@ CONTRACT = ContractInfo(
                                 "skipped",
                                 "omitted",
                                 "cancelled",
+                                "caught",
                             ],
                         },
                         "attempts": {"type": "integer", "minimum": 0},
@@ -843,23 +1061,6 @@ CONTRACT = ContractInfo(
                             "contract": {"type": "string"},
                             "contract_version": {"type": "integer"},
                             "contract_digest": {"$ref": "#/$defs/record/$defs/digest"},
-                        },
-                    },
-                },
-                {
-                    "if": {"properties": {"kind": {"const": "opened"}}},
-                    "then": {
-                        "properties": {
-                            "seq": {"const": 0},
-                            "prev": {"type": "null"},
-                            "redrives": {
-                                "description": "The execution whose successor this is.",
-                                "$ref": "#/$defs/values/$defs/id",
-                            },
-                            "machine": {
-                                "description": "Of a journal that one instance of one machine wrote.",
-                                "type": "string",
-                            },
                             "actions": {
                                 "description": "Each registered action that the plan names, with the digests of its schemas.",
                                 "type": "object",
@@ -883,8 +1084,29 @@ CONTRACT = ContractInfo(
                                             "description": "Absent if the action declares none.",
                                             "enum": ["declared", "needless"],
                                         },
+                                        "durable": {
+                                            "description": "Its handler's calls are steps.",
+                                            "const": True,
+                                        },
                                     },
                                 },
+                            },
+                        },
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"const": "opened"}}},
+                    "then": {
+                        "properties": {
+                            "seq": {"const": 0},
+                            "prev": {"type": "null"},
+                            "redrives": {
+                                "description": "The execution whose successor this is.",
+                                "$ref": "#/$defs/values/$defs/id",
+                            },
+                            "machine": {
+                                "description": "Of a journal that one instance of one machine wrote.",
+                                "type": "string",
                             },
                         },
                     },
@@ -934,6 +1156,10 @@ CONTRACT = ContractInfo(
                             "child_seal": {
                                 "description": "The hash of the seal of the child or the rollback that has ended, if it was begun.",
                                 "$ref": "#/$defs/record/$defs/digest",
+                            },
+                            "had_effect": {
+                                "description": "Whether its child plan did something that it is not safe to do again.",
+                                "type": "boolean",
                             },
                             "rolled_back": {
                                 "description": "Its child plan began to undo its steps.",
@@ -1110,6 +1336,12 @@ CONTRACT = ContractInfo(
                 "not_undone": {"$ref": "#/$defs/result/properties/not_undone"},
             },
         },
+        "execution:cleanup_expired": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
         "execution:faulted": {
             "type": "object",
             "required": ["error"],
@@ -1120,9 +1352,86 @@ CONTRACT = ContractInfo(
             "type": "object",
             "required": ["items"],
             "additionalProperties": False,
-            "properties": {"items": {"type": "array"}},
+            "properties": {
+                "items": {"type": "array"},
+                "max_parallel": {"type": "integer", "minimum": 1},
+            },
+        },
+        "step:loop_began": {
+            "type": "object",
+            "required": ["max", "collect"],
+            "additionalProperties": False,
+            "properties": {
+                "max": {"type": "integer", "minimum": 1},
+                "collect": {"type": "boolean"},
+            },
+        },
+        "step:round_due": {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {
+                "until": {
+                    "description": "When the wait ends.",
+                    "$ref": "#/$defs/values/$defs/time",
+                },
+            },
+        },
+        "step:sleep_began": {
+            "type": "object",
+            "required": ["until"],
+            "additionalProperties": False,
+            "properties": {
+                "until": {
+                    "description": "When the wait ends.",
+                    "$ref": "#/$defs/values/$defs/time",
+                },
+            },
+        },
+        "step:signal_taken": {
+            "type": "object",
+            "required": ["output", "receipt", "sent_at"],
+            "additionalProperties": False,
+            "properties": {
+                "output": True,
+                "receipt": {
+                    "description": "The signal's position in the inbox.",
+                    "type": "integer",
+                },
+                "sent_at": {"$ref": "#/$defs/values/$defs/time"},
+                "key": {"type": "string"},
+                "by": {"type": "string"},
+            },
+        },
+        "step:race_won": {
+            "type": "object",
+            "required": ["output"],
+            "additionalProperties": False,
+            "properties": {"output": True},
+        },
+        "step:call_made": {
+            "type": "object",
+            "required": ["step", "key"],
+            "additionalProperties": False,
+            "properties": {
+                "step": {
+                    "description": "As a plan would have it, with no id and no template.",
+                    "type": "object",
+                },
+                "key": {"description": "Its idempotency key.", "type": "string"},
+                "secrets": {
+                    "description": "Where its payload has secrets, as in the record of a call.",
+                    "type": "array",
+                },
+                "fingerprint": {"description": "Of its action.", "type": "object"},
+            },
         },
         "step:cannot_start": {
+            "type": "object",
+            "required": ["error"],
+            "additionalProperties": False,
+            "properties": {"error": {"$ref": "#/$defs/error"}},
+        },
+        "step:wait_failed": {
             "type": "object",
             "required": ["error"],
             "additionalProperties": False,
@@ -1140,6 +1449,10 @@ CONTRACT = ContractInfo(
             "properties": {
                 "by": {"type": "string", "minLength": 1},
                 "reason": {"type": "string"},
+                "edited": {
+                    "description": "The other payload, as in the record of a call.",
+                    "type": "object",
+                },
             },
         },
         "step:rejected": {
@@ -1157,6 +1470,28 @@ CONTRACT = ContractInfo(
             "required": ["output"],
             "additionalProperties": False,
             "properties": {"output": True},
+        },
+        "step:output_given": {
+            "type": "object",
+            "required": ["by", "output"],
+            "additionalProperties": False,
+            "properties": {
+                "by": {"type": "string", "minLength": 1},
+                "reason": {"type": "string"},
+                "output": True,
+            },
+        },
+        "step:error_inherited": {
+            "type": "object",
+            "required": ["error", "source"],
+            "additionalProperties": False,
+            "properties": {
+                "error": {"$ref": "#/$defs/error"},
+                "source": {
+                    "description": "The record that caught it, cited as by the record of a call.",
+                    "type": "object",
+                },
+            },
         },
         "step:doubt_inherited": {
             "type": "object",

@@ -44,6 +44,16 @@ class ErrorCode(StrEnum):
     """A person rejected a step's payload, or its approval expired."""
     CANCELLED = "CANCELLED"
     """Someone asked for the run to be cancelled."""
+    SIGNAL_TIMEOUT = "SIGNAL_TIMEOUT"
+    """No signal that a receive could take was sent within its timeout."""
+    REPEAT_EXHAUSTED = "REPEAT_EXHAUSTED"
+    """A repeat has had its most rounds, and its until is still false."""
+    NONE_SUCCEEDED = "NONE_SUCCEEDED"
+    """No step of a first_of succeeded. The error of the first that failed is the cause."""
+    CALLS_DIVERGED = "CALLS_DIVERGED"
+    """A durable handler was entered again, and did not ask for what its journal holds."""
+    FINALLY_TIMEOUT = "FINALLY_TIMEOUT"
+    """The steps of a finally did not end within their time limit."""
 
 
 @frozen
@@ -73,4 +83,9 @@ RULES: dict[str, ErrorRule] = {
     ErrorCode.CHILD_PARTIAL: ErrorRule("warn", "warn", True),
     ErrorCode.APPROVAL_REJECTED: ErrorRule("error", "error", False),
     ErrorCode.CANCELLED: ErrorRule("fatal", "fatal", True),
+    ErrorCode.SIGNAL_TIMEOUT: ErrorRule("error", "error", True),
+    ErrorCode.REPEAT_EXHAUSTED: ErrorRule("error", "error", True),
+    ErrorCode.NONE_SUCCEEDED: ErrorRule("error", "error", True),
+    ErrorCode.CALLS_DIVERGED: ErrorRule("error", "error", False),
+    ErrorCode.FINALLY_TIMEOUT: ErrorRule("warn", "warn", True),
 }

@@ -32,9 +32,46 @@ class State(StrEnum):
     WAITING = "waiting"
     HALTING = "halting"
     ROLLING_BACK = "rolling_back"
+    CLEANUP_AFTER_SUCCESS = "cleanup_after_success"
+    WAITING_AFTER_SUCCESS = "waiting_after_success"
+    CLEANUP_AFTER_PARTIAL = "cleanup_after_partial"
+    WAITING_AFTER_PARTIAL = "waiting_after_partial"
+    CLEANUP_AFTER_FAILURE = "cleanup_after_failure"
+    WAITING_AFTER_FAILURE = "waiting_after_failure"
     SUCCESS = "success"
     PARTIAL = "partial"
     FAILURE = "failure"
+
+
+@frozen
+class Meta:
+    """What a state says of itself."""
+
+    phase: Literal["admission", "queue", "steps", "idle", "halt", "rollback", "end"]
+    """What the run is doing. Steps have their turns only in the phase steps; they and the timers
+    matter from queue to halt.
+    """
+    verdict: Literal["none", "success", "partial", "failure"]
+    """While the steps of its finally run, the outcome that the others have earned."""
+
+
+META: dict[State, Meta] = {
+    State.CREATED: Meta("admission", "none"),
+    State.QUEUED: Meta("queue", "none"),
+    State.RUNNING: Meta("steps", "none"),
+    State.WAITING: Meta("idle", "none"),
+    State.HALTING: Meta("halt", "none"),
+    State.ROLLING_BACK: Meta("rollback", "none"),
+    State.CLEANUP_AFTER_SUCCESS: Meta("steps", "success"),
+    State.WAITING_AFTER_SUCCESS: Meta("idle", "success"),
+    State.CLEANUP_AFTER_PARTIAL: Meta("steps", "partial"),
+    State.WAITING_AFTER_PARTIAL: Meta("idle", "partial"),
+    State.CLEANUP_AFTER_FAILURE: Meta("steps", "failure"),
+    State.WAITING_AFTER_FAILURE: Meta("idle", "failure"),
+    State.SUCCESS: Meta("end", "none"),
+    State.PARTIAL: Meta("end", "none"),
+    State.FAILURE: Meta("end", "none"),
+}
 
 
 @frozen
@@ -67,12 +104,15 @@ class Admitted(MachineEvent):
 @frozen(kw_only=True)
 class StepsEnded(MachineEvent):
     """Every step has ended, none of them stopped the run, and the plan's outputs have their
-    values. An omitted step does not count, and a partial one counts as some.
+    values. An omitted or a caught step does not count, and a partial one counts as some. Here
+    and below, cleanup says that the run was admitted and has a finally, whose steps are not
+    among these.
     """
 
     NAME = "steps_ended"
     succeeded: Literal["none", "some", "all"]
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
@@ -83,6 +123,7 @@ class StepFailed(MachineEvent):
     error: models.ExecutionError
     others_in_flight: bool
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
@@ -91,6 +132,7 @@ class Drained(MachineEvent):
 
     NAME = "drained"
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
@@ -100,6 +142,7 @@ class OutputsFailed(MachineEvent):
     NAME = "outputs_failed"
     error: models.ExecutionError
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
@@ -109,6 +152,7 @@ class LimitReached(MachineEvent):
     NAME = "limit_reached"
     error: models.ExecutionError
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
@@ -126,11 +170,12 @@ class Cancelled(MachineEvent):
     NAME = "cancelled"
     error: models.ExecutionError
     rollback: bool
+    cleanup: bool
 
 
 @frozen(kw_only=True)
 class Blocked(MachineEvent):
-    """A step waits for a person, and nothing else can happen."""
+    """A step waits for a person, a time, a signal or a limit, and nothing else can happen."""
 
     NAME = "blocked"
 
@@ -157,6 +202,23 @@ class RolledBack(MachineEvent):
     NAME = "rolled_back"
     undone: list[str]
     not_undone: list[dict[str, Any]]
+    cleanup: bool
+
+
+@frozen(kw_only=True)
+class CleanupEnded(MachineEvent):
+    """Every step of its finally has ended. It succeeded if each did, or was omitted or caught."""
+
+    NAME = "cleanup_ended"
+    succeeded: bool
+
+
+@frozen(kw_only=True)
+class CleanupExpired(MachineEvent):
+    """The time limit of its finally has come."""
+
+    NAME = "cleanup_expired"
+    error: models.ExecutionError
 
 
 @frozen(kw_only=True)
@@ -182,6 +244,8 @@ Event: TypeAlias = (
     | Unblocked
     | Recovered
     | RolledBack
+    | CleanupEnded
+    | CleanupExpired
     | Faulted
 )
 
@@ -213,19 +277,22 @@ class Effects(Protocol):
     def start_rollback(self, event: StepsEnded | OutputsFailed | Drained | Recovered, /) -> object:
         """Run the undo of what succeeded, in reverse, as a child execution."""
 
-    def validate_completion(self, event: StepsEnded, /) -> object:
-        """Check that every step was omitted, or succeeded and has an output."""
+    def start_cleanup(self, event: StepsEnded | OutputsFailed | Drained | RolledBack, /) -> object:
+        """Put the cause aside, start the time limit of its finally, and let those steps start."""
 
-    def classify_failure(self, event: StepsEnded, /) -> object:
+    def validate_completion(self, event: StepsEnded | CleanupEnded, /) -> object:
+        """Check that every step was omitted or caught, or succeeded and has an output."""
+
+    def classify_failure(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Sort the steps into those that succeeded and those that were tolerated."""
 
-    def aggregate_errors(self, event: StepsEnded, /) -> object:
+    def aggregate_errors(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Make the result's error from those of the tolerated steps, in plan order."""
 
-    def validate_partial_progress(self, event: StepsEnded, /) -> object:
+    def validate_partial_progress(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Check that every step ended, one succeeded and the rest were tolerated."""
 
-    def preserve_output(self, event: StepsEnded, /) -> object:
+    def preserve_output(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Keep the outputs of the steps that succeeded or are partial."""
 
     def identify_cause(self, event: (
@@ -237,6 +304,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -251,6 +320,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -265,6 +336,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupExpired
+        | CleanupEnded
         | Faulted
         | Recovered
     ), /) -> object:
@@ -279,6 +352,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -293,6 +368,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -307,6 +384,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -321,18 +400,20 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
         """Put the fatal error in the result."""
 
-    def capture_metadata(self, event: StepsEnded, /) -> object:
+    def capture_metadata(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Note the time and the counts."""
 
-    def set_success_status(self, event: StepsEnded, /) -> object:
+    def set_success_status(self, event: StepsEnded | CleanupEnded, /) -> object:
         """Set the result's status to success."""
 
-    def set_partial_status(self, event: StepsEnded, /) -> object:
+    def set_partial_status(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Set the result's status to partial."""
 
     def set_failure_status(self, event: (
@@ -344,6 +425,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -358,6 +441,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -372,15 +457,17 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
         """Hand the outcome's event to the listeners."""
 
-    def update_plan_state(self, event: StepsEnded, /) -> object:
+    def update_plan_state(self, event: StepsEnded | CleanupEnded, /) -> object:
         """Mark the plan completed in the store."""
 
-    def mark_incomplete(self, event: StepsEnded, /) -> object:
+    def mark_incomplete(self, event: StepsEnded | CleanupEnded | CleanupExpired, /) -> object:
         """Mark the plan incomplete in the store, naming the steps that remain."""
 
     def release_resources(self, event: (
@@ -392,6 +479,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -406,6 +495,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -420,6 +511,8 @@ class Effects(Protocol):
         | Cancelled
         | Drained
         | RolledBack
+        | CleanupEnded
+        | CleanupExpired
         | Faulted
         | Recovered
     ), /) -> object:
@@ -700,9 +793,258 @@ TRANSITIONS: dict[str, Transition[State]] = {
         ),
         State.FAILURE,
     ),
+    "clean_up_after_success": Transition(
+        "clean_up_after_success",
+        (State.RUNNING,),
+        "steps_ended",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_SUCCESS,
+    ),
+    "clean_up_after_partial": Transition(
+        "clean_up_after_partial",
+        (State.RUNNING,),
+        "steps_ended",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_PARTIAL,
+    ),
+    "clean_up_without_progress": Transition(
+        "clean_up_without_progress",
+        (State.RUNNING,),
+        "steps_ended",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "clean_up_on_outputs": Transition(
+        "clean_up_on_outputs",
+        (State.RUNNING,),
+        "outputs_failed",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "clean_up_once_drained": Transition(
+        "clean_up_once_drained",
+        (State.HALTING,),
+        "drained",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "clean_up_once_undone": Transition(
+        "clean_up_once_undone",
+        (State.ROLLING_BACK,),
+        "rolled_back",
+        ("start_cleanup",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "succeed_after_cleanup": Transition(
+        "succeed_after_cleanup",
+        (State.CLEANUP_AFTER_SUCCESS,),
+        "cleanup_ended",
+        (
+            "validate_completion",
+            "capture_metadata",
+            "set_success_status",
+            "persist_result",
+            "emit_event",
+            "update_plan_state",
+            "release_resources",
+            "return_result",
+        ),
+        State.SUCCESS,
+    ),
+    "fall_short_in_cleanup": Transition(
+        "fall_short_in_cleanup",
+        (State.CLEANUP_AFTER_SUCCESS,),
+        "cleanup_ended",
+        (
+            "classify_failure",
+            "aggregate_errors",
+            "validate_partial_progress",
+            "preserve_output",
+            "capture_metadata",
+            "set_partial_status",
+            "persist_result",
+            "emit_event",
+            "mark_incomplete",
+            "return_result",
+        ),
+        State.PARTIAL,
+    ),
+    "stay_partial": Transition(
+        "stay_partial",
+        (State.CLEANUP_AFTER_PARTIAL,),
+        "cleanup_ended",
+        (
+            "classify_failure",
+            "aggregate_errors",
+            "validate_partial_progress",
+            "preserve_output",
+            "capture_metadata",
+            "set_partial_status",
+            "persist_result",
+            "emit_event",
+            "mark_incomplete",
+            "return_result",
+        ),
+        State.PARTIAL,
+    ),
+    "cut_cleanup_short": Transition(
+        "cut_cleanup_short",
+        (State.CLEANUP_AFTER_SUCCESS, State.CLEANUP_AFTER_PARTIAL),
+        "cleanup_expired",
+        (
+            "halt_execution",
+            "classify_failure",
+            "aggregate_errors",
+            "validate_partial_progress",
+            "preserve_output",
+            "capture_metadata",
+            "set_partial_status",
+            "persist_result",
+            "emit_event",
+            "mark_incomplete",
+            "return_result",
+        ),
+        State.PARTIAL,
+    ),
+    "stay_failed": Transition(
+        "stay_failed",
+        (State.CLEANUP_AFTER_FAILURE,),
+        "cleanup_ended",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
+    "stay_failed_on_expiry": Transition(
+        "stay_failed_on_expiry",
+        (State.CLEANUP_AFTER_FAILURE,),
+        "cleanup_expired",
+        (
+            "identify_cause",
+            "classify_severity",
+            "halt_execution",
+            "capture_failure_context",
+            "truncate_result",
+            "validate_consistency",
+            "set_error",
+            "set_failure_status",
+            "persist_result",
+            "emit_event",
+            "release_resources",
+            "notify_error_handler",
+            "return_result",
+        ),
+        State.FAILURE,
+    ),
+    "block_after_success": Transition(
+        "block_after_success",
+        (State.CLEANUP_AFTER_SUCCESS,),
+        "blocked",
+        ("pause_timeout",),
+        State.WAITING_AFTER_SUCCESS,
+    ),
+    "unblock_after_success": Transition(
+        "unblock_after_success",
+        (State.WAITING_AFTER_SUCCESS,),
+        "unblocked",
+        ("resume_timeout",),
+        State.CLEANUP_AFTER_SUCCESS,
+    ),
+    "resume_after_success": Transition(
+        "resume_after_success",
+        (State.CLEANUP_AFTER_SUCCESS,),
+        "recovered",
+        ("discount_absence",),
+        State.CLEANUP_AFTER_SUCCESS,
+    ),
+    "resume_waiting_after_success": Transition(
+        "resume_waiting_after_success",
+        (State.WAITING_AFTER_SUCCESS,),
+        "recovered",
+        (),
+        State.WAITING_AFTER_SUCCESS,
+    ),
+    "block_after_partial": Transition(
+        "block_after_partial",
+        (State.CLEANUP_AFTER_PARTIAL,),
+        "blocked",
+        ("pause_timeout",),
+        State.WAITING_AFTER_PARTIAL,
+    ),
+    "unblock_after_partial": Transition(
+        "unblock_after_partial",
+        (State.WAITING_AFTER_PARTIAL,),
+        "unblocked",
+        ("resume_timeout",),
+        State.CLEANUP_AFTER_PARTIAL,
+    ),
+    "resume_after_partial": Transition(
+        "resume_after_partial",
+        (State.CLEANUP_AFTER_PARTIAL,),
+        "recovered",
+        ("discount_absence",),
+        State.CLEANUP_AFTER_PARTIAL,
+    ),
+    "resume_waiting_after_partial": Transition(
+        "resume_waiting_after_partial",
+        (State.WAITING_AFTER_PARTIAL,),
+        "recovered",
+        (),
+        State.WAITING_AFTER_PARTIAL,
+    ),
+    "block_after_failure": Transition(
+        "block_after_failure",
+        (State.CLEANUP_AFTER_FAILURE,),
+        "blocked",
+        ("pause_timeout",),
+        State.WAITING_AFTER_FAILURE,
+    ),
+    "unblock_after_failure": Transition(
+        "unblock_after_failure",
+        (State.WAITING_AFTER_FAILURE,),
+        "unblocked",
+        ("resume_timeout",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "resume_after_failure": Transition(
+        "resume_after_failure",
+        (State.CLEANUP_AFTER_FAILURE,),
+        "recovered",
+        ("discount_absence",),
+        State.CLEANUP_AFTER_FAILURE,
+    ),
+    "resume_waiting_after_failure": Transition(
+        "resume_waiting_after_failure",
+        (State.WAITING_AFTER_FAILURE,),
+        "recovered",
+        (),
+        State.WAITING_AFTER_FAILURE,
+    ),
     "fail_on_fault": Transition(
         "fail_on_fault",
-        (State.RUNNING, State.WAITING, State.HALTING),
+        (
+            State.RUNNING,
+            State.WAITING,
+            State.HALTING,
+            State.CLEANUP_AFTER_SUCCESS,
+            State.WAITING_AFTER_SUCCESS,
+            State.CLEANUP_AFTER_PARTIAL,
+            State.WAITING_AFTER_PARTIAL,
+            State.CLEANUP_AFTER_FAILURE,
+            State.WAITING_AFTER_FAILURE,
+        ),
         "faulted",
         (
             "identify_cause",
@@ -800,6 +1142,24 @@ IGNORED: set[tuple[State, str]] = {
     (State.ROLLING_BACK, "admitted"),
     (State.ROLLING_BACK, "parent_halted"),
     (State.ROLLING_BACK, "cancelled"),
+    (State.CLEANUP_AFTER_SUCCESS, "admitted"),
+    (State.CLEANUP_AFTER_SUCCESS, "cancelled"),
+    (State.CLEANUP_AFTER_SUCCESS, "parent_halted"),
+    (State.WAITING_AFTER_SUCCESS, "admitted"),
+    (State.WAITING_AFTER_SUCCESS, "cancelled"),
+    (State.WAITING_AFTER_SUCCESS, "parent_halted"),
+    (State.CLEANUP_AFTER_PARTIAL, "admitted"),
+    (State.CLEANUP_AFTER_PARTIAL, "cancelled"),
+    (State.CLEANUP_AFTER_PARTIAL, "parent_halted"),
+    (State.WAITING_AFTER_PARTIAL, "admitted"),
+    (State.WAITING_AFTER_PARTIAL, "cancelled"),
+    (State.WAITING_AFTER_PARTIAL, "parent_halted"),
+    (State.CLEANUP_AFTER_FAILURE, "admitted"),
+    (State.CLEANUP_AFTER_FAILURE, "cancelled"),
+    (State.CLEANUP_AFTER_FAILURE, "parent_halted"),
+    (State.WAITING_AFTER_FAILURE, "admitted"),
+    (State.WAITING_AFTER_FAILURE, "cancelled"),
+    (State.WAITING_AFTER_FAILURE, "parent_halted"),
 }
 
 
@@ -825,45 +1185,55 @@ def _on_Admitted(state: State, counters: Counters, event: Admitted) -> _Taken:
 
 
 def _on_StepsEnded(state: State, counters: Counters, event: StepsEnded) -> _Taken:
-    if state == "running" and event.succeeded == "all":
+    if state == "running" and event.succeeded == "all" and (not event.cleanup):
         return TRANSITIONS["succeed"], counters
-    if state == "running" and event.succeeded == "some":
+    if state == "running" and event.succeeded == "some" and (not event.cleanup):
         return TRANSITIONS["succeed_in_part"], counters
-    if state == "running" and event.succeeded == "none" and (not event.rollback):
+    if state == "running" and event.succeeded == "none" and (not (event.rollback or event.cleanup)):
         return TRANSITIONS["fail_without_progress"], counters
     if state == "running" and event.succeeded == "none" and event.rollback:
         return TRANSITIONS["undo_without_progress"], counters
+    if state == "running" and event.succeeded == "all" and event.cleanup:
+        return TRANSITIONS["clean_up_after_success"], counters
+    if state == "running" and event.succeeded == "some" and event.cleanup:
+        return TRANSITIONS["clean_up_after_partial"], counters
+    if state == "running" and event.succeeded == "none" and event.cleanup and (not event.rollback):
+        return TRANSITIONS["clean_up_without_progress"], counters
     return None
 
 
 def _on_StepFailed(state: State, counters: Counters, event: StepFailed) -> _Taken:
-    if state == "running" and not (event.others_in_flight or event.rollback):
+    if state == "running" and not (event.others_in_flight or event.rollback or event.cleanup):
         return TRANSITIONS["fail_on_step"], counters
-    if state == "running" and (event.others_in_flight or event.rollback):
+    if state == "running" and (event.others_in_flight or event.rollback or event.cleanup):
         return TRANSITIONS["halt_on_step"], counters
     return None
 
 
 def _on_Drained(state: State, counters: Counters, event: Drained) -> _Taken:
-    if state == "halting" and not event.rollback:
+    if state == "halting" and not (event.rollback or event.cleanup):
         return TRANSITIONS["fail_once_drained"], counters
     if state == "halting" and event.rollback:
         return TRANSITIONS["undo_once_drained"], counters
+    if state == "halting" and event.cleanup and (not event.rollback):
+        return TRANSITIONS["clean_up_once_drained"], counters
     return None
 
 
 def _on_OutputsFailed(state: State, counters: Counters, event: OutputsFailed) -> _Taken:
-    if state == "running" and not event.rollback:
+    if state == "running" and not (event.rollback or event.cleanup):
         return TRANSITIONS["fail_on_outputs"], counters
     if state == "running" and event.rollback:
         return TRANSITIONS["undo_on_outputs"], counters
+    if state == "running" and event.cleanup and (not event.rollback):
+        return TRANSITIONS["clean_up_on_outputs"], counters
     return None
 
 
 def _on_LimitReached(state: State, counters: Counters, event: LimitReached) -> _Taken:
-    if state in ("queued", "running", "waiting", "halting") and not event.rollback:
+    if state in ("queued", "running", "waiting", "halting") and not (event.rollback or event.cleanup):
         return TRANSITIONS["fail_on_limit"], counters
-    if state in ("queued", "running", "waiting", "halting") and event.rollback:
+    if state in ("queued", "running", "waiting", "halting") and (event.rollback or event.cleanup):
         return TRANSITIONS["stop_on_limit"], counters
     return None
 
@@ -875,9 +1245,9 @@ def _on_ParentHalted(state: State, counters: Counters, event: ParentHalted) -> _
 
 
 def _on_Cancelled(state: State, counters: Counters, event: Cancelled) -> _Taken:
-    if state in ("queued", "running", "waiting", "halting") and not event.rollback:
+    if state in ("queued", "running", "waiting", "halting") and not (event.rollback or event.cleanup):
         return TRANSITIONS["fail_on_cancel"], counters
-    if state in ("queued", "running", "waiting", "halting") and event.rollback:
+    if state in ("queued", "running", "waiting", "halting") and (event.rollback or event.cleanup):
         return TRANSITIONS["stop_on_cancel"], counters
     return None
 
@@ -885,16 +1255,40 @@ def _on_Cancelled(state: State, counters: Counters, event: Cancelled) -> _Taken:
 def _on_Blocked(state: State, counters: Counters, event: Blocked) -> _Taken:
     if state == "running":
         return TRANSITIONS["block"], counters
+    if state == "cleanup_after_success":
+        return TRANSITIONS["block_after_success"], counters
+    if state == "cleanup_after_partial":
+        return TRANSITIONS["block_after_partial"], counters
+    if state == "cleanup_after_failure":
+        return TRANSITIONS["block_after_failure"], counters
     return None
 
 
 def _on_Unblocked(state: State, counters: Counters, event: Unblocked) -> _Taken:
     if state == "waiting":
         return TRANSITIONS["unblock"], counters
+    if state == "waiting_after_success":
+        return TRANSITIONS["unblock_after_success"], counters
+    if state == "waiting_after_partial":
+        return TRANSITIONS["unblock_after_partial"], counters
+    if state == "waiting_after_failure":
+        return TRANSITIONS["unblock_after_failure"], counters
     return None
 
 
 def _on_Recovered(state: State, counters: Counters, event: Recovered) -> _Taken:
+    if state == "cleanup_after_success":
+        return TRANSITIONS["resume_after_success"], counters
+    if state == "waiting_after_success":
+        return TRANSITIONS["resume_waiting_after_success"], counters
+    if state == "cleanup_after_partial":
+        return TRANSITIONS["resume_after_partial"], counters
+    if state == "waiting_after_partial":
+        return TRANSITIONS["resume_waiting_after_partial"], counters
+    if state == "cleanup_after_failure":
+        return TRANSITIONS["resume_after_failure"], counters
+    if state == "waiting_after_failure":
+        return TRANSITIONS["resume_waiting_after_failure"], counters
     if state == "queued" and event.resumable:
         return TRANSITIONS["resume_queued"], counters
     if state == "running" and event.resumable:
@@ -911,13 +1305,35 @@ def _on_Recovered(state: State, counters: Counters, event: Recovered) -> _Taken:
 
 
 def _on_RolledBack(state: State, counters: Counters, event: RolledBack) -> _Taken:
-    if state == "rolling_back":
+    if state == "rolling_back" and not event.cleanup:
         return TRANSITIONS["fail_once_undone"], counters
+    if state == "rolling_back" and event.cleanup:
+        return TRANSITIONS["clean_up_once_undone"], counters
+    return None
+
+
+def _on_CleanupEnded(state: State, counters: Counters, event: CleanupEnded) -> _Taken:
+    if state == "cleanup_after_success" and event.succeeded:
+        return TRANSITIONS["succeed_after_cleanup"], counters
+    if state == "cleanup_after_success" and not event.succeeded:
+        return TRANSITIONS["fall_short_in_cleanup"], counters
+    if state == "cleanup_after_partial":
+        return TRANSITIONS["stay_partial"], counters
+    if state == "cleanup_after_failure":
+        return TRANSITIONS["stay_failed"], counters
+    return None
+
+
+def _on_CleanupExpired(state: State, counters: Counters, event: CleanupExpired) -> _Taken:
+    if state in ("cleanup_after_success", "cleanup_after_partial"):
+        return TRANSITIONS["cut_cleanup_short"], counters
+    if state == "cleanup_after_failure":
+        return TRANSITIONS["stay_failed_on_expiry"], counters
     return None
 
 
 def _on_Faulted(state: State, counters: Counters, event: Faulted) -> _Taken:
-    if state in ("running", "waiting", "halting"):
+    if state in ("running", "waiting", "halting", "cleanup_after_success", "waiting_after_success", "cleanup_after_partial", "waiting_after_partial", "cleanup_after_failure", "waiting_after_failure"):
         return TRANSITIONS["fail_on_fault"], counters
     return None
 
@@ -937,6 +1353,8 @@ _ON: dict[str, Callable[[State, Counters, Any], _Taken]] = {
     "unblocked": _on_Unblocked,
     "recovered": _on_Recovered,
     "rolled_back": _on_RolledBack,
+    "cleanup_ended": _on_CleanupEnded,
+    "cleanup_expired": _on_CleanupExpired,
     "faulted": _on_Faulted,
 }
 
@@ -975,35 +1393,50 @@ MACHINE: Definition[State, Counters, Event] = Definition(
             {
                 "succeeded": ["none", "some", "all"],
                 "rollback": [False, True],
+                "cleanup": [False, True],
             },
             None,
         ),
         "step_failed": EventInfo(
             StepFailed,
-            {"others_in_flight": [False, True], "rollback": [False, True]},
+            {
+                "others_in_flight": [False, True],
+                "rollback": [False, True],
+                "cleanup": [False, True],
+            },
             "execution:step_failed",
         ),
-        "drained": EventInfo(Drained, {"rollback": [False, True]}, None),
+        "drained": EventInfo(
+            Drained,
+            {"rollback": [False, True], "cleanup": [False, True]},
+            None,
+        ),
         "outputs_failed": EventInfo(
             OutputsFailed,
-            {"rollback": [False, True]},
+            {"rollback": [False, True], "cleanup": [False, True]},
             "execution:outputs_failed",
         ),
         "limit_reached": EventInfo(
             LimitReached,
-            {"rollback": [False, True]},
+            {"rollback": [False, True], "cleanup": [False, True]},
             "execution:limit_reached",
         ),
         "parent_halted": EventInfo(ParentHalted, {}, "execution:parent_halted"),
         "cancelled": EventInfo(
             Cancelled,
-            {"rollback": [False, True]},
+            {"rollback": [False, True], "cleanup": [False, True]},
             "execution:cancelled",
         ),
         "blocked": EventInfo(Blocked, {}, None),
         "unblocked": EventInfo(Unblocked, {}, None),
         "recovered": EventInfo(Recovered, {"resumable": [False, True]}, None),
-        "rolled_back": EventInfo(RolledBack, {}, "execution:rolled_back"),
+        "rolled_back": EventInfo(
+            RolledBack,
+            {"cleanup": [False, True]},
+            "execution:rolled_back",
+        ),
+        "cleanup_ended": EventInfo(CleanupEnded, {"succeeded": [False, True]}, None),
+        "cleanup_expired": EventInfo(CleanupExpired, {}, "execution:cleanup_expired"),
         "faulted": EventInfo(Faulted, {}, "execution:faulted"),
     },
     methods={
@@ -1015,6 +1448,7 @@ MACHINE: Definition[State, Counters, Event] = Definition(
         "resume_timeout": "resume_timeout",
         "discount_absence": "discount_absence",
         "start_rollback": "start_rollback",
+        "start_cleanup": "start_cleanup",
         "validate_completion": "validate_completion",
         "classify_failure": "classify_failure",
         "aggregate_errors": "aggregate_errors",

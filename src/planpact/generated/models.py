@@ -63,15 +63,17 @@ class Plan(Model):
     """Whether a failure undoes the steps that succeeded."""
     budget: float | None = field(default=None, metadata={"omit": True})
     """The most that its steps may cost, in the host's unit."""
+    finally_: list[PlanStep] | None = field(default=None, metadata={"key": "finally", "omit": True})
+    """Steps that run after the others and after any rollback, however those ended."""
 
 
 @frozen
 class PlanStep(Model):
-    """One call of an action, or one for each item of a list."""
+    """A call of an action, a sleep, a wait for a signal, or a race between other steps."""
 
     SCHEMA = "fields/$defs/step"
     id: str
-    action: str
+    action: str | None = field(metadata={"omit": True})
     payload: dict[str, Any] = Factory(dict)
     """What the action is given."""
     depends_on: list[str] = Factory(list)
@@ -91,6 +93,62 @@ class PlanStep(Model):
     """The step waits until a person approves its resolved payload."""
     undo: Undo | None = field(default=None, metadata={"omit": True})
     """In place of its action's."""
+    sleep: Sleep | None = field(default=None, metadata={"omit": True})
+    """In place of an action."""
+    receive: Receive | None = field(default=None, metadata={"omit": True})
+    """In place of an action."""
+    first_of: list[str] | None = field(default=None, metadata={"omit": True})
+    """In place of an action: it succeeds with the first of these steps to succeed."""
+    repeat: Repeat | None = field(default=None, metadata={"omit": True})
+    catches: Catches | None = field(default=None, metadata={"omit": True})
+    max_parallel: int | str | None = field(default=None, metadata={"omit": True})
+    """How many of its items have begun and not ended, at most."""
+
+
+@frozen
+class Sleep(Model):
+    """For how long, or until when. It has one of the two."""
+
+    SCHEMA = "fields/$defs/sleep"
+    ms: int | str | None = field(default=None, metadata={"omit": True})
+    until: str | None = field(default=None, metadata={"omit": True})
+    """An RFC 3339 time with an offset."""
+
+
+@frozen
+class Receive(Model):
+    """Takes the oldest signal of a name that no step has taken. Its data is the output."""
+
+    SCHEMA = "fields/$defs/receive"
+    signal: str
+    schema: dict[str, Any] | None = field(default=None, metadata={"omit": True})
+    """A JSON Schema. A signal whose data does not fit it is not taken."""
+    timeout_ms: int | str | None = field(default=None, metadata={"omit": True})
+
+
+@frozen
+class Repeat(Model):
+    """The step runs in rounds."""
+
+    SCHEMA = "fields/$defs/repeat"
+    max: int | str
+    """The most rounds."""
+    until: str | bool | None = field(default=None, metadata={"omit": True})
+    """An expression, tested on each round's output. If absent, there are max rounds."""
+    wait_ms: int | str | None = field(default=None, metadata={"omit": True})
+    """Between rounds."""
+    collect: bool | None = field(default=None, metadata={"omit": True})
+    """Whether the output is the list of every round's."""
+
+
+@frozen
+class Catches(Model):
+    """The step runs only if another has failed."""
+
+    SCHEMA = "fields/$defs/catches"
+    step: str
+    codes: list[str] | None = field(default=None, metadata={"omit": True})
+    """If absent or empty, every error that is neither fatal nor unanswered."""
 
 
 @frozen
@@ -103,6 +161,8 @@ class Approval(Model):
     message: str | None = field(default=None, metadata={"omit": True})
     """It may hold templates."""
     timeout_ms: int | None = field(default=None, metadata={"omit": True})
+    editable: bool | None = field(default=None, metadata={"omit": True})
+    """Whether the person who approves may replace the payload."""
 
 
 @frozen
@@ -164,6 +224,10 @@ class ExecutionContext(Model):
     """JSON data that the plan's expressions read. It is stored."""
     secrets: dict[str, str] | None = field(default=None, metadata={"omit": True}, repr=False)
     """Filled in as handlers are called. Only their names are stored."""
+    key: str | None = field(default=None, metadata={"omit": True})
+    """The caller's own name for the run. A store has one run for a key."""
+    labels: dict[str, str] | None = field(default=None, metadata={"omit": True})
+    """Names and values by which runs can be listed."""
 
 
 @frozen

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from planpact.journal.chain import FORMAT, Chain, Entry
+from planpact.journal.records import FORMAT, Chain, Entry
 from planpact.journal.signing import Signer
 
 

@@ -4,6 +4,7 @@ import json
 import secrets
 import threading
 from collections import OrderedDict
+from functools import lru_cache
 from typing import Any
 
 from planpact.documents.problems import pointer_parts
@@ -20,6 +21,8 @@ class Results:
         self._kept: OrderedDict[str, str] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
+        self._parsed = lru_cache(maxsize=1)(json.loads)
+        """A client that pages through a result asks for the same one many times."""
 
     def answer(self, value: Any, max_tokens: int) -> str:
         return dumped(fitted(value, max_tokens, lambda: self._keep(dumped(value))))
@@ -38,18 +41,23 @@ class Results:
             if (text := self._kept.get(handle)) is None:
                 raise UsageError(f"no result is kept as {handle!r}; call the first tool again")
             self._kept.move_to_end(handle)
-        value = json.loads(text)
+        value = self._parsed(text)
         if path[:1] not in ("", "/"):
             raise UsageError(f"path is a JSON pointer, such as /matches/0, not {path!r}")
         for part in pointer_parts(path):
-            if isinstance(value, list) and part.isdecimal() and int(part[:19]) < len(value):
+            if (
+                isinstance(value, list)
+                and part.isdecimal()
+                and len(part) < 19
+                and int(part) < len(value)
+            ):
                 value = value[int(part)]
             elif isinstance(value, dict) and part in value:
                 value = value[part]
             else:
                 raise UsageError(f"that result has nothing at {path!r}")
-        if offset > (len(value) if isinstance(value, str | list | dict) else 0):
-            raise UsageError(f"offset {offset} is past the end of what is at {path!r}")
+        if offset > (length := len(value) if isinstance(value, str | list | dict) else 0):
+            raise UsageError(f"offset {offset} is past the end of what is at {path!r}, at {length}")
         answer = fitted(value, max_tokens, lambda: handle, path, offset)
         if any((it["path"], it["next"]) == (path, offset) for it in answer.get("omitted", ())):
             raise UsageError(f"nothing more fits in {max_tokens} tokens; raise max_tokens")

@@ -7,13 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from planpact.audit import audit_journals
-from planpact.driver.handle import ExecutionHandle, root_of
-from planpact.exceptions import UsageError
-from planpact.executor import PlanExecutor
+from planpact.exceptions import UnknownExecution, UsageError
+from planpact.executor import PlanExecutor, host_of
 from planpact.plans.context import ExecutionContext
+from planpact.runtime.handle import ExecutionHandle, root_of
+from planpact.runtime.queries import RunQueries
+from planpact.stores.listing import starting_with
+from planpact.stores.shared import SharedStore
 
 _POLL_S = 0.1
 _ENDED = "success", "partial", "failure"
+_IF_ANY = "waiting", "set_aside"
 
 
 class Runs:
@@ -44,14 +48,31 @@ class Runs:
             root_of(handle).interrupt()
             raise
 
+    async def _id_of(self, given: str) -> str:
+        """As on the command line: an id, or else a key, or else the start of one id."""
+        store = host_of(self._executor).store
+        try:
+            return (await RunQueries(store).find(given)).summary.execution_id
+        except UnknownExecution:
+            if given and isinstance(store, SharedStore):
+                found = await store.look(lambda it: starting_with(it.sql, given, limit=2))
+                if len(found) == 1:
+                    return found[0].summary.execution_id
+                if found:
+                    raise UsageError(
+                        f"several runs have an id that starts with {given!r}"
+                    ) from None
+            raise
+
     async def follow(self, execution_id: str, wait_ms: int) -> dict[str, Any]:
-        """Waits for its end, through any wait for a person."""
+        """Waits for its end, through any wait for a worker, a person, a time or a signal."""
+        execution_id = await self._id_of(execution_id)
         loop = asyncio.get_running_loop()
         until = loop.time() + wait_ms / 1000
         if handle := self._own.get(execution_id):
             await asyncio.wait([root_of(handle).execution.ending], timeout=wait_ms / 1000)
         while (status := await self._executor.status(execution_id)).status not in _ENDED:
-            if loop.time() >= until or status.status == "interrupted":
+            if loop.time() >= until or status.status == "interrupted" or status.set_aside:
                 break
             await asyncio.sleep(_POLL_S)
         told: dict[str, Any] = {"execution_id": execution_id, "status": status.status}
@@ -59,20 +80,19 @@ class Runs:
         if status.status in _ENDED:
             return told | _ending(next(it for it in records if it["kind"] == "result"))
         states = {it["step"]: it["to"] for it in records if "step" in it and "to" in it}
-        waiting = status.to_dict()["waiting"]
-        return (
-            told | {"steps": Counter(states.values())} | ({"waiting": waiting} if waiting else {})
-        )
+        more = {name: it for name, it in status.to_dict().items() if name in _IF_ANY and it}
+        return told | {"steps": Counter(states.values())} | more
 
     async def cancel(self, execution_id: str) -> None:
-        if execution_id in self._own:
+        if (execution_id := await self._id_of(execution_id)) in self._own:
             await self._executor.cancel(execution_id, by=self._context["user_id"])
         elif (await self._executor.status(execution_id)).status not in _ENDED:
             raise UsageError("only a run that this server started can be cancelled here")
 
     async def audit(self, execution_id: str, key: str | None) -> dict[str, Any]:
-        await self._executor.status(execution_id)
-        journals = await self._executor.journals(execution_id)
+        execution_id = await self._id_of(execution_id)
+        if not (journals := await self._executor.journals(execution_id)):
+            raise UsageError(f"execution {execution_id} is queued, so it has no journal yet")
         reports = await asyncio.to_thread(lambda: list(audit_journals(journals, key=key)))
         statuses = {each.status for each in reports}
         shown = "execution_id", "status", "outcome", "verdicts", "findings", "not_checked"
@@ -82,7 +102,7 @@ class Runs:
         }
 
     async def close(self) -> None:
-        """A run that only waits for a person is left for `resume`. Any other is stopped."""
+        """A run that only waits is left for `resume`. Any other is stopped."""
         for handle in list(self._own.values()):
             if (await self._executor.status(handle.id)).status != "waiting":
                 root_of(handle).interrupt()
@@ -98,17 +118,25 @@ def _ending(record: Mapping[str, Any]) -> dict[str, Any]:
     """What went wrong comes first. A plan that names no outputs is answered with its steps'."""
     result = record["body"]["result"]
     steps = result.get("steps", {})
-    failed = {name: brief(each["error"]) for name, each in steps.items() if each.get("error")}
+    errors = {name: brief(each["error"]) for name, each in steps.items() if each.get("error")}
+    caught = {name: each for name, each in errors.items() if steps[name]["status"] == "caught"}
     told = {
         "error": result["error"] and brief(result["error"]),
         "steps": Counter(each["status"] for each in steps.values()),
-        "failed": failed,
+        "failed": {name: each for name, each in errors.items() if name not in caught},
+        "caught": caught,
+        "unanswered": unanswered_in(result),
         "undone": result.get("undone"),
         "not_undone": {each["step"]: each["reason"] for each in result.get("not_undone", ())},
         "cost": result.get("cost"),
         "outputs": result.get("outputs") or result["result_payload"],
     }
     return {name: each for name, each in told.items() if each}
+
+
+def unanswered_in(result: Mapping[str, Any]) -> list[str]:
+    """The steps that may have had their effect, though they did not succeed."""
+    return [name for name, each in result.get("steps", {}).items() if each.get("unanswered")]
 
 
 def brief(error: Mapping[str, Any]) -> dict[str, Any]:

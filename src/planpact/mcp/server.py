@@ -9,40 +9,40 @@ from importlib.metadata import version
 from inspect import Parameter, cleandoc, signature
 from typing import Annotated, Any, Literal
 
-from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from planpact.actions.describing import description_of
 from planpact.documents.problems import did_you_mean
 from planpact.documents.reading import Document, read_stream
-from planpact.exceptions import InvalidDocument, PlanpactError, UsageError
+from planpact.exceptions import InvalidDocument, UsageError
 from planpact.executor import PlanExecutor, host_of
+from planpact.mcp.answering import DEFAULT_TOKENS, Failed, MaxTokens, Server
 from planpact.mcp.results import Results
-from planpact.mcp.runs import Runs, brief
+from planpact.mcp.runs import Runs, brief, unanswered_in
 from planpact.plans.loading import as_plan
 from planpact.plans.one_step import plan_of
 
 _INSTRUCTIONS = """\
 Runs plans on an executor that checks them first and journals them. A plan is
-{"version": 2, "name": N, "steps": [STEP...], "outputs": {NAME: TEMPLATE}}. A step is
-{"id", "action", "payload"} with optional "when", "for_each", "depends_on", "after", "retry",
-"on_failure": "skip", "timeout_ms" and "approval": true. A template is "${{ expression }}", over
-inputs, steps.ID.output, item and index. Only a person can approve a step.
+{"version": 2, "name": N, "steps": [STEP...], "outputs": {NAME: TEMPLATE}, "finally": [STEP...]}.
+A step is {"id", "action", "payload"} with optional "when", "for_each", "max_parallel",
+"depends_on", "after", "retry", "on_failure": "skip", "timeout_ms", "approval": true,
+"repeat": {"until", "max", "wait_ms"} and "catches": {"step", "codes"}. In place of an action it may
+have "sleep": {"ms"}, "receive": {"signal", "timeout_ms"} or "first_of": [ID...]. A template is
+"${{ expression }}", over inputs, steps.ID.output, item, index, now and run.id; in a repeat,
+previous, round and, in until, output. Only a person can approve a step, and no tool sends a signal.
+What is "unanswered" may have had its effect: find out before you run it again.
 Each answer is {"result": ...}. If it was cut to max_tokens it adds "handle" and "omitted": give
 fetch_result that handle, with a cut's "path", and its "next" as the offset."""
 _ONE_STEP_MS = 300_000
 
-MaxTokens = Annotated[int, Field(ge=100, le=10**7, description="The most that the answer takes.")]
 WaitMs = Annotated[int, Field(ge=0, le=3_600_000, description="How long to wait for its end.")]
 GivenPlan = Annotated[dict[str, Any] | str, Field(description="An object, or YAML text.")]
 Inputs = dict[str, Any] | None
-_MAX_TOKENS = Parameter("max_tokens", Parameter.KEYWORD_ONLY, default=2000, annotation=MaxTokens)
-
-
-class Failed(Exception):
-    """An answer that the client is to see as an error."""
+_MAX_TOKENS = Parameter(
+    "max_tokens", Parameter.KEYWORD_ONLY, default=DEFAULT_TOKENS, annotation=MaxTokens
+)
 
 
 class Tools:
@@ -76,7 +76,9 @@ class Tools:
         try:
             document = await asyncio.to_thread(_read, plan)
             found = await asyncio.to_thread(self._executor.validate, document.value)
-            problems = document.locate(found) if isinstance(plan, str) else found
+            problems = (
+                [*document.locate(found), *document.warnings] if isinstance(plan, str) else found
+            )
         except InvalidDocument as error:
             problems = error.problems
         shown = ({k: v for k, v in it.to_dict().items() if v and k != "file"} for it in problems)
@@ -88,10 +90,14 @@ class Tools:
         """Runs a plan. If it needs more time or a person, it goes on: use follow_run."""
         document = await asyncio.to_thread(_read, plan)
         await self._runs.attend(handle := await self._runs.start(document.value, inputs), wait_ms)
-        return await self.follow_run(handle.id)
+        checked = await self.validate_plan(plan)
+        warnings = [each for each in checked["problems"] if each["severity"] == "warn"]
+        return await self.follow_run(handle.id) | ({"warnings": warnings} if warnings else {})
 
     async def follow_run(self, execution_id: str, wait_ms: WaitMs = 0) -> Any:
-        """A run's status: its progress, what waits for a person, or its outputs and errors."""
+        """A run's status, by its id or its key: its progress, what it waits for, or its outputs and
+        errors.
+        """
         if (told := await self._runs.follow(execution_id, wait_ms))["status"] == "failure":
             raise Failed(told)
         return told
@@ -139,7 +145,8 @@ class Tools:
             handle := await runs.start(plan_of(action, payload, timeout_ms), payload), None
         )
         if (result := (await handle.result()).to_dict())["error"]:
-            raise Failed({"error": brief(result["error"]), "execution_id": handle.id})
+            told = {"error": brief(result["error"]), "execution_id": handle.id}
+            raise Failed(told | ({"unanswered": True} if unanswered_in(result) else {}))
         return handle.id, result["result_payload"]["only"]
 
     async def close(self) -> None:
@@ -153,17 +160,11 @@ def _read(plan: dict[str, Any] | str) -> Document:
 
 
 def _compact(tool: Callable[..., Awaitable[Any]], results: Results) -> Callable[..., Any]:
-    """Adds `max_tokens`, which bounds an error too."""
+    """Adds `max_tokens`."""
 
     @wraps(tool)
     async def answering(max_tokens: int, **arguments: Any) -> str:
-        try:
-            return await asyncio.to_thread(results.answer, await tool(**arguments), max_tokens)
-        except (Failed, PlanpactError) as error:
-            said = (
-                error.args[0] if isinstance(error, Failed) else {"error": {"message": str(error)}}
-            )
-            raise ToolError(await asyncio.to_thread(results.answer, said, max_tokens)) from None
+        return await asyncio.to_thread(results.answer, await tool(**arguments), max_tokens)
 
     parameters = [*signature(tool).parameters.values(), _MAX_TOKENS]
     vars(answering)["__signature__"] = signature(answering, follow_wrapped=False).replace(
@@ -174,21 +175,22 @@ def _compact(tool: Callable[..., Awaitable[Any]], results: Results) -> Callable[
 
 async def serve(tools: Tools) -> None:
     """Over standard input and output, until the client leaves."""
-    server = MCPServer(
-        "planpact", instructions=_INSTRUCTIONS, version=version("planpact"), log_level="WARNING"
+    server = Server(
+        tools.results,
+        name="planpact",
+        instructions=_INSTRUCTIONS,
+        version=version("planpact"),
+        log_level="WARNING",
     )
 
     async def fetch_result(
         handle: str,
         path: Annotated[str, Field(description="A JSON pointer into the first result.")] = "",
         offset: Annotated[int, Field(ge=0, description="Items or characters to pass over.")] = 0,
-        max_tokens: MaxTokens = 2000,
+        max_tokens: MaxTokens = DEFAULT_TOKENS,
     ) -> str:
         """More of an answer that was cut short."""
-        try:
-            return await asyncio.to_thread(tools.results.fetch, handle, path, offset, max_tokens)
-        except UsageError as error:
-            raise ToolError(str(error)) from None
+        return await asyncio.to_thread(tools.results.fetch, handle, path, offset, max_tokens)
 
     def add(tool: Callable[..., Any], *, only_reads: bool) -> None:
         hints = ToolAnnotations(read_only_hint=only_reads)

@@ -4,13 +4,13 @@ import math
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from types import MappingProxyType
 from typing import Any
 
 from attrs import evolve, field, frozen
 
-from planpact.actions.declaration import Declaration
+from planpact.actions.declaration import EXECUTE_PLAN, Declaration
 from planpact.actions.secrets import Secrets
 from planpact.documents.problems import Problem, shorten
 from planpact.documents.schemas import MAX_PROBLEMS
@@ -18,15 +18,19 @@ from planpact.documents.values import NotJson, Snapshot, valid_text
 from planpact.generated.contract import CONTRACT
 from planpact.generated.errors import RULES, ErrorCode
 from planpact.generated.models import ExecutionError
+from planpact.plans.announcing import announce
 from planpact.plans.checks import PlanCheck, Registered
+from planpact.plans.context import field_of
 from planpact.plans.context_check import ContextCheck
 from planpact.plans.copies import Application
 from planpact.plans.errors import make_error
+from planpact.plans.known import KnownPlans, SoundPlan
 from planpact.plans.limits import Limits
 from planpact.plans.program import Program, compile_plan
 from planpact.timekeeping import TIME
 
 _NO_SECRETS = Secrets({})
+_MAX_SMALL_STEPS = 128
 
 
 @frozen
@@ -78,35 +82,50 @@ class Submission:
 
 
 def admit(
-    application: Application, actions: Registered, limits: Limits, now_ms: float, depth: int = 0
+    application: Application,
+    actions: Registered,
+    limits: Limits,
+    now_ms: float,
+    depth: int = 0,
+    known: KnownPlans | None = None,
 ) -> Submission:
-    check = PlanCheck(application.plan, limits.max_steps)
+    """`known` is for one host's plans at depth 0."""
+    text = known and known.text_of(application.plan)
+    sound = known.get(text, actions) if known and text else None
+    check = sound.check if sound else PlanCheck(application.plan, limits.max_steps)
     held = ContextCheck(application.context, check)
     problems = (
-        *check.shape(),
+        *(() if sound else check.shape()),
         *held.shape(),
         *held.other_plan(),
-        *check.dependencies(),
+        *(() if sound else check.dependencies()),
         *held.too_little_time(now_ms),
         *islice(held.missing(), MAX_PROBLEMS),
-        *check.unknown_actions(actions),
-        *check.payloads(actions),
-        *check.data_flow(actions),
-        *check.host_limits(limits, depth),
+        *(() if sound else check.unknown_actions(actions)),
+        *(() if sound and not sound.has_validators else check.payloads(actions)),
+        *(() if sound else chain(check.data_flow(actions), check.host_limits(limits, depth))),
     )
-    used, plan_id = check.actions_used(actions), application.plan_id
+    used, plan_id = sound.used if sound else check.actions_used(actions), application.plan_id
     version = 2 if application.version == 2 else check.version
-    plan_id = _minted() if plan_id is None and version == 2 else _echo(plan_id)
+    plan_id = _minted() if plan_id is None and version == 2 else echo(plan_id)
     admitted = None if problems else check.head
-    program = compile_plan(admitted, check, used, limits) if admitted else Program(version, [], {})
+    program = Program(version, [], {})
+    if admitted:
+        if not sound:
+            warnings = list(islice(check.value_warnings(used), MAX_PROBLEMS))
+            sound = SoundPlan(check, used, compile_plan(admitted, check, used, limits), warnings)
+        if known and text:
+            known.keep(text, sound)
+        announce(admitted.name, chain(held.warnings(), sound.warnings))
+        program = sound.program
     recorded = {"plan": check.document, "plan_id": plan_id, "context": held.recorded()}
     if any(step.approval for step in program.steps):
         # A payload's digest stands in envelopes, where a payload that can be guessed must not show.
         recorded["salt"] = TIME.get().random_bytes(16).hex()
     return Submission(
         plan_id=plan_id,
-        execution_id=_echo(application.execution_id),
-        steps_total=application.steps_total,
+        execution_id=echo(application.execution_id),
+        steps_total=len(program.steps) or application.steps_total,
         problems=problems,
         program=program,
         deadline_ms=held.document.get("deadline_ms", math.inf) if admitted else 0,
@@ -118,11 +137,26 @@ def admit(
     )
 
 
+def is_large(plan: object) -> bool:
+    """Whether admitting it takes over 10 ms or so. Its inline children's steps count too."""
+    count, plans = 0, [plan]
+    for each in plans:
+        for name in "steps", "finally":
+            steps = each.get(name) if isinstance(each, dict) else None
+            steps = steps if isinstance(steps, list) else []
+            if (count := count + len(steps)) > _MAX_SMALL_STEPS:
+                return True
+            for step in steps:
+                if isinstance(step, dict) and step.get("action") == EXECUTE_PLAN.name:
+                    plans.append(field_of(step.get("payload"), "plan"))
+    return False
+
+
 def _minted() -> str:
     return str(uuid.UUID(bytes=TIME.get().random_bytes(16), version=4))
 
 
-def _echo(given: object) -> Any:
+def echo(given: object) -> Any:
     """An id as it was given, or its text where JSON cannot hold it."""
     try:
         return Snapshot(given).value

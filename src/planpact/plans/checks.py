@@ -1,7 +1,8 @@
 """Everything that can be said of a plan before it runs. Each check stands a malformed plan."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, wraps
+from functools import wraps
 from itertools import islice
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
@@ -19,12 +20,17 @@ from planpact.documents.problems import (
 )
 from planpact.documents.schemas import MAX_PROBLEMS
 from planpact.documents.values import FrozenDict, TooLarge
+from planpact.forking import cached_property
 from planpact.generated.errors import ErrorCode
 from planpact.generated.models import Plan
-from planpact.plans import graph, structure, traps
+from planpact.plans import graph, kinds, structure, traps
+from planpact.plans.catching import impossible_codes
 from planpact.plans.context import DEFAULT_TIMEOUT_MS
 from planpact.plans.copies import PlanCopy
 from planpact.plans.data_check import DataCheck
+from planpact.plans.dead_steps import dead_steps
+from planpact.plans.ending_check import impossible_tests
+from planpact.plans.endings import Endings
 from planpact.plans.flow import Flow
 from planpact.plans.inputs import Inputs
 from planpact.plans.limits import Limits
@@ -57,10 +63,10 @@ def _with_children(
 
     @wraps(check)
     def applied(self: "PlanCheck", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Problem]:
-        if not self.children:
+        if not self.children and self.first_final == self.step_count:
             return islice(check(self, *args, **kwargs), MAX_PROBLEMS)
         found = (
-            evolve(each, path=at + each.path) if at else each
+            evolve(each, path=at + plan.as_written(each.path))
             for at, plan, _ in self.family()
             for each in check(plan, *args, **kwargs)
         )
@@ -79,8 +85,13 @@ class PlanCheck:
     def __init__(self, given: object, max_steps: int | None = None) -> None:
         self.document, self._unreadable = given if type(given) is PlanCopy else PlanCopy.of(given)
         self.version = structure.version_of(self.document)
-        steps = self.field("steps")
-        self.step_count = len(steps) if isinstance(steps, list) else 0
+        steps, final = (
+            it if isinstance(it := self.field(name), list) else [] for name in ("steps", "finally")
+        )
+        self.first_final = len(steps)
+        """The position of the first step of `finally`. Those follow the others."""
+        steps = [*steps, *final] if final and self.version == 2 else steps
+        self.step_count = len(steps)
         most = _MAX_STEPS_CHECKED if self.version == 1 else max_steps or self.step_count
         self._is_whole = self.step_count <= most
         self._fits = structure.fits_schema(self.document)
@@ -88,7 +99,8 @@ class PlanCheck:
         listed = enumerate(steps if self.step_count and self._is_whole else ())
         self.steps = {index: step for index, step in listed if isinstance(step, dict)}
         flows = self.version == 2 and self._is_whole
-        self.flow = Flow(self.steps, self.field("outputs")) if flows else Flow({}, None)
+        outputs = self.field("outputs")
+        self.flow = Flow(self.steps, outputs, self.first_final) if flows else Flow({}, None)
         self.positions = self.flow.positions if flows else graph.positions_of(self.steps)
         self.inputs = Inputs(self.field("inputs") if self.version == 2 else None)
         self.children = {
@@ -106,7 +118,16 @@ class PlanCheck:
     @cached_property
     def head(self) -> Plan | None:
         """The plan without its steps, which are slow to build and which admission does not need."""
-        return structure.structure({**self.document, "steps": []}) if self.is_sound else None
+        if not self.is_sound:
+            return None
+        return structure.structure({**self.document, "steps": [], "finally": None})
+
+    def as_written(self, path: str) -> str:
+        """The checks point at each step by its position, as if it were in `steps`."""
+        found = re.match(r"/steps/(\d+)", path)
+        if found and (index := int(found[1]) - self.first_final) >= 0:
+            return f"/finally/{index}{path[found.end() :]}"
+        return path
 
     def field(self, name: str) -> Any:
         return self.document.get(name) if isinstance(self.document, dict) else None
@@ -115,7 +136,7 @@ class PlanCheck:
         """Itself and the plans written inside it, each with its place and its depth."""
         yield at, self, depth
         for index, child in self.children.items():
-            yield from child.family(f"{at}/steps/{index}/payload/plan", depth + 1)
+            yield from child.family(at + self.as_written(f"/steps/{index}/payload/plan"), depth + 1)
 
     def own_problems(self) -> list[Problem]:
         """Those that it has on any host, whatever the actions."""
@@ -126,8 +147,10 @@ class PlanCheck:
         if self._unreadable is None:
             if not self._fits:
                 yield from structure.schema_problems(self.document)
-            yield from graph.repeated_ids(self.steps, self.positions)
+            yield from graph.repeated_ids(self.steps, self.positions, self.first_final)
             yield from self.inputs.problems
+            for index in self.flow.controlling:
+                yield from kinds.value_problems(self.steps[index], f"/steps/{index}")
         elif not isinstance(self._unreadable, TooLarge):
             yield Problem(ErrorCode.INVALID_PAYLOAD, self._unreadable.path, self._unreadable.reason)
 
@@ -135,7 +158,9 @@ class PlanCheck:
     def dependencies(self) -> Iterator[Problem]:
         yield from (it for it in self.flow.problems if it.code == ErrorCode.DEPENDENCY_UNRESOLVED)
         reads = {index: step.reads for index, step in self.flow.steps.items() if step.reads}
-        yield from graph.unresolved_dependencies(self.steps, self.positions, reads)
+        yield from graph.unresolved_dependencies(
+            self.steps, self.positions, reads, self.first_final
+        )
 
     @cached_property
     def action_names(self) -> list[str]:
@@ -178,6 +203,26 @@ class PlanCheck:
                 yield self._with_template_mend(each)
 
     @_with_children
+    def value_warnings(self, actions: Registered) -> Iterator[Problem]:
+        """Of values that the plan writes out. Admission announces these too, so they are quick."""
+        yield from self.inputs.default_warnings()
+        for index, child in self.children.items():
+            yield from self.input_warnings(index, child)
+        known = {name: it for name, it in self.actions_used(actions).items() if it.may_warn}
+        for call in self._calls if known else ():
+            if (action := known.get(call.action)) and isinstance(call.payload, dict):
+                at, unknown = f"{call.at}/payload", self._unknown_in(call)
+                yield from action.payload_warnings(call.payload, at, unknown)
+
+    def input_warnings(self, index: int, child: "PlanCheck") -> list[Problem]:
+        """Of the inputs that the step at `index` writes out for its child."""
+        call = _Call(index, "payload", EXECUTE_PLAN.name, self.steps[index]["payload"])
+        if not isinstance(given := call.payload.get("inputs"), dict):
+            return []
+        within = [it.removeprefix("/inputs") for it in self._unknown_in(call)]
+        return child.inputs.warnings(given, f"{call.at}/payload/inputs", within)
+
+    @_with_children
     def data_flow(self, actions: Registered, severity: str = "error") -> Iterator[Problem]:
         if severity == "error":
             yield from (
@@ -210,9 +255,18 @@ class PlanCheck:
         asked = [("/max_parallel", plan.max_parallel, limits.max_parallel)]
         if limits.max_timeout_ms and plan.timeout_ms != DEFAULT_TIMEOUT_MS:
             asked.append(("/timeout_ms", plan.timeout_ms, limits.max_timeout_ms))
+        for index in self.flow.controlling:
+            if not isinstance(most := self.steps[index].get("max_parallel", ""), str):
+                asked.append((f"/steps/{index}/max_parallel", most, limits.max_parallel))
+        if limits.max_timeout_ms and (final := self.field("finally")):
+            total = sum(int(step.get("timeout_ms") or 0) for step in final)
+            if total > limits.max_timeout_ms:
+                said = f"the timeout_ms of the steps of finally add up to {total}"
+                yield _passed("/finally", said, limits.max_timeout_ms)
         if limits.max_attempts and self.plan:
+            steps = enumerate([*self.plan.steps, *(self.plan.finally_ or ())])
             retries = {"/retry": plan.retry, "/retry_policy": plan.retry_policy} | {
-                f"/steps/{index}/retry": step.retry for index, step in enumerate(self.plan.steps)
+                f"/steps/{index}/retry": step.retry for index, step in steps
             }
             asked += [
                 (f"{at}/max_attempts", each.max_attempts, limits.max_attempts)
@@ -233,6 +287,12 @@ class PlanCheck:
             yield from traps.of_version_1(self.plan)
         elif self.plan:
             yield from traps.of_version_2(self.plan, self.flow, actions)
+            yield from impossible_codes(self.steps, self.flow, actions)
+            branches = self.flow.reads_endings or bool(self.flow.controlling)
+            branches = branches or any("when" in it for it in self.steps.values())
+            if branches and (endings := Endings(self.steps, self.flow)).order:
+                yield from impossible_tests(self.flow, endings)
+                yield from dead_steps(self.steps, self.flow, endings)
         yield from traps.lookalikes(self.flow)
 
     @cached_property

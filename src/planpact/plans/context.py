@@ -6,7 +6,10 @@ from typing import Any, Self, cast
 
 from attrs import fields, frozen
 
+from planpact.documents.values import NotJson, Snapshot
+from planpact.exceptions import UsageError
 from planpact.generated import models
+from planpact.generated.contract import CONTRACT
 from planpact.timekeeping import TIME
 
 DEFAULT_TIMEOUT_MS = cast(int, fields(models.Plan).timeout_ms.default)
@@ -27,27 +30,55 @@ class ExecutionContext(models.ExecutionContext):
         inputs: Mapping[str, Any] | None = None,
         secrets: Mapping[str, str] | None = None,
         user_id: str | None = None,
+        key: str | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Self:
-        """A context with a new id. For version 1, its deadline is a minute after the timeout."""
-        timeout_ms = field_of(plan, "timeout_ms")
-        if not isinstance(timeout_ms, int | float) or not 0 < timeout_ms <= _MAX_TIME:
-            # Absent; or malformed, which admission reports.
-            timeout_ms = DEFAULT_TIMEOUT_MS
+        """A context with a new id. For version 1, its deadline is a minute after the timeout.
+
+        A store has one run for a `key`, which can then be used in place of its id. Runs can be
+        listed by their `labels`. Raises UsageError if either is malformed.
+        """
+        if key is not None:
+            check_field("key", key)
+        if labels is not None:
+            check_field("labels", labels := dict(labels) if isinstance(labels, Mapping) else labels)
         now = int(TIME.get().wall() * 1000)
-        deadline_ms = min(now + int(timeout_ms) + DEADLINE_SLACK_MS, _MAX_TIME)
         given: Any = {
             "environment": {} if environment is None else environment,
             "inputs": inputs,
             "secrets": secrets,
+            "key": key,
+            "labels": labels,
         }
         return cls(
             plan=plan,  # type: ignore[arg-type]
             execution_id=str(uuid.uuid4()),
             started_at=now,
-            deadline_ms=None if field_of(plan, "version") == 2 else deadline_ms,
+            deadline_ms=default_deadline(plan, now),
             user_id=user_id,
             **given,
         )
+
+
+def default_deadline(plan: object, now_ms: int) -> int | None:
+    """Only the context of a version 1 plan must have one."""
+    if field_of(plan, "version") == 2:
+        return None
+    timeout_ms = field_of(plan, "timeout_ms")
+    if not isinstance(timeout_ms, int | float) or not 0 < timeout_ms <= _MAX_TIME:
+        timeout_ms = DEFAULT_TIMEOUT_MS  # Absent; or malformed, which admission reports.
+    return min(now_ms + int(timeout_ms) + DEADLINE_SLACK_MS, _MAX_TIME)
+
+
+def check_field(name: str, given: object) -> None:
+    """Of a context."""
+    try:
+        value = Snapshot(given).value
+    except NotJson as error:
+        raise UsageError(f"{name}{error.path}: {error.reason}") from None
+    schema = CONTRACT.schema(f"context/$defs/fields/properties/{name}")
+    for problem in schema.problems(value, "", name):
+        raise UsageError(f"{problem.path}: {problem.message}")
 
 
 def field_of(document: object, name: str) -> Any:

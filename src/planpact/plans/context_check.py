@@ -66,6 +66,11 @@ class ContextCheck:
         if self.document and isinstance(given := self.document.get("inputs", {}), dict):
             yield from self._check.inputs.mismatches(given, f"{CONTEXT}/inputs")
 
+    def warnings(self) -> list[Problem]:
+        given = self.document.get("inputs")
+        inputs, at = self._check.inputs, f"{CONTEXT}/inputs"
+        return inputs.warnings(given, at) if isinstance(given, dict) else []
+
     def other_plan(self) -> Iterator[Problem]:
         if self._other is None or "plan" not in self.document:
             return
@@ -109,15 +114,18 @@ class ContextCheck:
             )
 
     def _missing(self) -> Iterator[tuple[str, str, str]]:
-        for at, check, _ in self._check.family():
-            required = check.field("context_requirements")
-            for index, key in enumerate(required if isinstance(required, list) else ()):
-                if (
-                    isinstance(key, str)
-                    and self.environment is not None
-                    and key not in self.environment
-                ):
-                    yield f"{at}/context_requirements/{index}", "environment", key
-            for name, path in check.flow.secrets.items():
-                if self.secrets is not None and name not in self.secrets:
-                    yield at + path, "secrets", name
+        given = {"environment": self.environment, "secrets": self.secrets}
+        for path, field, name in needs_of(self._check):
+            if (known := given[field]) is not None and name not in known:
+                yield path, field, name
+
+
+def needs_of(plan: PlanCheck) -> Iterator[tuple[str, str, str]]:
+    """Each is a place in the plan, `environment` or `secrets`, and a name there."""
+    for at, check, _ in plan.family():
+        required = check.field("context_requirements")
+        for index, key in enumerate(required if isinstance(required, list) else ()):
+            if isinstance(key, str):
+                yield f"{at}/context_requirements/{index}", "environment", key
+        for name, path in check.flow.secrets.items():
+            yield at + path, "secrets", name

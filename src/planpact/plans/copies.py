@@ -3,16 +3,29 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from attrs import fields_dict
+from attrs import evolve, fields_dict
 
 from planpact.contracts.runtime import Model, members
 from planpact.documents.problems import pointer
 from planpact.documents.values import FrozenDict, NotJson, Snapshot, valid_text
-from planpact.generated.models import ExecutionContext
+from planpact.generated.models import ExecutionContext, Plan, PlanStep
 from planpact.plans.context import field_of
 from planpact.plans.structure import version_of
 
 _FIELDS = fields_dict(ExecutionContext).keys()
+
+
+def _as_written(model: object) -> Any:
+    """A `PlanStep` halts by default, which a step of `finally` never does."""
+    document = members(model)
+    if isinstance(model, Plan) and isinstance(model.finally_, list | tuple):
+        document["finally"] = [
+            evolve(it, on_failure="skip")
+            if isinstance(it, PlanStep) and it.on_failure == "halt"
+            else it
+            for it in model.finally_
+        ]
+    return document
 
 
 class PlanCopy(NamedTuple):
@@ -25,7 +38,7 @@ class PlanCopy(NamedTuple):
         if type(given) is FrozenDict:  # What was read from a file is such a copy already.
             return cls(given)
         try:
-            return cls(Snapshot(given, lower=members).value)
+            return cls(Snapshot(given, lower=_as_written).value)
         except NotJson as error:
             return cls(None, error.with_traceback(None))
 

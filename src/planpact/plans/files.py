@@ -9,6 +9,7 @@ from planpact.plans.loading import as_plan
 
 # Opening any other file, such as the store, could drop this process's locks on it.
 _SUFFIXES = (".json", ".yaml", ".yml")
+_MAX_SMALL_BYTES = 2048
 
 
 class NotAvailable(Exception):
@@ -24,6 +25,13 @@ class PlanFiles:
         self.root = None if workspace is None else Path(os.path.realpath(workspace))
         if self.root and not self.root.is_dir():
             raise UsageError(f"the workspace {self.root} is not a folder")
+
+    def is_large(self, given: str) -> bool:
+        """Whether reading it may take over 10 ms or so."""
+        try:
+            return self.root is not None and os.path.getsize(self.root / given) > _MAX_SMALL_BYTES
+        except (OSError, ValueError):  # Reading it says what is wrong.
+            return False
 
     def read(self, given: str) -> Document:
         """Raises NotAvailable or InvalidDocument."""

@@ -1,20 +1,29 @@
 """A plan's `inputs` schema, and the inputs of one run."""
 
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
 
+from planpact.actions.keys import Keys
 from planpact.documents.problems import Problem, pointer, pointer_parts
 from planpact.documents.schemas import InvalidSchema, Schema
 from planpact.documents.subschemas import MAX_SUBSCHEMAS, expanded_size
 from planpact.documents.values import FrozenDict, freeze
 from planpact.expressions.kinds import OBJECT
 from planpact.expressions.shapes import Shape, of_kinds, of_schema
+from planpact.forking import cached_property
 from planpact.generated.errors import ErrorCode
 
 _OF_EACH_INPUT = ("properties", "patternProperties", "additionalProperties", "$defs", "definitions")
+
+
+def bounded_schema(source: Mapping[str, Any]) -> Schema:
+    """Of one that a plan holds. Raises InvalidSchema."""
+    if (size := expanded_size(source)) > MAX_SUBSCHEMAS:
+        found = f"{size:,}" if size < 10**12 else "over a trillion"
+        raise InvalidSchema(f"its references expand past {MAX_SUBSCHEMAS:,} subschemas, to {found}")
+    return Schema(source)
 
 
 class Inputs:
@@ -26,26 +35,23 @@ class Inputs:
         if not isinstance(source, dict):
             return
         try:
-            if expanded_size(source) > MAX_SUBSCHEMAS:
-                raise InvalidSchema(f"its references expand past {MAX_SUBSCHEMAS:,} subschemas")
-            self._schema = Schema(source)
+            self._schema = bounded_schema(source)
         except InvalidSchema as error:
-            self._refuse(f"inputs is not a valid JSON Schema: {error}")
+            self._refuse(f"inputs is not a valid JSON Schema: {error}", error.reference)
         if not self.shape:
             self._refuse("a run's inputs are an object, which this schema does not allow")
             self._schema = None
             del self.shape
-        for each in self.mismatches({}, ""):
-            if parts := pointer_parts(each.path):
-                path = pointer(["inputs", "properties", parts[0], "default", *parts[1:]])
-                self.problems.append(evolve(each, path=path))
+        self.problems += _at_defaults(self.mismatches({}, ""))
         if self.problems:
             self._schema = None
 
-    def _refuse(self, message: str) -> None:
+    def _refuse(self, message: str, reference: str = "") -> None:
         advice = "Write it as {type: object, properties: {NAME: {type: string}}}."
+        if reference:
+            advice = "A $ref leads within inputs, as in #/$defs/NAME. Nothing is fetched."
         self.problems.append(
-            Problem(ErrorCode.INVALID_PAYLOAD, "/inputs", message, "error", advice)
+            Problem(ErrorCode.INVALID_PAYLOAD, f"/inputs{reference}", message, "error", advice)
         )
 
     @cached_property
@@ -80,3 +86,24 @@ class Inputs:
         return self._schema.problems(
             self.with_defaults(given), ErrorCode.INVALID_PAYLOAD, at, unknown
         )
+
+    def warnings(
+        self, given: Mapping[str, Any], at: str, unknown: Collection[str] = ()
+    ) -> list[Problem]:
+        """Of what is given. The defaults have their own."""
+        if self._schema is None or not given:
+            return []
+        found = self._schema.format_warnings(self.with_defaults(given), "", unknown)
+        own = [evolve(it, path=at + it.path) for it in found if pointer_parts(it.path)[0] in given]
+        return [*own, *Keys(self._schema.source).warnings(given, at, are_dropped=False)]
+
+    def default_warnings(self) -> Iterator[Problem]:
+        if self._schema and self._schema.has_formats:
+            yield from _at_defaults(self._schema.format_warnings(self.with_defaults({})))
+
+
+def _at_defaults(problems: Iterable[Problem]) -> Iterator[Problem]:
+    for each in problems:
+        if parts := pointer_parts(each.path):
+            path = pointer(["inputs", "properties", parts[0], "default", *parts[1:]])
+            yield evolve(each, path=path)

@@ -65,6 +65,8 @@ class Limits:
     """How long an owner that has stalled keeps its runs."""
     store_wait_ms: int = field(default=30_000, validator=_whole)
     """How long a write waits for those of other processes."""
+    max_crashes: int = field(default=5, validator=_whole)
+    """How many processes in a row may die with a run before workers set it aside."""
 
     def allows(self, action: str) -> bool:
         allowed = self.allowed_actions

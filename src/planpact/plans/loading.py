@@ -10,6 +10,7 @@ from planpact.documents.reading import Document, read_file
 from planpact.documents.values import FrozenDict, thaw
 from planpact.exceptions import InvalidDocument, InvalidPlan
 from planpact.generated.models import Plan
+from planpact.plans.announcing import announce
 from planpact.plans.checks import PlanCheck
 from planpact.plans.structure import structure
 
@@ -33,6 +34,7 @@ def checked_plan(source: object) -> PlanCheck:
     problems = check.own_problems()
     if problems or check.plan is None:
         raise InvalidPlan(document.locate(problems) if document else problems)
+    announce(check.plan.name, document.warnings if document else ())
     return check
 
 

@@ -15,8 +15,8 @@ from planpact.expressions.templates import (
     OPENING,
     Blank,
     Formula,
+    JsonPath,
     Part,
-    Place,
     escaped,
     strings_in,
     text_of,
@@ -31,7 +31,7 @@ class NoOutput(Missing):
 class Unresolved(Exception):
     """An expression has no value. `place` is within the field that holds it."""
 
-    def __init__(self, place: Place, reason: str) -> None:
+    def __init__(self, place: JsonPath, reason: str) -> None:
         super().__init__(reason)
         self.place = place
 
@@ -46,7 +46,7 @@ class Secret(NamedTuple):
 class Resolved(NamedTuple):
     value: Any
     size_bytes: int = 0
-    secrets: Mapping[Place, Sequence[str | Secret]] = {}
+    secrets: Mapping[JsonPath, Sequence[str | Secret]] = {}
     """Where the author put secrets. Data that looks like a placeholder is not among them."""
 
     @property
@@ -119,8 +119,8 @@ class Templated(NamedTuple):
         """Raises Unresolved."""
         if not self.blanks:
             return Resolved(self.value)
-        values: dict[Place, Any] = {}
-        secrets: dict[Place, list[str | Secret]] = {}
+        values: dict[JsonPath, Any] = {}
+        secrets: dict[JsonPath, list[str | Secret]] = {}
         for blank in self.blanks:
             try:
                 values[blank.place], parts = fill_in(blank, scope, meter)

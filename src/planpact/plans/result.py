@@ -6,10 +6,13 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from planpact.contracts.runtime import members, to_document
-from planpact.documents.values import FrozenDict, thaw
+from planpact.documents.values import FrozenDict, FrozenList, thaw
 from planpact.generated import models
+from planpact.plans.errors import error_from
 
-StepStatus = Literal["succeeded", "partial", "failed", "skipped", "omitted", "cancelled", "running"]
+StepStatus = Literal[
+    "succeeded", "partial", "failed", "skipped", "omitted", "cancelled", "running", "caught"
+]
 
 
 @frozen
@@ -17,7 +20,7 @@ class StepResult:
     status: StepStatus
     """Never `running` in a result; only in a `StoreError`."""
     attempts: int
-    """With `for_each`, those of all its items."""
+    """With `for_each` or `repeat`, those of all its items and rounds."""
     error: models.ExecutionError | None
     abandoned: bool = False
     """An attempt could not be stopped, and may yet have its effect."""
@@ -62,6 +65,21 @@ def result_document(result: PlanResult) -> dict[str, Any]:
     if result.outputs is not None:
         document["steps"] = {name: _step_document(each) for name, each in steps.items()}
     return document
+
+
+def result_from(document: Mapping[str, Any], steps: Mapping[str, StepResult]) -> PlanResult:
+    """Of a stored one. `steps` are used only if it has none of its own."""
+    own = {name: _step_from(each) for name, each in document.get("steps", {}).items()}
+    error = document["error"] and error_from(document["error"])
+    typed = {"status": models.Outcome(document["status"]), "error": error}
+    return PlanResult(**{**document, **typed, "steps": FrozenDict(own or steps)})
+
+
+def _step_from(document: Mapping[str, Any]) -> StepResult:
+    given = {**document, "error": document["error"] and error_from(document["error"])}
+    if "items" in document:
+        given["items"] = FrozenList(map(_step_from, document["items"]))
+    return (ItemResult if "item" in document else StepResult)(**given)
 
 
 def _step_document(step: StepResult | Mapping[str, Any]) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from planpact.actions.declaration import EXECUTE_PLAN, Declaration
 from planpact.documents.subschemas import rewrite, subschema_at, walk
 from planpact.generated.contract import CONTRACT
+from planpact.plans.kinds import KINDS
 
 _TEMPLATE = {"$ref": "#/$defs/template"}
 _VERSION_1 = {"type": "object", "required": ["version"], "properties": {"version": {"const": 1}}}
@@ -22,22 +23,27 @@ _OF_THE_WHOLE = {
 def plan_schema(actions: Sequence[Declaration]) -> dict[str, Any]:
     plan = _written_out(CONTRACT.definitions["plan_v2"])
     step = plan.pop("$defs")["step"]
+    rules = {key: step.pop(key) for key in ("if", "then", "else", "dependentSchemas")}
     definitions: dict[str, Any] = {
         "template": {"type": "string", "pattern": r"\$\{\{"},
         **{f"step.{name}": each for name, each in step["properties"].items()},
     }
     shared = {name: {"$ref": f"#/$defs/step.{name}"} for name in step["properties"]}
+    of_actions = {name: it for name, it in shared.items() if name not in KINDS}
     variants = []
     for number, action in enumerate(actions):
         key = f"payload{number}"
         definitions[key] = _with_templates(action, f"#/$defs/{key}")
         own = {"action": {"const": action.name}, "payload": {"$ref": f"#/$defs/{key}"}}
-        needs_payload = [] if action.payload_schema.accepts({}) else ["payload"]
-        variants.append(
-            {**step, "required": step["required"] + needs_payload, "properties": shared | own}
-        )
+        required = ["id", "action"] + ([] if action.payload_schema.accepts({}) else ["payload"])
+        variants.append({**step, "required": required, "properties": of_actions | own})
+    waits = {"properties": shared | rules["then"]["properties"], **rules["if"]}
+    variants.append({**step, **waits, "dependentSchemas": rules["dependentSchemas"]})
     del definitions["step.action"], definitions["step.payload"]
-    plan["properties"]["steps"]["items"] = {"anyOf": variants} if variants else False
+    definitions["step"], any_step = {"anyOf": variants}, {"$ref": "#/$defs/step"}
+    plan["properties"]["steps"]["items"] = any_step
+    of_finally = CONTRACT.definitions["plan_v2"]["properties"]["finally"]["items"]
+    plan["properties"]["finally"]["items"] = {**of_finally, **any_step}
     plan["properties"]["$schema"] = {"type": "string"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **plan, "$defs": definitions}
 

@@ -10,22 +10,24 @@ from planpact.documents.problems import Problem, pointer, quote
 from planpact.documents.subschemas import KEYWORDS
 from planpact.expressions.references import written
 from planpact.expressions.templates import OPENING
+from planpact.expressions.words import LETTER
 from planpact.generated.errors import RULES
 from planpact.generated.models import Plan, PlanStep, Retry
-from planpact.plans.flow import Flow, StepFlow
+from planpact.plans.ending_check import STATUS_ALWAYS_GOOD
+from planpact.plans.flow import BEFORE_ROUNDS, UNGUARDED_READ, Flow, StepFlow
 
 RETRY_INEFFECTIVE = "RETRY_INEFFECTIVE"
 TOLERATED_DEPENDENCY = "TOLERATED_DEPENDENCY"
 TIMEOUT_NOT_ENFORCED = "TIMEOUT_NOT_ENFORCED"
-STATUS_ALWAYS_GOOD = "STATUS_ALWAYS_GOOD"
 NOT_A_TEMPLATE = "NOT_A_TEMPLATE"
 NO_UNDO = "NO_UNDO"
 NOT_A_KEYWORD = "NOT_A_KEYWORD"
 
 _NAMES = r"(?:inputs|steps|secrets|item)[.\[][^{}]{1,200}?|item|index"
 _LOOKALIKE = re.compile(
-    rf"(?<!\$)\{{\{{\s*([^\W\d][^{{}}]{{0,200}}?)\s*\}}\}}|\$\{{\s*({_NAMES})\s*\}}"
-    r"|^((?:inputs|steps|secrets)\.[\w.\[\]-]{1,200})$"
+    rf"(?<!\$)\{{\{{\s*+([^\W\d][^{{}}]{{0,200}}?)\s{{0,20}}+\}}\}}"
+    rf"|\$\{{\s*+({_NAMES})\s{{0,20}}+\}}"
+    rf"|^((?:inputs|steps|secrets)\.(?:{LETTER}|[.\[\]-]){{1,200}})$"
 )
 _FILE_NAME = re.compile(r"\w+\.(?:json|ya?ml|txt|csv|md|py|toml|env|log)")
 
@@ -52,18 +54,23 @@ def of_version_1(plan: Plan) -> Iterator[Problem]:
 
 
 def of_version_2(plan: Plan, flow: Flow, actions: Mapping[str, Declaration]) -> Iterator[Problem]:
-    for key in plan.inputs or ():
-        if key not in KEYWORDS and not key.startswith(("$", "x-")):
-            message = f"{quote(key)} is no keyword of JSON Schema, so it checks nothing"
-            advice = "Put each input under `properties`."
-            yield Problem(NOT_A_KEYWORD, "/inputs" + pointer([key]), message, "warn", advice)
+    yield from _keywords(plan.inputs, "/inputs", "input")
     yield from _retry(plan.retry, "/retry")
-    for index, step in enumerate(plan.steps):
+    steps = [*plan.steps, *(plan.finally_ or ())]
+    catch_all = (it.catches.step for it in steps if it.catches and not it.catches.codes)
+    caught = {*catch_all, *(steps[index].id for index in flow.races)}
+    tolerated = {it.id: it for it in steps if it.on_failure == "skip" and it.id not in caught}
+    for index, step in enumerate(steps):
         at, own = f"/steps/{index}", flow.steps[index]
         yield from _retry(step.retry, f"{at}/retry")
-        yield from _dependencies(step, own, plan, flow, at)
-        action = actions.get(step.action)
-        if plan.rollback and isinstance(action, Action) and not (step.undo or action.undo):
+        yield from _dependencies(step, own, steps, tolerated, at)
+        if step.receive:
+            yield from _keywords(step.receive.schema, f"{at}/receive/schema", "field")
+        if step.repeat:
+            yield from _first_round(own)
+        action = actions.get(step.action or "")
+        is_undone = plan.rollback and index < flow.first_final and not (action and action.durable)
+        if is_undone and isinstance(action, Action) and not (step.undo or action.undo):
             message = f"{own.subject} has no undo, so a rollback leaves its effect"
             advice = "Give it `undo: {action, payload}`, or register its action with undo=."
             yield Problem(NO_UNDO, at, message, "warn", advice)
@@ -102,18 +109,37 @@ def _retry(retry: Retry | None, at: str) -> Iterator[Problem]:
         yield Problem(RETRY_INEFFECTIVE, at, f"nothing is retried: {why}", "warn")
 
 
+def _keywords(schema: Mapping[str, Any] | None, at: str, member: str) -> Iterator[Problem]:
+    for key in schema or ():
+        if key not in KEYWORDS and not key.startswith(("$", "x-")):
+            message = f"{quote(key)} is no keyword of JSON Schema, so it checks nothing"
+            advice = f"Put each {member} under `properties`."
+            yield Problem(NOT_A_KEYWORD, at + pointer([key]), message, "warn", advice)
+
+
+def _first_round(own: StepFlow) -> Iterator[Problem]:
+    """Of a part of `previous` that is read where nothing has asked which round it is."""
+    for name, field in own.fields.items():
+        is_conditional = name == "approval.message" and "approval.when" in own.fields
+        for blank in () if is_conditional or name in BEFORE_ROUNDS else field.templated.blanks:
+            for path, has_fallback, tested in (r for it in blank.formulas for r in it.references):
+                is_guarded = has_fallback or any(it[0] in ("previous", "round") for it in tested)
+                if path[0] == "previous" and path[1:] and not is_guarded:
+                    read, at = written(path), field.at + pointer(blank.place)
+                    message = f"{own.subject} reads {read}, but previous is null in the first round"
+                    advice = f"Write default({read}, fallback)."
+                    yield Problem(UNGUARDED_READ, at, message, "warn", advice)
+                    break
+
+
 def _dependencies(
-    step: PlanStep, own: StepFlow, plan: Plan, flow: Flow, at: str
+    step: PlanStep, own: StepFlow, steps: list[PlanStep], tolerated: Mapping[str, PlanStep], at: str
 ) -> Iterator[Problem]:
-    read = [plan.steps[index].id for index in own.reads]
-    needed = [name for name in dict.fromkeys([*step.depends_on, *read]) if name not in own.after]
+    read = [steps[index].id for index in own.reads]
+    needed = dict.fromkeys(name for name in (*step.depends_on, *read) if name not in own.after)
     for name in needed if step.on_failure == "halt" else ():
-        if name in flow.positions and plan.steps[flow.positions[name]].on_failure == "skip":
-            fails = (
-                "every item of it fails"
-                if plan.steps[flow.positions[name]].for_each
-                else "it fails"
-            )
+        if name in tolerated:
+            fails = "every item of it fails" if tolerated[name].for_each else "it fails"
             message = (
                 f"{own.subject} is required, but depends on {quote(name)}, which is tolerated: "
                 f"if {fails}, the run fails after all"

@@ -59,7 +59,7 @@ def _miscounts(result: Mapping[str, Any]) -> Iterator[Problem]:
     executed, total = result["steps_executed"], result["steps_total"]
     statuses = Counter(each["status"] for each in result.get("steps", {}).values())
     counts = f"{executed} of {total} steps succeeded"
-    all_well = executed + statuses["omitted"] == total
+    all_well = executed + statuses["omitted"] + statuses["caught"] == total
     if executed > total or ("steps" in result and executed != statuses["succeeded"]):
         yield _invalid("/steps_executed", counts)
     elif result["status"] == ("partial" if all_well else "success"):

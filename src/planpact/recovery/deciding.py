@@ -1,20 +1,45 @@
 """Turning what a person asks for into decisions on the steps that wait."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from planpact.documents.problems import did_you_mean, quote, shorten
+from planpact.actions.declaration import EXECUTE_PLAN
+from planpact.documents.problems import did_you_mean, pointer_parts, quote, shorten
 from planpact.documents.schemas import Schema
 from planpact.documents.values import MAX_DOCUMENT_BYTES, NotJson, Snapshot, same_value, valid_text
-from planpact.exceptions import InvalidDocument, UsageError
+from planpact.exceptions import InvalidDocument, NotWaiting, UsageError
 from planpact.generated.errors import ErrorCode
-from planpact.recovery.decisions import Decision, Verdict
-from planpact.recovery.history import Histories
-from planpact.recovery.status import Question, trails
+from planpact.kernel.addresses import ROLLBACK
+from planpact.kernel.inbox import Decision, OpenWait, Verdict
+from planpact.recovery.history import History, Reader, RecordedStep
+from planpact.recovery.status import OpenWaits, schema_of
 
 MAX_WORDS = 1000
-_STATES = {"approve": "awaiting_approval", "reject": "awaiting_approval"}
-_CALLED = {"awaiting_approval": "waiting for approval", "in_doubt": "in doubt"}
+_REASONS = {"approve": "approval", "reject": "approval"}
+_CALLED = {"approval": "waiting for approval", "in_doubt": "in doubt"}
+_SEGMENT = re.compile(r"(\*|[\w()-]+)((?:\[(?:\*|\d+)\])*)", re.ASCII)
+
+
+class StepPattern:
+    """A path, in which `*` stands for any step or any index, and so does an index left out."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        found = [_SEGMENT.fullmatch(each) for each in text.split("/")]
+        self.segments = [(it[1], re.findall(r"\*|\d+", it[2])) if it else ("", []) for it in found]
+        self.prefix = found[0][0].partition("*")[0] if found[0] else ""
+        """How every path that it matches starts."""
+
+    def matches(self, path: str) -> bool:
+        parts = path.split("/")
+        return len(parts) == len(self.segments) and all(map(self.fits, range(len(parts)), parts))
+
+    def fits(self, depth: int, address: str) -> bool:
+        name, indices = self.segments[depth]
+        own, *its = address.replace("]", "").split("[")
+        pairs = zip((name, *indices), (own, *its), strict=False)
+        return len(indices) <= len(its) and all(wanted in ("*", it) for wanted, it in pairs)
 
 
 def checked_words(name: str, text: object, *, required: bool) -> str | None:
@@ -25,72 +50,161 @@ def checked_words(name: str, text: object, *, required: bool) -> str | None:
     return valid_text(text)
 
 
+def _reason(decision: Decision) -> str:
+    return _REASONS.get(decision.verdict, "in_doubt")
+
+
 def decisions_on(
-    histories: Histories, earlier: Sequence[Decision], step: str, asked: Decision
-) -> dict[str, Decision]:
-    """By path. `asked` has the verdict and who gave it. Empty if it repeats an earlier one."""
-    state = _STATES.get(asked.verdict, "in_doubt")
-    everything = list(trails(next(iter(histories.values())), histories))
-    named = [it for it in everything if step in (it.path, _without_index(it.path))]
-    in_rollback = any(each.history.opened["body"].get("undoes") for each in named)
+    open_: OpenWaits, pattern: StepPattern, asked: Decision
+) -> dict[str, Decision] | None:
+    """By path. `asked` has the verdict and who gave it.
+
+    Empty if it repeats an earlier answer. None if the pattern matches no open wait.
+    """
+    reason = _reason(asked)
+    named = [it for it in open_.asked() if it.reason == reason and pattern.matches(it.path)]
+    if not named:
+        return None
+    if left := open_._replace(waits=named).left(asked.at):
+        return {each.path: _answer(each, asked) for each in left}
+    if any(each.question not in open_.answers for each in named):
+        raise NotWaiting(f"the approval of {quote(pattern.text)} has expired")
+    latest = max((open_.answers[each.question] for each in named), key=lambda it: it.position)
+    check_agrees(pattern.text, asked, latest)
+    return {}
+
+
+class Named(NamedTuple):
+    """What the journals have of the steps that a pattern names."""
+
+    steps: list[RecordedStep]
+    is_ahead: bool
+    """It may name a step that has not had its turn."""
+
+
+async def steps_named(read: Reader, execution_id: str, pattern: StepPattern) -> Named:
+    """It reads only the journals on the pattern's way."""
+    names, is_ahead = [execution_id], False
+    steps: list[RecordedStep] = []
+    for depth, (wanted, indices) in enumerate(pattern.segments):
+        is_last = depth == len(pattern.segments) - 1
+        journals = [(name, await read(name)) for name in names]
+        names, steps = [], []
+        for name, lines in journals:
+            if not lines:  # A child that has yet to begin.
+                is_ahead = True
+                continue
+            history = History(name, lines)
+            known = sorted(history.every_step(), key=lambda it: (it.position, it.indices))
+            steps += (each for each in known if pattern.fits(depth, each.address))
+            begun = {it.id for it in known if not it.owner and (it.ended or not _makes_more(it))}
+            is_ahead |= any(
+                wanted in ("*", it["id"])
+                and it["id"] not in begun
+                and (not indices or it.keys() & {"for_each", "repeat"} or _is_durable(it, history))
+                and (is_last or it.get("action") == EXECUTE_PLAN.name or _is_durable(it, history))
+                for it in ([] if history.was_refused else history.planned_steps)
+            )
+            if history.rollback and pattern.fits(depth, ROLLBACK):
+                names.append(history.rollback)
+        names += (each.children[-1] for each in steps if each.children)
+        is_ahead |= any(
+            it.action == EXECUTE_PLAN.name and not (it.children or it.parts) for it in steps
+        )
+    begun_steps = [each for each in steps if each.meta.waits_for != "dependencies"]
+    return Named(begun_steps, is_ahead or bool(steps))
+
+
+def _makes_more(step: RecordedStep) -> bool:
+    """Whether items, rounds, calls or a child may yet come of one that has not ended."""
+    has_begun = step.parts or step.children
+    return not has_begun or "repeat" in step.planned or _is_durable(step.planned, step.run)
+
+
+def _is_durable(planned: Mapping[str, Any], history: History) -> bool:
+    return "durable" in history.actions.get(planned.get("action", ""), {})
+
+
+def check_repeats(
+    open_: OpenWaits,
+    earlier: Sequence[Decision],
+    pattern: StepPattern,
+    named: Named,
+    asked: Decision,
+) -> None:
+    """Of a decision that matches no open wait: raises why, unless it repeats an earlier one."""
+    step, reason = quote(pattern.text), _reason(asked)
+    in_rollback = any(each.run.given.get("undoes") for each in named.steps)
     if any(each.verdict == "cancel" for each in earlier) and not in_rollback:
-        raise UsageError(f"{quote(step)} cannot be decided: its run has been cancelled")
-    answered = {each.question for each in earlier}
-    waiting = [it for it in named if it.trail.state == state and it.key not in answered]
-    if open_ := [each for each in waiting if not each.has_expired(asked.at)]:
-        return {each.path: _answer(each, asked) for each in open_}
-    places = {(each.history.id, each.trail.address) for each in named}
-    before = [
-        it for it in earlier if it[:2] in places and _STATES.get(it.verdict, "in_doubt") == state
-    ]
-    if before and not waiting:
-        check_agrees(step, asked, before[-1])
-        return {}
-    raise UsageError(_why_not(step, state, named, everything, expired=bool(waiting)))
+        raise NotWaiting(f"{step} cannot be decided: its run has been cancelled")
+    places = {(each.run.id, each.address) for each in named.steps}
+    if before := [each for each in earlier if each[:2] in places and _reason(each) == reason]:
+        check_agrees(pattern.text, asked, before[-1])
+        return
+    called = _CALLED[reason]
+    others = [each.path for each in open_.left(asked.at) if each.reason == reason]
+    listed, likely = ", ".join(others), did_you_mean(pattern.text, others)
+    if not (named.steps or named.is_ahead):
+        rest = (
+            shorten(f"{called.capitalize()}: {listed}.", 300) if others else f"No step is {called}."
+        )
+        raise NotWaiting(" ".join(filter(None, [f"This plan has no step {step}.", likely, rest])))
+    first = named.steps[0] if named.steps else None
+    now = f"it is {first.state.replace('_', ' ')}" if first else "it has not had its turn"
+    if first and first.meta.attempt == "live" and reason == "in_doubt":
+        now += "; if its owner has died, resume the run first"
+    advice = likely or shorten(f"These are: {listed}.", 300) if others else "No step is."
+    raise NotWaiting(f"{step} is not {called}: {now}. {advice}")
 
 
 def check_agrees(path: str, asked: Decision, standing: Decision) -> None:
     if standing.verdict != asked.verdict or not same_value(standing.output, asked.output):
-        raise UsageError(f"{path} has already been decided: {standing.verdict}, by {standing.by}")
+        how = " with another payload" * (standing.verdict == asked.verdict == "approve")
+        said = f"{standing.verdict}{how}, by {standing.by}"
+        raise NotWaiting(f"{path} has already been decided: {said}")
 
 
-def _without_index(path: str) -> str:
-    return path.rpartition("[")[0] if path.endswith("]") else path
-
-
-def _answer(question: Question, asked: Decision) -> Decision:
-    record = question.trail.last
+def _answer(wait: OpenWait, asked: Decision) -> Decision:
     if asked.verdict == "output":
-        schema = Schema(record["body"]["output_schema"])
+        schema = Schema(wait.output_schema)
         if problems := schema.problems(asked.output, ErrorCode.INVALID_OUTPUT, "/output"):
             raise InvalidDocument(problems)
-    execution_id, step, wait, attempt = question.key
-    digest = record.get("payload_digest")
-    return asked._replace(
-        execution_id=execution_id, step=step, wait=wait, attempt=attempt, payload_digest=digest
-    )
+    elif asked.output is not None:
+        _check_edit(wait, asked.output)
+    return Decision._make([*wait.question, *asked[4:]])._replace(payload_digest=wait.payload_digest)
 
 
-def _why_not(
-    step: str, state: str, named: list[Question], everything: list[Question], *, expired: bool
-) -> str:
-    if expired:
-        return f"the approval of {quote(step)} has expired"
-    others = [each.path for each in everything if each.trail.state == state]
-    now = f"it is {named[0].trail.state.replace('_', ' ')}" if named else "it has not had its turn"
-    if named and named[0].trail.state == "running" and state == "in_doubt":
-        now += "; if its owner has died, resume the run first"
-    advice = did_you_mean(step, others) or shorten(f"These are: {', '.join(others)}.", 300)
-    return f"{quote(step)} is not {_CALLED[state]}: {now}. {advice if others else 'No step is.'}"
+def _check_edit(wait: OpenWait, payload: Any) -> None:
+    """Where the text with a secret is left as it was, its value is not known here."""
+    if not wait.is_editable:
+        raise UsageError(
+            f"the payload of {wait.path} cannot be edited: its approval is not `editable: true`"
+        )
+    kept = [it for it in wait.secret_pointers if _at(payload, it) == _at(wait.payload, it)]
+    schema = schema_of(wait.output_schema)
+    if problems := schema.problems(payload, ErrorCode.INVALID_PAYLOAD, "/payload", kept):
+        raise InvalidDocument(problems)
+
+
+def _at(value: Any, pointer: str) -> Any:
+    try:
+        for part in pointer_parts(pointer):
+            value = value[int(part) if isinstance(value, list) else part]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
 
 
 def asking(
     verdict: Verdict, now_ms: float, by: object, reason: object, output: Any = None
 ) -> Decision:
+    what = "payload" if verdict == "approve" else "output"
+    if verdict == "approve" and not isinstance(output, Mapping | None):
+        raise UsageError(f"a payload is an object, not {type(output).__name__}")
     try:
         copy = Snapshot(output, MAX_DOCUMENT_BYTES // 2).value
     except NotJson as error:
-        raise UsageError(f"the output is not JSON: {error.path}: {error.reason}") from None
+        raise UsageError(f"the {what} is not JSON: {error.path}: {error.reason}") from None
     name = checked_words("by", by, required=verdict != "cancel")
     why = checked_words("reason", reason, required=False)
     return Decision("", "", "", 0, verdict, int(now_ms), name, why, None, copy)

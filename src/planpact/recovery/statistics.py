@@ -6,12 +6,14 @@ from typing import Any
 
 from attrs import Factory, define
 
-from planpact.recovery.history import Document, History
+from planpact.generated.step import Meta
+from planpact.journal.records import Transitioned
+from planpact.recovery.history import History
+from planpact.scheduler.state import META
 
 PERCENTILES = 50, 90, 95, 99
-_IN_FLIGHT = "running", "stopping", "cancelling"
 _BY_EVENT = {"attempt_succeeded": "succeeded", "attempt_partial": "partial", "owner_died": "lost"}
-_BY_STATE = {"stopping": "timed_out", "cancelling": "cancelled"}
+_BY_STOP = {"timed_out": "timed_out", "cancelled": "cancelled", "discarded": "cancelled"}
 
 
 @define
@@ -54,18 +56,27 @@ class Statistics:
 
     def add_attempts(self, history: History) -> None:
         """Each that has ended. One whose owner died has no time: its end was not seen."""
-        flights: dict[str, list[Document]] = {}
+        flights: dict[str, list[Transitioned]] = {}
         for record in history.records:
-            if record.get("machine") != "step":
+            if not (isinstance(record, Transitioned) and record.step):
                 continue
-            address, event = record["step"], record["event"]
-            if record["to"] in _IN_FLIGHT:
-                flights.setdefault(address, []).append(record)
-            elif flight := flights.pop(address, None):
-                stop = next((each for each in flight if each["to"] != "running"), record)
-                usual = "cancelled" if record["to"] == "cancelled" else "failed"
-                ending = _BY_EVENT.get(event) or _BY_STATE.get(stop["to"], usual)
-                delay_ms = stop.get("delay_ms", record.get("delay_ms", 0))
-                took_ms = max(0, stop["at"] - flight[0]["at"] - delay_ms)
-                sample = self.actions[history.trails[address].step["action"]]
-                sample.add(ending, record.get("error_code"), None if ending == "lost" else took_ms)
+            if _meta(record).attempt != "none":
+                flights.setdefault(record.step, []).append(record)
+            elif flight := flights.pop(record.step, None):
+                stop = next((each for each in flight if _meta(each).attempt != "live"), record)
+                usual = (
+                    "cancelled" if _meta(record).status in ("cancelled", "omitted") else "failed"
+                )
+                ending = _BY_EVENT.get(record.move.event) or _BY_STOP.get(
+                    _meta(stop).attempt, usual
+                )
+                delay_ms = stop.marks.get("delay_ms", record.marks.get("delay_ms", 0))
+                took_ms = (
+                    None if ending == "lost" else max(0, int(stop.at - flight[0].at) - delay_ms)
+                )
+                sample = self.actions[history.find(record.step).action]
+                sample.add(ending, record.marks.get("error_code"), took_ms)
+
+
+def _meta(record: Transitioned) -> Meta:
+    return META[record.move.target]

@@ -1,29 +1,40 @@
 """Where a run stands, and who it waits for."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+import json
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, cast
 
 from attrs import asdict, frozen
 
-from planpact.documents.values import FrozenList, thaw
-from planpact.recovery.decisions import Decision
-from planpact.recovery.history import WAITS, Histories, History, Trail
+from planpact.documents.schemas import Schema
+from planpact.documents.values import FrozenDict, FrozenList, compact, thaw
+from planpact.kernel.addresses import ROLLBACK
+from planpact.kernel.inbox import Decision, OpenWait, Signal
 
-ROLLBACK = "(rollback)"
-"""Stands for a rollback in a step's path. No step can have this id."""
-
-StatusName = Literal["running", "waiting", "interrupted", "success", "partial", "failure"]
+StatusName = Literal["running", "waiting", "interrupted", "success", "partial", "failure", "queued"]
+WaitReason = Literal["approval", "in_doubt", "sleep", "signal", "limit"]
+FOR_PEOPLE = "approval", "in_doubt"
 
 
 @frozen
 class Wait:
     step: str
     """Its id or address. One in a child plan follows its parent's: `each[2]/refund`."""
-    reason: Literal["approval", "in_doubt"]
+    reason: WaitReason
     payload: Any
     action: str
+    """Empty for a sleep and for a signal."""
     message: str | None
     expires_at: int | None
+    """When a sleep ends, or when an approval or a signal is too late."""
+    execution_id: str = ""
+    """The execution from which the path in `step` starts. `approve` takes the two."""
+    signal: str | None = None
+    """The name of the signal that it waits for."""
+    child_id: str | None = None
+    """The child plan or the rollback that has the step, if it is not that execution's own."""
 
     def __getitem__(self, name: str) -> Any:
         return asdict(self, recurse=False)[name]
@@ -37,72 +48,90 @@ class ExecutionStatus:
     started_at: int
     parent_execution_id: str | None = None
     waiting: Sequence[Wait] = FrozenList()
-    """The steps that a person has yet to decide on. A running execution may have some too."""
+    """Its steps that wait for a person, a signal, a time or a limit, even if others run."""
+    key: str | None = None
+    labels: Mapping[str, str] = FrozenDict()
+    set_aside: str | None = None
+    """Why workers no longer take it. `resume` and `cancel` still do."""
 
     def to_dict(self) -> dict[str, Any]:
         waiting = [thaw(asdict(each, recurse=False)) for each in self.waiting]
-        return asdict(self, recurse=False) | {"waiting": waiting}
+        return asdict(self, recurse=False) | {"waiting": waiting, "labels": dict(self.labels)}
 
 
-class Question(NamedTuple):
-    """A wait, with where in the journals it stands."""
+class OpenWaits(NamedTuple):
+    """Those of an execution and its descendants, with the messages that bear on them."""
 
-    path: str
-    history: History
-    trail: Trail
+    waits: Sequence[OpenWait] = ()
+    """In plan order. Their paths start from that execution."""
+    answers: Mapping[tuple[str, str, str, int], Decision] = MappingProxyType({})
+    """By question. It may have answers to other waits too."""
+    is_cancelled: bool = False
+    in_rollback: bool = False
+    signalled: Collection[tuple[str, str, str, int]] = ()
+    """The questions of the waits for which a signal is stored."""
 
-    @property
-    def key(self) -> tuple[str, str, str, int]:
-        return self.history.id, self.trail.address, WAITS[self.trail.state], self.trail.attempts
+    def asked(self) -> Sequence[OpenWait]:
+        """A cancel ends every wait but those of a rollback and of a `finally`."""
+        if self.is_cancelled and not self.in_rollback:
+            return [each for each in self.waits if each.is_cleanup or ROLLBACK in each.path]
+        return self.waits
 
-    @property
-    def expires_at(self) -> int | None:
-        last = self.trail.last
-        return last["at"] + last["wait_ms"] if "wait_ms" in last else None
-
-    def has_expired(self, now_ms: float) -> bool:
-        return self.expires_at is not None and self.expires_at <= now_ms
-
-    def wait(self) -> Wait:
-        trail = self.trail
-        message, action = trail.last.get("body", {}).get("message"), trail.step["action"]
-        reason = WAITS[trail.state]
-        return Wait(self.path, reason, trail.payload.value, action, message, self.expires_at)
+    def left(self, now_ms: float) -> list[OpenWait]:
+        """Those that have no answer, and whose time has not come."""
+        return [
+            each
+            for each in self.asked()
+            if each.question not in self.answers and each.question not in self.signalled
+            if each.expires_at is None or each.expires_at > now_ms
+        ]
 
 
-def trails(history: History, histories: Histories, prefix: str = "") -> Iterator[Question]:
-    """Of the run and of its latest children, in plan order."""
-    positions = {
-        it["id"]: n for n, it in enumerate(history.plan["steps"] if history.trails else ())
-    }
+def schema_of(source: Any) -> Schema:
+    """None allows anything."""
+    return _compiled(compact(True if source is None else source))
 
-    def place(trail: Trail) -> tuple[int, int]:
-        return positions[trail.step["id"]], int(trail.address.partition("[")[2][:-1] or -1)
 
-    for trail in sorted(history.trails.values(), key=place):
-        path = prefix + trail.address
-        yield Question(path, history, trail)
-        if trail.children and (child := histories.get(trail.children[-1])):
-            yield from trails(child, histories, f"{path}/")
-    if rollback := histories.get(history.rollback or ""):
-        yield from trails(rollback, histories, f"{prefix}{ROLLBACK}/")
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> Schema:
+    return Schema(json.loads(text))
+
+
+def signalled(
+    waits: Sequence[OpenWait], signals: Sequence[tuple[str, Signal]]
+) -> set[tuple[str, str, str, int]]:
+    """The questions of those waits that one of the untaken signals can answer.
+
+    Each signal comes with the path of the execution that it was sent to. Paths start at the root.
+    """
+    by_place: dict[tuple[str, str | None], list[Signal]] = {}
+    for path, signal in signals:
+        by_place.setdefault((path, signal.name), []).append(signal)
+
+    def has_answer(wait: OpenWait) -> bool:
+        above = ["", *(wait.path[: n + 1] for n, it in enumerate(wait.path) if it == "/")]
+        named = [each for path in above for each in by_place.get((path, wait.signal), ())]
+        in_time = [it for it in named if wait.expires_at is None or it.at < wait.expires_at]
+        fits = schema_of(wait.output_schema).accepts if in_time else bool
+        return any(fits(each.data) for each in in_time)
+
+    return {each.question for each in waits if by_place and each.signal and has_answer(each)}
 
 
 def status_of(
-    histories: Histories, decisions: Sequence[Decision], *, owned: bool, now_ms: float
+    execution_id: str, open_: OpenWaits, *, owned: bool, is_blocked: bool, now_ms: float
 ) -> tuple[StatusName, list[Wait]]:
-    """Of the first history, which is not sealed."""
-    history, answered = next(iter(histories.values())), {each.question for each in decisions}
-    asked = [each for each in trails(history, histories) if each.trail.state in WAITS]
-    if any(each.verdict == "cancel" for each in decisions):
-        asked = [each for each in asked if ROLLBACK in each.path]
-    left = [it for it in asked if it.key not in answered and not it.has_expired(now_ms)]
-    waits = FrozenList(each.wait() for each in left)
-    if left and _is_blocked(history, histories) and not (owned and len(left) < len(asked)):
+    """Of an execution that has not ended."""
+    waits = FrozenList(_shown(each, execution_id) for each in open_.left(now_ms))
+    asked = open_.asked()
+    # A run with no owner, of whose approvals only some are answered, still waits for people.
+    is_for_people = not owned and all(each.reason in FOR_PEOPLE for each in asked)
+    if waits and is_blocked and (is_for_people or len(waits) == len(asked)):
         return "waiting", waits
     return "running" if owned else "interrupted", waits
 
 
-def _is_blocked(history: History, histories: Histories) -> bool:
-    rollback = histories.get(history.rollback or "")
-    return history.state == "waiting" or (rollback is not None and _is_blocked(rollback, histories))
+def _shown(it: OpenWait, execution_id: str) -> Wait:
+    child = None if it.execution_id == execution_id else it.execution_id
+    about = it.action, it.message, it.expires_at, execution_id, it.signal, child
+    return Wait(it.path, cast(Any, it.reason), thaw(it.payload), *about)

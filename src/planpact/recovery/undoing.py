@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from planpact.actions.declaration import EXECUTE_PLAN, UNDO_SUFFIX
@@ -11,30 +12,30 @@ from planpact.documents.problems import shorten
 from planpact.generated.errors import ErrorCode
 from planpact.plans.context import DEFAULT_TIMEOUT_MS
 from planpact.plans.errors import make_error
+from planpact.plans.program import MIN_CLEANUP_MS
 from planpact.plans.resolving import Resolved
 from planpact.plans.result import StepResult
-from planpact.recovery.history import Histories, History, Trail
+from planpact.recovery.history import Histories, History, RecordedStep, calls_of
 
-MIN_TIMEOUT_MS = 10_000
 _MAX_TIME = 2**53 - 1
 
 
 class _Effect(NamedTuple):
     path: str
     history: History
-    trail: Trail
+    step: RecordedStep
 
 
-def undo_trails(histories: Histories) -> dict[str, Trail]:
+def undo_steps(histories: Histories) -> dict[str, RecordedStep]:
     """The undo that came furthest for each call that a rollback has tried, by the call's key."""
     tried = [
-        (it["key"], trail)
+        (it["key"], step)
         for history in histories.values()
-        if history.opened["body"].get("undoes")
+        if history.given.get("undoes")
         for name, it in history.plan["metadata"]["undoes"].items()
-        if (trail := history.trails.get(name)) and trail.attempts
+        if (step := history.steps.get(name)) and step.attempts
     ]
-    return dict(sorted(tried, key=lambda each: (each[1].state == "succeeded", each[1].cut_short)))
+    return dict(sorted(tried, key=lambda each: (each[1].succeeded, each[1].cut_short)))
 
 
 def undo_plan(
@@ -44,19 +45,19 @@ def undo_plan(
 
     Steps are undone one at a time, the latest first, which is a reverse order of dependency.
     """
-    root, tried = next(iter(histories.values())), undo_trails(histories)
+    root, tried = next(iter(histories.values())), undo_steps(histories)
     steps: list[dict[str, Any]] = []
     undoes: dict[str, Any] = {}
     left, covered, suffixes = [], set[str](), itertools.count(2)
     for effect in _effects(root, histories, ""):
-        key = effect.history.key_of(effect.trail)
+        key = effect.history.key_of(effect.step)
         earlier = tried.get(key)
-        if _identity(effect) in covered or (earlier and earlier.state == "succeeded"):
+        if _identity(effect) in covered or (earlier and earlier.succeeded):
             continue
-        covered |= {_identity(effect)} if effect.trail.state == "succeeded" else set()
+        covered |= {_identity(effect)} if effect.step.succeeded else set()
         call = _call(effect)
         if earlier and not again:
-            call = _left(effect, "undo_failed", earlier.error)
+            call = _left(effect, "undo_failed", earlier.last_error)
         elif "action" in call and not is_available(call["action"]):
             missing = make_error(ErrorCode.ACTION_NOT_FOUND, f"{call['action']} is not registered")
             call = _left(effect, "undo_failed", to_document(missing))
@@ -73,8 +74,8 @@ def undo_plan(
         )
     return {
         "version": 2,
-        "name": shorten(f"undo {root.plan['name']}", 255) if root.trails else "undo",
-        "timeout_ms": min(sum(each["timeout_ms"] for each in steps) + MIN_TIMEOUT_MS, _MAX_TIME),
+        "name": shorten(f"undo {root.plan['name']}", 255) if root.steps else "undo",
+        "timeout_ms": min(sum(each["timeout_ms"] for each in steps) + MIN_CLEANUP_MS, _MAX_TIME),
         "steps": steps,
         "metadata": {"execution_id": root.id, "undoes": undoes, "not_undone": left},
     }
@@ -97,45 +98,57 @@ def outcome_of(
 
 
 def _effects(history: History, histories: Histories, prefix: str) -> Iterator[_Effect]:
-    for trail in sorted(history.trails.values(), key=lambda each: -each.last["seq"]):
-        path = prefix + trail.address
-        action = history.opened["actions"][trail.step["action"]]
-        unanswered = trail.cut_short if action["idempotent"] else trail.unanswered
-        began = trail.saved is not None and trail.attempts > 0
-        if trail.has_items:
-            continue
-        if trail.undo:
-            yield _Effect(path, history, trail)
-        elif trail.children:
-            for child in filter(None, map(histories.get, reversed(trail.children))):
+    steps = (each for each in history.recorded() if not (each.is_call or each.is_final))
+    for step in _latest_first(steps, histories):
+        path, action = prefix + step.address, step.fingerprint
+        unanswered = step.cut_short if action["idempotent"] else step.unanswered
+        began = step.saved is not None and step.attempts > 0
+        if step.undo:
+            yield _Effect(path, step.run, step)
+        elif step.children:
+            for child in filter(None, map(histories.get, reversed(step.children))):
                 yield from _effects(child, histories, f"{path}/")
-        elif action.get("undo") != "needless" and (
-            trail.state == "succeeded" or unanswered or began
-        ):
-            yield _Effect(path, history, trail)
+        elif action.get("undo") != "needless" and (step.succeeded or unanswered or began):
+            yield _Effect(path, step.run, step)
+
+
+def _latest_first(steps: Iterable[RecordedStep], histories: Histories) -> list[RecordedStep]:
+    """A durable step stands for its calls, unless it has an undo that covers them all."""
+    found: list[tuple[tuple[int, ...], RecordedStep]] = []
+    waiting: list[tuple[tuple[int, ...], RecordedStep]] = [
+        ((), each) for each in steps if not each.is_group
+    ]
+    for above, step in waiting:
+        is_covered = step.undo or (step.succeeded and "undo" in step.fingerprint)
+        if step.is_durable and not is_covered:
+            # Those of one that was reused all come where it does.
+            place = above if step.attempts else (*above, step.seq)
+            waiting += [(place, each) for each in calls_of(step, histories)]
+        else:
+            found.append(((*above, step.seq), step))
+    return [step for _, step in sorted(found, key=itemgetter(0), reverse=True)]
 
 
 def _identity(effect: _Effect) -> str:
     """Each attempt of a child may reuse one call, or repeat an idempotent one: it is one effect."""
-    history, trail = effect.history, effect.trail
-    is_idempotent = history.opened["actions"][trail.step["action"]]["idempotent"]
-    return history.key_of(trail) if is_idempotent or not trail.attempts else str(trail.last["hash"])
+    history, step = effect.history, effect.step
+    return history.key_of(step) if step.is_idempotent or not step.attempts else step.hash
 
 
 def _call(effect: _Effect) -> dict[str, Any]:
     """The action and payload that undo it, or else why nothing does."""
-    trail, action = effect.trail, effect.trail.step["action"]
-    if trail.undo and "error" in trail.undo:
-        return _left(effect, "undo_failed", trail.undo["error"])
-    if trail.undo:
-        name = trail.undo["action"]
-        return {"action": name, "payload": _written(name, Resolved.from_record(trail.undo))}
-    if trail.state != "succeeded":
-        return _left(effect, "unanswered" if trail.cut_short else "incomplete", trail.error)
-    if effect.history.opened["actions"][action].get("undo") != "declared":
+    step, action = effect.step, effect.step.action
+    if step.undo and "error" in step.undo:
+        return _left(effect, "undo_failed", step.undo["error"])
+    if step.undo:
+        name = step.undo["action"]
+        return {"action": name, "payload": _written(name, Resolved.from_record(step.undo))}
+    if not step.succeeded:
+        return _left(effect, "unanswered" if step.cut_short else "incomplete", step.last_error)
+    if step.fingerprint.get("undo") != "declared":
         return _left(effect, "no_undo", None)
-    known = {"output": trail.output} | ({} if trail.saved is None else {"saved": trail.saved})
-    payload = {"payload": trail.payload.as_written(), **Resolved(known).as_written()}
+    known = {"output": step.output} | ({} if step.saved is None else {"saved": step.saved})
+    payload = {"payload": step.call.as_written(), **Resolved(known).as_written()}
     return {"action": action + UNDO_SUFFIX, "payload": payload}
 
 
@@ -149,5 +162,5 @@ def _left(effect: _Effect, reason: str, error: Any) -> dict[str, Any]:
 
 
 def _timeout_ms(effect: _Effect) -> int:
-    own = effect.trail.step.get("timeout_ms") or effect.history.plan.get("timeout_ms")
-    return int(max(own or DEFAULT_TIMEOUT_MS, MIN_TIMEOUT_MS))
+    own = effect.step.planned.get("timeout_ms") or effect.history.plan.get("timeout_ms")
+    return int(max(own or DEFAULT_TIMEOUT_MS, MIN_CLEANUP_MS))

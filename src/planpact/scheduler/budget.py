@@ -3,15 +3,15 @@
 from decimal import Decimal
 
 
-class Ledger:
+class Budget:
     """An attempt in flight holds its estimate, less what it has reported, in reserve."""
 
     __slots__ = (
         "_bounded",
         "_chain",
-        "budget",
         "execution_id",
         "is_bounded",
+        "limit",
         "reserved",
         "spent",
         "stranded",
@@ -22,18 +22,18 @@ class Ledger:
         execution_id: str,
         budget: float | None,
         spent: Decimal,
-        parent: "Ledger | None",
+        parent: "Budget | None",
         *,
         exempt: bool,
     ) -> None:
         """An `exempt` one, that of a rollback, is counted and never held back."""
         self.execution_id = execution_id
-        self.budget = Decimal(str(budget or 0))
+        self.limit = Decimal(str(budget or 0))
         self.spent, self.reserved = spent, Decimal(0)
         self.stranded = Decimal(0)
         """The reserve of abandoned attempts. They may never end, so nothing waits for them."""
-        self._chain: list[Ledger] = [self, *(parent._chain if parent else ())]
-        self._bounded: list[Ledger] = [*(parent._bounded if parent and not exempt else ())]
+        self._chain: list[Budget] = [self, *(parent._chain if parent else ())]
+        self._bounded: list[Budget] = [*(parent._bounded if parent and not exempt else ())]
         self._bounded += [] if budget is None else [self]
         self.is_bounded = bool(self._bounded)
 
@@ -49,15 +49,15 @@ class Ledger:
         for each in self._bounded:
             each.stranded += amount
 
-    def passed_by(self, estimate: Decimal) -> "Ledger | None":
+    def passed_by(self, estimate: Decimal) -> "Budget | None":
         """The outermost budget that it would pass, whatever those in flight turn out to cost."""
         return next(
-            (it for it in self._bounded if it.spent + it.stranded + estimate > it.budget), None
+            (it for it in self._bounded if it.spent + it.stranded + estimate > it.limit), None
         )
 
     def must_wait(self, estimate: Decimal) -> bool:
         """Whether only what is in reserve stands in its way."""
         tight = any(
-            it.spent + it.stranded + it.reserved + estimate > it.budget for it in self._bounded
+            it.spent + it.stranded + it.reserved + estimate > it.limit for it in self._bounded
         )
         return tight and self.passed_by(estimate) is None

@@ -1,7 +1,7 @@
-"""What a driver tells the scheduler, and what it is told to do.
+"""What a driver tells the scheduler, and what it is told to do beside a `Commit`.
 
 Times are Unix milliseconds on a clock that never goes back. A step is its position in the plan,
-and items are numbered on from the last step.
+and those that are made at run time are numbered on from the last step.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,10 @@ from typing import Any, Literal, NamedTuple
 from planpact.actions.declaration import Declaration
 from planpact.actions.outcomes import Failure, Output
 from planpact.generated.models import ExecutionError
-from planpact.journal.chain import Entry
+from planpact.kernel.inbox import Decision
 from planpact.plans.resolving import Resolved
 from planpact.plans.result import PlanResult
-from planpact.recovery.decisions import Decision
-from planpact.recovery.precedents import Precedent
+from planpact.scheduler.precedents import Precedent
 
 
 class Submitted(NamedTuple):
@@ -70,7 +69,7 @@ class TimerFired(NamedTuple):
 
 
 class SlotFreed(NamedTuple):
-    """An attempt has ended in another run of its family, which this one was waiting for."""
+    """An attempt has ended in another run of its tree, which this one was waiting for."""
 
     at: float
 
@@ -85,7 +84,7 @@ class ParentHalted(NamedTuple):
 
 
 class ChildBlocked(NamedTuple):
-    """The attempt's child plan has come to wait for a person, or has ceased to."""
+    """The attempt's child plan has come to do nothing but wait, or has ceased to."""
 
     at: float
     step: int
@@ -119,6 +118,53 @@ class InnerNoted(NamedTuple):
     body: Mapping[str, Any]
     estimate: Decimal | None
     """Of a call that asks to start."""
+
+
+class CallAsked(NamedTuple):
+    """By a durable handler. It is answered by Answer, unless the call is dismissed."""
+
+    at: float
+    step: int
+    attempt: int
+    asked: Mapping[str, Any]
+    """The payload of `call_made`, less the fingerprint."""
+
+
+class CallDropped(NamedTuple):
+    """The durable handler no longer waits for it."""
+
+    at: float
+    step: int
+    attempt: int
+    key: str
+
+
+class HandlerWaits(NamedTuple):
+    """The durable handler has caught up with its journal, and only waits for its calls."""
+
+    at: float
+    step: int
+    attempt: int
+    answers: int
+    """How many times it has been sent an Answer. If there is one more, it may not be waiting."""
+    asks: int
+    """Likewise, how many times it has sent CallAsked."""
+    is_sequential: bool = True
+    """Otherwise, another of its tasks or threads may still be at work."""
+
+
+class PermitAnswered(NamedTuple):
+    """To AskForPermit. One that is not granted keeps its place, and is answered again."""
+
+    at: float
+    step: int
+    is_granted: bool
+
+
+class Signalled(NamedTuple):
+    """There are new signals, which its steps may be able to take."""
+
+    at: float
 
 
 class Decided(NamedTuple):
@@ -157,17 +203,33 @@ Input = (
     | CostReported
     | UndoSaved
     | InnerNoted
+    | CallAsked
+    | CallDropped
+    | HandlerWaits
+    | PermitAnswered
+    | Signalled
     | Decided
     | RollbackEnded
     | Recovered
 )
 
 
-class Commit(NamedTuple):
-    """Store these durably. Every later command waits for that, but a stop, a halt or a timer."""
+class Replay(NamedTuple):
+    """What the journal has of a durable handler's calls, each by its key."""
 
-    entries: list[Entry]
-    result: PlanResult | None = None
+    earlier: Mapping[str, Output | Failure]
+    """Those that are not to be made again, and that it need not ask for."""
+    asked: Sequence[str]
+    """Those that it must ask for before any other, in order."""
+    answers: Sequence[tuple[str, Output | Failure, int]]
+    """In the order in which they ended, each with how many had been asked for by then."""
+    indices: Sequence[int]
+    """In the address of each that it must ask for."""
+    dropped: Sequence[str]
+    """Those that it had ceased to wait for. They are not answered."""
+    key_prefix: str
+    """Of its calls. A redrive keeps the step's own key, but gives a call that was undone a new one.
+    """
 
 
 class StartAttempt(NamedTuple):
@@ -182,6 +244,28 @@ class StartAttempt(NamedTuple):
     child_id: str | None
     """The execution id, where the attempt is a child plan. An earlier owner may have begun it."""
     precedents: Sequence[Precedent]
+    resumed_after_ms: int = 0
+    """If it replaces an attempt that lost its owner: how long ago that one started."""
+    replay: Replay | None = None
+    """Of a durable handler. An earlier owner may have begun the attempt."""
+
+
+class Answer(NamedTuple):
+    """To a durable handler: how the call with this key ended, or why it is refused."""
+
+    step: int
+    key: str
+    outcome: Output | Failure
+
+
+class AskForPermit(NamedTuple):
+    step: int
+
+
+class ReturnPermit(NamedTuple):
+    """Or give up the place in the line for one."""
+
+    step: int
 
 
 class StartRollback(NamedTuple):
@@ -223,6 +307,7 @@ class Emit(NamedTuple):
     error: ExecutionError | None = None
     wait_ms: int | None = None
     result: PlanResult | None = None
+    data: Any = None
 
 
 class MarkPlan(NamedTuple):
@@ -246,12 +331,14 @@ class Finish(NamedTuple):
 
 
 Command = (
-    Commit
-    | StartAttempt
+    StartAttempt
     | StopAttempt
     | HaltChild
+    | AskForPermit
+    | ReturnPermit
     | StartRollback
     | Acknowledge
+    | Answer
     | SetTimer
     | Emit
     | MarkPlan

@@ -1,1 +1,1 @@
-"""Built-in actions. Each public module has one function that takes settings and gives `Actions`."""
+"""Built-in actions. Each pack has one function that takes settings and gives `Actions`."""

@@ -1,41 +1,52 @@
-"""Blocking reads and writes of a SQL store, on one connection."""
+"""Blocking reads and writes of a SQL store, on one connection: journals, owners and inboxes."""
 
-import json
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
 
 from planpact.documents.values import compact
 from planpact.exceptions import ExecutionOwned, PlanpactError, StoreError
 from planpact.journal.index import Head
-from planpact.recovery.decisions import Decision
-from planpact.stores import liveness
-from planpact.stores.appending import Appending
-from planpact.stores.protocol import Batch, Claim, Listed, Summary, was_pruned
-from planpact.stores.sql import Place
+from planpact.kernel.inbox import Decision, Message, Signal
+from planpact.stores import liveness, rows, signals
+from planpact.stores.appending import Appending, enqueue_quietly
+from planpact.stores.protocol import ENQUEUED, Batch, Claim
+from planpact.stores.sql import Location, at_one_moment, insert, select_in, write_in
 
-TEMPORAL = "Temporal  "
-"""The process of a claim that has no lease. It has no start and no machine, and never dies."""
-
-_FOR_EVER = 2**62
-_LISTING = f"""SELECT {", ".join(f"it.{name}" for name in Summary._fields)},
-    top.owner_process, top.lease_until FROM executions it LEFT JOIN executions top
-    ON lower(top.execution_id) = lower(coalesce(it.root, it.execution_id))"""
-_SET_OWNER = """UPDATE executions SET owner = ?, owner_process = ?, lease_until = ?
+_NO_POSITION = 2**62
+_HAS_JOURNAL = f"""(coalesce(state, '') != '{ENQUEUED}'
+    OR EXISTS (SELECT 1 FROM commits WHERE execution = key))"""
+_SET_OWNER = "UPDATE executions SET owner_token = ?, owner_process = ?, lease_until = ?"
+_STILL_OWNED = "WHERE lower(execution_id) IN ({}) AND owner_token IN ({})"
+_APPEND_QUIETLY = """INSERT INTO commits SELECT it.key, ?, ?, ?, ?
+    FROM executions it, executions top
+    WHERE lower(it.execution_id) = ? AND lower(top.execution_id) = ? AND top.owner_token = ?
+    AND NOT EXISTS (SELECT 1 FROM inbox WHERE position > ?)"""
+_SNAPSHOT = """SELECT snapshots.seq, CAST(snapshot AS TEXT) FROM executions
+    JOIN snapshots ON snapshots.execution = key
+    JOIN commits ON commits.execution = key AND commits.seq = snapshots.seq
+    WHERE lower(execution_id) = ? AND commits.head = snapshots.head"""
+# With no upper bound, PostgreSQL reads the whole table until it has statistics on it.
+_NEWS = f"""SELECT position, root, kind, CASE WHEN fate IS NULL THEN message END FROM inbox
+    WHERE position > ? AND position < {_NO_POSITION} ORDER BY position"""
+_NOTE_MESSAGES = """UPDATE executions SET woken_at = ?, last_message = (
+        SELECT max(position) FROM inbox WHERE inbox.execution_id = lower(executions.execution_id)
+        AND kind != 'signal'
+    ) WHERE lower(execution_id) IN ({})"""
+_TAKE_BACK = """UPDATE executions SET set_aside = NULL, crashes = NULL
     WHERE lower(execution_id) = ?"""
-_GO_ON_QUIETLY = """INSERT INTO commits SELECT it.key, ?, ?, ?, ? FROM executions it, executions top
-    WHERE lower(it.execution_id) = ? AND lower(top.execution_id) = ? AND top.owner = ?
-    AND NOT EXISTS (SELECT 1 FROM decisions WHERE key > ?)"""
 
 
 class Database:
-    def __init__(self, place: Place, *, write: bool = False) -> None:
-        self.sql = sql = place.connect(write=write)
-        self._select, self._lease_ms = sql.select, place.terms.lease_ms
-        self._go_on_quietly = _GO_ON_QUIETLY + sql.fence
+    def __init__(self, location: Location, *, write: bool = False) -> None:
+        self.sql = sql = location.connect(write=write)
+        self._select, self._lease_ms = sql.select, location.options.lease_ms
+        self._append_quietly = _APPEND_QUIETLY + sql.fence
 
     def close(self) -> None:
         self.sql.close()
+
+    # Journals.
 
     def append(self, batches: Sequence[Batch]) -> list[PlanpactError | None]:
         """One transaction for all. One that is refused is left out, and fails no other."""
@@ -45,64 +56,79 @@ class Database:
             now_ms = cache(sql.now_ms)
             # A redrive must not overlap the pruning of its predecessor.
             with sql.writing(
-                alone=any(it.summary.redrives and not it.stretch.seq for it in batches)
+                alone=any(it.summary.redrives and not it.records.seq for it in batches)
             ):
                 return Appending(sql, lambda claim: self._lease(claim, now_ms())).append(batches)
 
-        refusals = sql.surely(attempt)
+        refusals = sql.with_retry(attempt)
         sql.is_unsure = False
         return refusals
 
-    def append_quietly(self, batch: Batch, last_decision: int) -> bool:
-        """In one statement, if nothing has been decided since, and nothing is amiss."""
-        summary, stretch, claim = batch[:3]
-        ids = summary.execution_id.lower(), claim.root.lower()
+    def append_quietly(self, batch: Batch, seen: int | None) -> bool:
+        """Most commits only add to a journal, which one statement does, in place of five.
+
+        False if this one needs `append`: it does more, its claim is lost, or the store has a
+        message after the position `seen`.
+        """
+        summary, records, claim, summary_changed, _, waits, snapshot, taken, progress = batch[:9]
+        is_more = summary_changed or waits or taken or progress or snapshot is not None
+        if (is_more or not records.seq) and not batch.request:
+            return False
+        given = summary.execution_id.lower(), claim.root.lower(), claim.token
         try:
-            return (
-                self.sql.write(self._go_on_quietly, *stretch, *ids, claim.token, last_decision) > 0
-            )
+            if batch.request:
+                return enqueue_quietly(self.sql, batch)
+            position = _NO_POSITION if seen is None else seen
+            return self.sql.write(self._append_quietly, *records, *given, position) > 0
         except StoreError:
             if self.sql.is_unsure:
                 return False
             raise
 
     def lines(self, execution_id: str) -> Iterator[str]:
+        return rows.lines(self.sql, execution_id)
+
+    def read_opening(self, execution_id: str) -> str | None:
         query = """SELECT CAST(lines AS TEXT) FROM executions JOIN commits ON execution = key
-            WHERE lower(execution_id) = ? AND pruned_at IS NULL ORDER BY seq"""
-        rows = self._select(query, execution_id.lower())
-        return (line for (text,) in rows for line in text.split("\n"))
+            WHERE lower(execution_id) = ? AND pruned_at IS NULL AND seq = 0"""
+        found = list(self._select(query, execution_id.lower()))
+        return str(found[0][0]).partition("\n")[0] if found else None
 
-    def find(self, execution_id: str) -> Listed | None:
-        """Raises UsageError if it has been pruned."""
-        return next(iter(self._found("lower(it.execution_id) = ?", execution_id.lower())), None)
+    def read_ending(self, execution_id: str) -> list[str]:
+        query = """SELECT CAST(lines AS TEXT) FROM commits WHERE execution = (SELECT key
+            FROM executions WHERE lower(execution_id) = ? AND sealed AND pruned_at IS NULL)
+            ORDER BY seq DESC LIMIT 2"""
+        found = list(self._select(query, execution_id.lower()))
+        return [line for (text,) in reversed(found) for line in text.split("\n")]
 
-    def starting_with(self, prefix: str, limit: int) -> list[Listed]:
-        where = "lower(it.execution_id) LIKE ? LIMIT ?"
-        is_id = all(each in "0123456789abcdef-" for each in prefix.lower())
-        return self._found(where, f"{prefix.lower()}%", limit) if is_id else []
+    def read_request(self, execution_id: str) -> str | None:
+        query = "SELECT request FROM executions WHERE lower(execution_id) = ?"
+        found = list(self._select(query, execution_id.lower()) if self.sql.version > 1 else ())
+        return found[0][0] if found else None
 
-    def _found(self, where: str, *given: Any) -> list[Listed]:
-        found = self._listed(where, *given)
-        query = f"SELECT execution_id FROM executions it WHERE pruned_at IS NOT NULL AND {where}"
-        for (name,) in () if found else list(self._select(query, *given)):
-            raise was_pruned(name)
-        return found
+    def read_from_snapshot(self, execution_id: str) -> tuple[str | None, list[str]]:
+        def read() -> tuple[str | None, list[str]]:
+            found = self._select(_SNAPSHOT, execution_id.lower()) if self.sql.version > 1 else ()
+            ((seq, snapshot),) = list(found) or [(-1, None)]
+            return snapshot, list(rows.lines(self.sql, execution_id, after=seq))
 
-    def listing(self, *, sealed: bool | None = None) -> list[Listed]:
-        where = {None: "true", True: "it.sealed", False: "NOT it.sealed"}[sealed]
-        return self._listed(f"{where} AND NOT it.is_rollback ORDER BY it.key DESC")
+        return at_one_moment(self.sql, read)
 
     def heads(self) -> Iterator[Head]:
         """Of every journal, children and rollbacks included, the oldest first."""
-        query = """SELECT CAST(execution_id AS TEXT), CAST(seq + length AS BIGINT),
+        query = f"""SELECT CAST(execution_id AS TEXT), CAST(seq + length AS BIGINT),
             CAST(head AS TEXT), CAST(status AS TEXT), CAST(pruned_at AS BIGINT) FROM executions
             LEFT JOIN commits ON execution = key
                 AND seq = (SELECT max(seq) FROM commits WHERE execution = key)
-            ORDER BY key"""
+            WHERE {_HAS_JOURNAL} ORDER BY key"""
         return map(Head._make, self._select(query))
 
+    def is_pruned(self, execution_id: str) -> bool:
+        query = "SELECT 1 FROM executions WHERE lower(execution_id) = ? AND pruned_at IS NOT NULL"
+        return bool(list(self._select(query, execution_id.lower())))
+
     def count(self) -> int:
-        query = "SELECT count(*) FROM executions WHERE pruned_at IS NULL"
+        query = f"SELECT count(*) FROM executions WHERE pruned_at IS NULL AND {_HAS_JOURNAL}"
         return int(next(self._select(query), [0])[0])
 
     def family(self, execution_id: str) -> list[str]:
@@ -112,99 +138,110 @@ class Database:
             SELECT id FROM family"""
         return [name for (name,) in self._select(query, execution_id)]
 
-    def _listed(self, where: str, *given: Any) -> list[Listed]:
-        query, now_ms = f"{_LISTING} WHERE it.pruned_at IS NULL AND {where}", cache(self.sql.now_ms)
-        return [
-            Listed(
-                Summary._make([*row, bool(is_rollback), bool(sealed)]),
-                bool(process) and _is_held(process, until, now_ms()),
-            )
-            for *row, is_rollback, sealed, process, until in self._select(query, *given)
-        ]
-
-    # Ownership. The token fences: every write checks it, in the write's own transaction.
+    # Owners. The token fences: every write checks it, in the write's own transaction.
 
     def _lease(self, claim: Claim, now_ms: int) -> tuple[str, str, int]:
-        if claim.is_temporals:
-            return claim.token, TEMPORAL, _FOR_EVER
+        if claim.kept_by:
+            return claim.token, liveness.service(claim.kept_by), liveness.NO_LEASE
         return claim.token, liveness.this_process(), now_ms + self._lease_ms
 
     def claim(self, claim: Claim) -> None:
-        """Temporal has one workflow for an execution at a time, so a new one takes it over."""
+        """A service gives a run to one owner at a time, so its new claim replaces its old one."""
         sql, root = self.sql, claim.root.lower()
-        query = """SELECT owner_process, lease_until FROM executions
-            WHERE lower(execution_id) = ? AND owner != ?"""
+        query = """SELECT owner_token, owner_process, lease_until FROM executions
+            WHERE lower(execution_id) = ? AND owner_token != ?"""
 
         def attempt() -> None:
             with sql.writing(alone=False):
                 sql.lock([root], 0)
-                now_ms = sql.now_ms()
-                for process, until in list(self._select(query, root, claim.token)):
-                    is_its_own = claim.is_temporals and process == TEMPORAL
-                    if _is_held(process, until, now_ms) and not is_its_own:
-                        raise _owned(claim.root, process, until - now_ms)
-                sql.write(_SET_OWNER, *self._lease(claim, now_ms), root)
+                lease = self._lease(claim, now_ms := sql.now_ms())
+                for token, process, until in list(self._select(query, root, claim.token)):
+                    is_its_own = claim.kept_by and process == lease[1]
+                    if liveness.is_held(token, process, until, now_ms) and not is_its_own:
+                        raise _owned(claim.root, process, until, now_ms)
+                sql.write(f"{_SET_OWNER} WHERE lower(execution_id) = ?", *lease, root)
 
-        sql.surely(attempt)
+        sql.with_retry(attempt)
 
-    def renew(self, claims: Collection[Claim]) -> list[Claim]:
+    def renew(self, claims: Sequence[Claim]) -> list[Claim]:
         """Returns those that are lost."""
-        return self._set_own(claims, renews=True)
-
-    def release(self, claims: Collection[Claim]) -> None:
-        self._set_own(claims, renews=False)
-
-    def _set_own(self, claims: Collection[Claim], *, renews: bool) -> list[Claim]:
-        sql, statement = self.sql, f"{_SET_OWNER} AND owner = ?"
+        sql, owners = self.sql, [(it.root.lower(), it.token) for it in claims]
+        statement = f"UPDATE executions SET lease_until = ? {_STILL_OWNED}"
 
         def attempt() -> list[Claim]:
             with sql.writing(alone=False):
-                now_ms, lost = sql.now_ms(), []
-                for each in claims:
-                    lease = self._lease(each, now_ms) if renews else (None, None, None)
-                    if not sql.write(statement, *lease, each.root.lower(), each.token):
-                        lost.append(each)
-                return lost
+                if write_in(sql, statement, owners, sql.now_ms() + self._lease_ms) == len(claims):
+                    return []
+                found = select_in(sql, f"SELECT owner_token FROM executions {_STILL_OWNED}", owners)
+                kept = {token for (token,) in found}
+                return [each for each in claims if each.token not in kept]
 
-        return sql.surely(attempt)
+        return sql.with_retry(attempt)
 
-    # Decisions. One writer stores them at a time, so their keys are in the order of commits.
+    def release(self, claims: Sequence[Claim]) -> None:
+        sql, owners = self.sql, [(it.root.lower(), it.token) for it in claims]
+
+        def attempt() -> None:
+            with sql.writing(alone=False):
+                write_in(sql, f"{_SET_OWNER} {_STILL_OWNED}", owners, None, None, None)
+
+        sql.with_retry(attempt)
+
+    # Inboxes. One writer stores messages at a time, so positions rise in the order of commits.
 
     def decide(self, root: str, decisions: Sequence[Decision]) -> list[Decision]:
-        statement = """INSERT INTO decisions (root, question, decision) VALUES (?, ?, ?)
-            ON CONFLICT (root, question) DO UPDATE SET root = excluded.root RETURNING decision"""
-        rows = [(root.lower(), compact(it.question), compact(it._asdict())) for it in decisions]
+        sql, own = self.sql, root.lower()
+        ids = {each.execution_id.lower() for each in decisions}
+        questions = [(compact(each.question),) for each in decisions]
+        query = f"""SELECT position, message FROM inbox
+            WHERE root = ? AND {rows.IS_DECISION} AND message_key IN ({{}})"""
 
         def attempt() -> list[Decision]:
+            with sql.writing():
+                sql.lock(ids, 0)  # In the order that commits lock them, so that none deadlocks.
+                insert(sql, rows.SEND, [rows.of_decision(own, each) for each in decisions])
+                write_in(sql, _NOTE_MESSAGES, [(each,) for each in ids], decisions[0].at)
+                if decisions[0].verdict == "cancel":
+                    sql.write(_TAKE_BACK, own)
+                found = (rows.decision(*row) for row in select_in(sql, query, questions, own))
+                standing = {each.question: each for each in found}
+                return [standing[each.question] for each in decisions]
+
+        return sql.with_retry(attempt)
+
+    def decisions(self, root: str, after: int = 0, *, unread: bool = False) -> list[Decision]:
+        return at_one_moment(self.sql, lambda: rows.decisions(self.sql, root, after, unread=unread))
+
+    def signal(self, root: str, signal: Signal) -> Signal:
+        token = os.urandom(16).hex()
+
+        def attempt() -> Signal:
             with self.sql.writing():
-                return [_decision(it) for row in rows for (it,) in self._select(statement, *row)]
+                return signals.send(self.sql, root.lower(), signal, token)
 
-        return self.sql.surely(attempt)
+        return self.sql.with_retry(attempt)
 
-    def decisions(self, root: str) -> list[Decision]:
-        query = "SELECT decision FROM decisions WHERE root = ? ORDER BY key"
-        return [_decision(text) for (text,) in self._select(query, root.lower())]
+    def last_position(self) -> int:
+        return next(self._select("SELECT max(position) FROM inbox"), [0])[0] or 0
 
-    def last_decision(self) -> int:
-        return next(self._select("SELECT max(key) FROM decisions"), [0])[0] or 0
+    def messages_after(self, position: int) -> tuple[int, list[tuple[str, Message]]]:
+        """The last position, and every run's messages, each with its root's id in lower case.
 
-    def decisions_after(self, key: int) -> list[tuple[int, str, Decision]]:
-        query = "SELECT key, root, decision FROM decisions WHERE key > ? ORDER BY key"
-        return [(number, root, _decision(text)) for number, root, text in self._select(query, key)]
+        One that an owner has taken is left out, or a later owner would take it again.
+        """
+        found = list(self._select(_NEWS, position))
+        return found[-1][0] if found else position, [
+            (root, (rows.signal if kind == "signal" else rows.decision)(at, text))
+            for at, root, kind, text in found
+            if text
+        ]
 
 
-def _is_held(process: str | None, until: int | None, now_ms: int) -> bool:
-    return bool(process and until and until > now_ms and not liveness.is_dead(process))
-
-
-def _owned(root: str, process: str, left_ms: int) -> ExecutionOwned:
-    if process == TEMPORAL:
-        return ExecutionOwned(f"execution {root} runs on Temporal, and can be resumed only there")
+def _owned(root: str, process: str, until: int, now_ms: int) -> ExecutionOwned:
+    name = process.split()[0]
+    if until == liveness.NO_LEASE:
+        return ExecutionOwned(f"execution {root} runs on {name}, and can be resumed only there")
     return ExecutionOwned(
-        f"execution {root} has another owner: process {process.split()[0]}. "
-        f"If it has stalled, its lease ends in {left_ms // 1000 + 1} s"
+        f"execution {root} has another owner: process {name}. "
+        f"If it has stalled, its lease ends in {(until - now_ms) // 1000 + 1} s"
     )
-
-
-def _decision(text: str) -> Decision:
-    return Decision(**json.loads(text))

@@ -1,8 +1,27 @@
-"""Telling that an owner on this machine has died, so that its lease need not run out first."""
+"""Whether a stored claim still has an owner.
+
+One that has died on this machine is known to be gone, so its lease need not run out first.
+"""
 
 import os
 from functools import cache
 from pathlib import Path
+
+NO_LEASE = 2**62
+"""The end of a claim that a service keeps."""
+
+GIVEN_UP: set[str] = set()
+"""The tokens of this process's claims that have ended, while their store cannot be told so."""
+
+
+def is_held(token: str | None, process: str | None, until: int | None, now_ms: int) -> bool:
+    is_in_time = until is not None and until > now_ms
+    return bool(process and is_in_time and token not in GIVEN_UP and not is_dead(process))
+
+
+def service(name: str) -> str:
+    """As a process. It has no start and no machine, and so never dies."""
+    return f"{name}  "
 
 
 def this_process() -> str:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from planpact.exceptions import UsageError
 from planpact.stores.postgres_url import Url, is_url, malformed
-from planpact.stores.protocol import USUAL_TERMS, Terms
-from planpact.stores.sql import Place
+from planpact.stores.protocol import DEFAULT_OPTIONS, StoreOptions
+from planpact.stores.sql import Location
 
 
-def place_of(location: str | os.PathLike[str], terms: Terms = USUAL_TERMS) -> Place:
+def locate(location: str | os.PathLike[str], options: StoreOptions = DEFAULT_OPTIONS) -> Location:
     text = os.fspath(location)
     if not is_url(text):
         # As a file's name, a URL that Path has spoilt, or keywords, would show a password.
@@ -17,7 +17,7 @@ def place_of(location: str | os.PathLike[str], terms: Terms = USUAL_TERMS) -> Pl
             raise malformed()
         from planpact.stores.sqlite import SqliteFile
 
-        return SqliteFile(Path(text), terms)
+        return SqliteFile(Path(text), options)
     url = Url(text)
     try:
         from planpact.stores.postgres import PostgresServer
@@ -25,7 +25,7 @@ def place_of(location: str | os.PathLike[str], terms: Terms = USUAL_TERMS) -> Pl
         raise UsageError(
             "a PostgreSQL store needs an extra: pip install 'planpact[postgres]'"
         ) from None
-    return PostgresServer(url, terms)
+    return PostgresServer(url, options)
 
 
 def shown(location: str) -> str:

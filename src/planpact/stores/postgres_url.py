@@ -12,7 +12,7 @@ _URL = re.compile(
     r"(?P<hosts>(?:(?:\[[^]@/?]*\]|[^]:@/?,[]*)(?::[0-9]*)?(?:,|(?=[/?]|$)))+)"
     r"(?P<database>/[^@?]*)?(?:\?(?P<options>[^@]*))?"
 )
-_SECRET_OPTION = re.compile(r"(?:^|&)\w*(?:password|secret|key)\w*=([^&]*)")
+_SECRET_OPTION = re.compile(r"(?:^|&)(?=\w*?(?:password|secret|key))\w*+=([^&]*)")
 
 
 def is_url(location: object) -> bool:

@@ -1,97 +1,29 @@
-"""What the SQL stores have in common: their tables, and what a dialect must provide.
+"""What the SQL stores have in common: what a dialect must provide, and statements of many rows.
 
-Statements are written once, with `?` for each value. Ids are compared in lower case.
+Statements are written once, with `?` for each value. Ids are compared in lower case. A join
+has `lower` on both sides: beside a bare column, SQLite would not use the index of ids.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from planpact.exceptions import StoreError
-from planpact.stores.protocol import Terms
+from planpact.stores.protocol import StoreOptions
 
 T = TypeVar("T")
 
-FORMAT = 1
-TABLES = (
-    """CREATE TABLE executions (
-        key {integer} PRIMARY KEY,
-        execution_id TEXT NOT NULL,
-        plan_id TEXT,
-        name TEXT,
-        started_at {integer} NOT NULL,
-        steps_total {integer} NOT NULL,
-        status TEXT,
-        completed_at {integer},
-        steps_executed {integer},
-        error_code TEXT,
-        plan_state TEXT,
-        state TEXT,
-        parent_execution_id TEXT,
-        root TEXT,
-        redrives TEXT,
-        is_rollback BOOLEAN NOT NULL,
-        sealed BOOLEAN NOT NULL,
-        owner TEXT,
-        owner_process TEXT,
-        lease_until {integer},
-        pruned_at {integer}
-    )""",
-    "CREATE UNIQUE INDEX one_id ON executions (lower(execution_id))",
-    "CREATE UNIQUE INDEX one_successor ON executions (redrives) WHERE redrives IS NOT NULL",
-    "CREATE INDEX unsealed ON executions (key) WHERE NOT sealed",
-    """CREATE TABLE commits (
-        execution {integer} NOT NULL,
-        seq {integer} NOT NULL,
-        length {integer} NOT NULL,
-        head TEXT NOT NULL,
-        lines TEXT NOT NULL,
-        PRIMARY KEY (execution, seq)
-    )""",
-    """CREATE TABLE decisions (
-        key {serial},
-        root TEXT NOT NULL,
-        question TEXT NOT NULL,
-        decision TEXT NOT NULL,
-        UNIQUE (root, question)
-    )""",
-    """CREATE TABLE held_values (
-        root TEXT NOT NULL,
-        digest TEXT NOT NULL,
-        value TEXT NOT NULL,
-        PRIMARY KEY (root, digest)
-    )""",
-    """CREATE TABLE plans (
-        name TEXT PRIMARY KEY,
-        state TEXT NOT NULL,
-        changed_at {integer} NOT NULL
-    )""",
-    """CREATE TABLE revisions (
-        name TEXT NOT NULL REFERENCES plans,
-        revision {integer} NOT NULL,
-        saved_at {integer} NOT NULL,
-        note TEXT,
-        digest TEXT NOT NULL,
-        plan TEXT NOT NULL,
-        PRIMARY KEY (name, revision)
-    )""",
-    """CREATE TABLE revision_runs (
-        name TEXT NOT NULL,
-        revision {integer} NOT NULL,
-        execution_id TEXT NOT NULL,
-        PRIMARY KEY (name, revision, execution_id),
-        FOREIGN KEY (name, revision) REFERENCES revisions
-    )""",
-)
+FORMAT = 2
+_ROWS_AT_ONCE = 500
 
 Owners = dict[str, tuple[int, str | None]]
 """By id, an execution's key and its owner's token."""
 
 
 def check_format(name: str, version: int) -> None:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise StoreError(
-            f"{name}: the store has format {version}, and this release reads {FORMAT}; "
+            f"{name}: the store has format {version}, and this release reads up to {FORMAT}; "
             "upgrade planpact"
         )
 
@@ -101,12 +33,20 @@ class Sql(Protocol):
 
     name: str
     writes: bool
-    has_tables: bool
-    """Without them, nothing is selected."""
+    version: int
+    """The store's format, when it was last read. At 0 it has no tables, and nothing is selected."""
+    types: Mapping[str, str]
+    """Its words for an `integer` of 64 bits, and for a `serial` key that is never used again."""
     is_unsure: bool
-    """The connection has been lost, so a commit that seemed to fail may have been stored."""
+    """An error has come that may pass, and a commit that seemed to fail may have been stored."""
     fence: str
     """Ends a SELECT, so that the row `top` cannot be claimed before its statement commits."""
+    next_key: str
+    """An expression that gives an unused key for an execution."""
+    bars_others: bool
+    """No other thread can open the store until this is closed."""
+    max_values: int
+    """In one statement."""
 
     def select(self, query: str, *given: Any) -> Iterator[Any]: ...
 
@@ -117,10 +57,13 @@ class Sql(Protocol):
         """One transaction, which an exception undoes. No two that are `alone` overlap."""
 
     def reading(self) -> AbstractContextManager[None]:
-        """What is selected in it is of one moment."""
+        """What is selected in it is of one moment. It belongs in `with_retry`."""
 
-    def surely(self, work: Callable[[], T]) -> T:
-        """Repeats work that can be repeated, while the server is away or a race is lost."""
+    def with_retry(self, work: Callable[[], T], *, is_repeatable: bool = True) -> T:
+        """Repeats work while the server is away or a race is lost.
+
+        Work that is not repeatable is one transaction, and is tried again only if that was undone.
+        """
 
     def lock(self, ids: Collection[str], new: int) -> tuple[Owners, Iterator[int]]:
         """While writing. Holds those of the executions that exist, and gives `new` unused keys."""
@@ -128,21 +71,77 @@ class Sql(Protocol):
     def now_ms(self) -> int:
         """By the one clock that all who share the store can read."""
 
+    def read_version(self) -> int:
+        """Sets `version`. Refuses a store that is not ours or is too new, leaving it as it is."""
+
+    def begin_upgrade(self) -> None:
+        """While writing. Does whatever this dialect needs before the tables are made or changed."""
+
+    def write_version(self, version: int) -> None: ...
+
     def close(self) -> None: ...
 
 
-class Place(Protocol):
+class Location(Protocol):
     """Where a store is."""
 
     name: str
     """For messages: it has no password."""
-    terms: Terms
+    options: StoreOptions
     is_remote: bool
 
     def exists(self) -> bool: ...
 
     def connect(self, *, write: bool) -> Sql:
-        """To write, the store is created if need be."""
+        """To write, it is first created or upgraded. To read, a missing one is an empty one."""
 
     def rest(self) -> None:
         """Gives up whatever it holds between connections."""
+
+
+def at_one_moment(sql: Sql, read: Callable[[], T]) -> T:
+    """Reads in one transaction. If another process upgrades the store under it, it reads again."""
+
+    def attempt() -> T:
+        with sql.reading():
+            return read()
+
+    version = sql.version
+    try:
+        return sql.with_retry(attempt)
+    except StoreError:
+        if version in (0, FORMAT) or sql.with_retry(sql.read_version) == version:
+            raise
+    return sql.with_retry(attempt)
+
+
+Rows = Sequence[tuple[Any, ...]]
+
+
+def insert(sql: Sql, statement: str, rows: Rows) -> None:
+    """The rows take the place of `{}`."""
+    for some in _in_parts(sql, rows, 0):
+        places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        sql.write(statement.format(places), *[value for row in some for value in row])
+
+
+def write_in(sql: Sql, statement: str, rows: Rows, *first: Any) -> int:
+    """Each `IN ({})` gets one column of the rows. The values for any `?` come first."""
+    return sum(sql.write(*each) for each in _with_lists(sql, statement, rows, first))
+
+
+def select_in(sql: Sql, query: str, rows: Rows, *first: Any) -> list[Any]:
+    """As `write_in`."""
+    return [row for each in _with_lists(sql, query, rows, first) for row in sql.select(*each)]
+
+
+def _with_lists(sql: Sql, text: str, rows: Rows, first: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    for some in _in_parts(sql, rows, len(first)):
+        values = (value for column in zip(*some, strict=True) for value in column)
+        yield text.replace("{}", ", ".join("?" * len(some))), *first, *values
+
+
+def _in_parts(sql: Sql, rows: Rows, other_values: int) -> Iterator[Rows]:
+    """As many as fit in one statement."""
+    size = min(_ROWS_AT_ONCE, (sql.max_values - other_values) // len(rows[0])) if rows else 1
+    return (rows[start : start + size] for start in range(0, len(rows), size))

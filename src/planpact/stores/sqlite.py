@@ -1,79 +1,140 @@
-"""The SQLite file: its format, and opening it."""
+"""A SQLite file as a store."""
 
 import itertools
-import json
+import os
 import sqlite3
+import sys
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from planpact.exceptions import StoreError
-from planpact.stores.protocol import Terms
-from planpact.stores.sql import FORMAT, TABLES, Owners, check_format
+from planpact.stores.formats import upgrade
+from planpact.stores.protocol import StoreOptions
+from planpact.stores.sql import Owners, check_format
+from planpact.stores.sqlite_locks import close_spare_descriptors, is_open, turn_at
+from planpact.stores.sqlite_view import Copy, Overtaken, View, has_log
 
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"ppac")
 FAULTS = sqlite3.Error, OSError, OverflowError
+LOWEST_VERSION = 3, 26
+"""3.24 has ON CONFLICT, but fails on ours. The JSON functions are optional, so none is used."""
 
+_PAUSE_S = 0.005
 _TYPES = {"integer": "INTEGER", "serial": "INTEGER PRIMARY KEY AUTOINCREMENT"}
-# In one row, as each row gives up the GIL. A key is not given again while it has commits, even if
-# its execution was deleted by hand.
-_OWNERS = """SELECT max(
-        (SELECT coalesce(max(key), 0) FROM executions),
-        (SELECT coalesce(max(execution), 0) FROM commits)
-    ), json_group_object(lower(execution_id), json_array(key, owner))
-    FROM executions WHERE lower(execution_id) IN (SELECT value FROM json_each(?))"""
+# A key is not given again while it has commits, even if its execution was deleted by hand.
+_LAST_KEY = """max(
+    (SELECT coalesce(max(key), 0) FROM executions),
+    (SELECT coalesce(max(execution), 0) FROM commits))"""
+# In one row, as each row gives up the GIL.
+_OWNERS = f"""SELECT {_LAST_KEY},
+    group_concat(key || ' ' || hex(lower(execution_id)) || ' ' || hex(owner_token))
+    FROM executions WHERE lower(execution_id) IN ({{}})"""
 
 
 class SqliteFile:
     is_remote = False
 
-    def __init__(self, path: Path, terms: Terms) -> None:
-        self.name, self.terms, self.path = str(path), terms, path.absolute()
+    def __init__(self, path: Path, options: StoreOptions) -> None:
+        self.name, self.options, self.path = str(path), options, path.absolute()
+        self.copy = Copy()
 
     def exists(self) -> bool:
         return self.path.exists()
 
     def connect(self, *, write: bool) -> "Connection":
-        return Connection(self, write)
+        if sqlite3.sqlite_version_info < LOWEST_VERSION:
+            raise StoreError(
+                f"{self.name}: a store needs SQLite {'.'.join(map(str, LOWEST_VERSION))} or later, "
+                f"and this Python has {sqlite3.sqlite_version}"
+            )
+        is_usual = write or sys.platform != "linux" or self._is_ours_to_tidy()
+        return Connection(self, write) if is_usual else Reader(self, write)
+
+    def _is_ours_to_tidy(self) -> bool:
+        """Whether a usual connection may read it. That makes the -wal and -shm, and removes them.
+
+        It is preferred because it alone can fold the log into the file, if it is the last to close.
+        But the log of an owner that died is left as it was found, for whoever looks into that.
+        """
+        path = Path(os.path.realpath(self.path))
+        try:
+            may_write = all(
+                os.access(it, os.W_OK, effective_ids=True) for it in (path, path.parent)
+            )
+            if not may_write or path.stat().st_uid != os.geteuid():
+                return False
+            return not has_log(path) or is_open(path, self.options.wait_ms / 1000)
+        except OSError:  # The reader meets it too, and says what it is.
+            return False
 
     def rest(self) -> None:
-        """It holds nothing."""
+        self.copy.discard()
+        close_spare_descriptors()
 
 
 class Connection:
     """A write has the whole file, so every one is alone."""
 
-    is_unsure, fence = False, ""
+    is_unsure, fence, bars_others = False, "", False
+    next_key = f"{_LAST_KEY} + 1"
+    types: Mapping[str, str] = _TYPES
 
     def __init__(self, file: SqliteFile, write: bool) -> None:
-        path, terms = file.path, file.terms
-        self.name, self._path, self._terms, self.writes = file.name, path, terms, write
-        if not write and not path.exists():
-            raise StoreError(f"{self.name}: there is no store here")
-        with self._explained("opened"):
-            if write:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(
-                f"{path.as_uri()}?mode={'rwc' if write else 'rw'}",
-                uri=True,
-                timeout=terms.wait_ms / 1000,
-                isolation_level=None,
-            )
-            self._connection.text_factory = _as_text
-            try:
-                self.has_tables = self._check_format()
-                if write:
-                    self._prepare(terms.synchronous)
-            except BaseException:
-                self._connection.close()
-                raise
+        self.name, self._file, self.writes = file.name, file, write
+        self._path, self._wait_s = Path(os.path.realpath(file.path)), file.options.wait_ms / 1000
+        with self._explained("opened"), ExitStack() as self._held:
+            self.version: int = 0
+            if write or self._path.exists():
+                self._open()
+            else:  # It reads as a store with nothing in it.
+                self._use(sqlite3.connect(":memory:", isolation_level=None))
+            self._held = self._held.pop_all()
+
+    def _open(self) -> None:
+        path = self._path
+        if self.writes:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # SQLite would open it to read, and leave a -wal that its owner could not write.
+            as_whom = {"effective_ids": os.access in os.supports_effective_ids}
+            if path.is_file() and not os.access(path, os.W_OK, **as_whom):
+                raise StoreError(f"{self.name}: the store cannot be written: the file is read-only")
+        with self._turn():
+            uri = f"{path.as_uri()}?mode={'rwc' if self.writes else 'rw'}"
+            self._use(sqlite3.connect(uri, uri=True, timeout=self._wait_s, isolation_level=None))
+            self.read_version()
+            if self.writes:
+                self._prepare(self._file.options.synchronous)
+                self._held.callback(self._checkpoint)
+
+    def _use(self, connection: sqlite3.Connection) -> None:
+        self._connection, connection.text_factory = connection, _as_text
+        self._held.callback(connection.close)
+        self.max_values = connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not (turn := turn_at(self._path)).acquire(timeout=self._wait_s):
+            raise TimeoutError(self._waited("another thread has kept it"))
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def _waited(self, what: str) -> str:
+        return f"{what} for over {self._file.options.wait_ms:,} ms (store_wait_ms)"
+
+    def _checkpoint(self) -> None:
+        """A reader may be the last to close, and cannot do this. If it fails, the log stays."""
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def close(self) -> None:
-        self._connection.close()
+        self._held.close()
 
     @contextmanager
     def writing(self, *, alone: bool = True) -> Iterator[None]:
@@ -92,37 +153,52 @@ class Connection:
         except FAULTS as error:
             raise self._fault("written", error) from error
 
-    def surely(self, work: Callable[[], T]) -> T:
+    def with_retry(self, work: Callable[[], T], *, is_repeatable: bool = True) -> T:
         return work()
 
     def lock(self, ids: Collection[str], new: int) -> tuple[Owners, Iterator[int]]:
-        last_key, owners = self._connection.execute(_OWNERS, (json.dumps(list(ids)),)).fetchone()
-        return json.loads(owners), itertools.count(last_key + 1)
+        names, owners = list(ids), Owners()
+        for start in range(0, len(names) or 1, self.max_values):
+            some = names[start : start + self.max_values]
+            query = _OWNERS.format(", ".join("?" * len(some)))
+            last_key, found = self._connection.execute(query, some).fetchone()
+            for each in found.split(",") if found else ():
+                key, name, owner = each.split(" ")
+                owners[_from_hex(name)] = int(key), _from_hex(owner) or None
+        return owners, itertools.count(last_key + 1)
 
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
 
     def select(self, query: str, *given: Any) -> Iterator[Any]:
         try:
-            if self.has_tables:
+            if self.version:
                 # Not `yield from`, which would close the cursor, perhaps after its connection.
-                for row in self._connection.execute(query, given):  # noqa: UP028
+                for row in self._rows(query, given):  # noqa: UP028
                     yield row
         except FAULTS as error:
             raise self._fault("read", error) from error
 
-    def _check_format(self) -> bool:
-        """Whether the tables exist. Refuses a file that is not ours, leaving it as it is."""
-        application, version, tables = self._connection.execute(
-            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-            FROM pragma_application_id, pragma_user_version"""
-        ).fetchone()
-        if (application, version, tables) == (0, 0, 0):
-            return False
-        if application != APPLICATION_ID:
-            raise StoreError(f"{self.name}: this SQLite file is not a planpact store")
-        check_format(self.name, version)
-        return True
+    def _rows(self, query: str, given: tuple[Any, ...] = ()) -> Iterator[Any]:
+        return self._connection.execute(query, given)
+
+    def read_version(self) -> int:
+        with self._explained("opened"):
+            ((application, self.version, tables),) = self._rows(
+                """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+                FROM pragma_application_id, pragma_user_version"""
+            )
+        if (application, self.version, tables) != (0, 0, 0):
+            if application != APPLICATION_ID:
+                raise StoreError(f"{self.name}: this SQLite file is not a planpact store")
+            check_format(self.name, self.version)
+        return int(self.version)
+
+    def begin_upgrade(self) -> None:
+        self.write(f"PRAGMA application_id = {APPLICATION_ID}")
+
+    def write_version(self, version: int) -> None:
+        self.write(f"PRAGMA user_version = {version}")
 
     def _prepare(self, synchronous: str) -> None:
         self._switch_to_wal()
@@ -130,19 +206,11 @@ class Connection:
         self._connection.execute(f"PRAGMA fullfsync = {synchronous == 'FULL'}")  # macOS needs it.
         # So that what is pruned is gone from the file. It costs nothing while nothing is deleted.
         self._connection.execute("PRAGMA secure_delete = ON")
-        if self.has_tables:
-            return
-        with self._transaction():
-            if not self._check_format():  # Another process may have been first.
-                for statement in TABLES:
-                    self._connection.execute(statement.format_map(_TYPES))
-                self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self._connection.execute(f"PRAGMA user_version = {FORMAT}")
-        self.has_tables = True
+        upgrade(self, self._file.options)
 
     def _switch_to_wal(self) -> None:
         """SQLite does not wait for this lock, as it does for others."""
-        give_up_at = time.monotonic() + self._terms.wait_ms / 1000
+        give_up_at = time.monotonic() + self._wait_s
         while True:
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
@@ -151,7 +219,7 @@ class Connection:
                 busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
                 if not busy or time.monotonic() > give_up_at:
                     raise
-                time.sleep(0.005)
+                time.sleep(_PAUSE_S)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -168,7 +236,67 @@ class Connection:
 
     def _fault(self, done: str, error: Exception) -> StoreError:
         reason = "it is a folder" if self._path.is_dir() else error
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            reason = self._waited(f"{error}, and has been")
         return StoreError(f"{self.name}: the store cannot be {done}: {reason}")
+
+
+class Reader(Connection):
+    """It changes no file, and makes none. When a writer overtakes its view, it takes another."""
+
+    bars_others = True
+    _view: View | None = None
+    _is_in_transaction = False
+
+    def _open(self) -> None:
+        self._held.enter_context(self._turn())
+        self._held.callback(self._drop_view)
+        self.read_version()
+
+    def _viewed(self) -> View:
+        if self._view is None:
+            self._view = View(self._path, self._file.copy, self._wait_s)
+            self._connection = self._view.connection
+            self._connection.text_factory = _as_text
+            self.max_values = self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+        return self._view
+
+    def _drop_view(self) -> None:
+        if view := self._view:
+            self._view = None
+            view.close()
+
+    def with_retry(self, work: Callable[[], T], *, is_repeatable: bool = True) -> T:
+        give_up_at = time.monotonic() + self._wait_s
+        while True:
+            try:
+                return work()
+            except Overtaken:
+                if self._is_in_transaction:
+                    raise
+                self._drop_view()
+                if time.monotonic() > give_up_at:
+                    raise self._fault("read", TimeoutError(self._waited("it is locked"))) from None
+            time.sleep(_PAUSE_S)
+
+    def _rows(self, query: str, given: tuple[Any, ...] = ()) -> Iterator[Any]:
+        return self.with_retry(lambda: self._viewed().rows(query, given))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if self.version:
+            with self._explained("read"):
+                self._viewed()
+        self._is_in_transaction = True
+        try:
+            with super().reading():
+                yield
+        finally:
+            self._is_in_transaction = False
+
+
+def _from_hex(digits: str) -> str:
+    return _as_text(bytes.fromhex(digits))
 
 
 def _as_text(stored: bytes) -> str:

@@ -1,32 +1,44 @@
 """What a workflow has a worker do for it: all that touches the store, the disk or the actions.
 
-Each can be repeated, and Temporal repeats it until the store answers.
+Each can be repeated, and Temporal repeats it for as long as the store is away. Any other error
+would only come again, so it goes to the workflow, which ends and leaves its run to be resumed.
 """
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from attrs import asdict
 
+from planpact.actions.outcomes import Output
 from planpact.actions.secrets import Secrets
-from planpact.driver.clock import Clock
-from planpact.driver.family import Host
-from planpact.exceptions import DuplicateExecution, InvalidDocument, PlanpactError, StoreError
-from planpact.journal.chain import Chain, Entry
+from planpact.exceptions import DuplicateExecution, InvalidDocument, StoreError
+from planpact.journal.records import Chain, Entry
+from planpact.kernel.inbox import OpenWait
 from planpact.plans.admission import admit
 from planpact.plans.files import NotAvailable
 from planpact.recovery.history import read_family
+from planpact.runtime.clock import Clock
+from planpact.runtime.execution import Host
+from planpact.scheduler.snapshot import tied_to
+from planpact.stores import rows
 from planpact.stores.database import Database
 from planpact.stores.protocol import Batch, Claim, Summary
 from planpact.stores.shared import SharedStore
 from planpact.temporal import wire
-from planpact.temporal.holding import held, keep
+from planpact.temporal.holding import StoreRefusal, held, keep, patiently
+from planpact.temporal.mailbox import Mailbox
 from planpact.temporal.orders import application_of
+from planpact.temporal.permits import WorkflowPermits, changes_from
+from planpact.temporal.queueing import admitted
+from planpact.temporal.upgrading import release
 
-_STORED = """SELECT commits.head, top.owner FROM executions it
+_STORED = """SELECT commits.head, length(lines), top.owner_token FROM executions it
     JOIN commits ON execution = it.key AND seq = ?, executions top
     WHERE lower(it.execution_id) = ? AND lower(top.execution_id) = ?"""
+_SIGNALS = """SELECT position, message FROM inbox
+    WHERE root = ? AND kind = 'signal' AND fate IS NULL AND position > ? ORDER BY position"""
 
 
 class Chores:
@@ -34,22 +46,30 @@ class Chores:
         self,
         host: Host,
         store: SharedStore,
+        mailbox: Mailbox,
+        permits: WorkflowPermits,
         environment: Mapping[str, Any],
         secrets: Secrets,
         max_history_events: int,
     ) -> None:
-        self._host, self._store = host, store
+        self._host, self._store, self._mailbox = host, store, mailbox
         self._environment, self._secrets = environment, secrets
-        self._max_history_events = max_history_events
+        self._max_history_events, self._workflow_permits = max_history_events, permits
 
     async def do(self, text: str) -> str:
         fields = wire.unpack(text)
+        if fields.pop("release", None) != release() and fields["chore"] != "brief":
+            # This answer wakes its workflow, which is then replaced.
+            return wire.pack(error=["UsageError", "its workers have another release of planpact"])
         try:
-            return wire.pack(value=await getattr(self, f"_{fields.pop('chore')}")(**fields))
+            chore = partial(getattr(self, f"_{fields.pop('chore')}"), **fields)
+            return wire.pack(value=await patiently(self._host, chore, stays=False))
         except StoreError:
             raise
-        except PlanpactError as error:
-            return wire.pack(error=wire.error_document(error))
+        except Exception as error:
+            is_refusal = isinstance(error, StoreRefusal)
+            kind, message = wire.error_document(StoreError(str(error)) if is_refusal else error)
+            return wire.pack(error=[kind, self._secrets.mask(message)])
 
     async def _brief(self, root: str, digest: str | None) -> dict[str, Any]:
         """All that a workflow decides by, so that any worker can replay it. No value is given."""
@@ -59,7 +79,13 @@ class Chores:
             application = application_of(order, self._environment, self._secrets.values)
             submission = admit(application, host.actions, host.limits, Clock().now())
             problems = [asdict(each) for each in submission.problems[:1]]
+        elif outputs := order.get("outputs"):  # Only here are the secrets known.
+            for path, value in outputs.items():
+                outputs[path] = self._secrets.mask_output(Output(value, 0)).value
+        elif queued := await admitted(host, root, self._environment, self._secrets.values):
+            problems = [asdict(each) for each in queued.execution.submission.problems[:1]]
         return {
+            "release": release(),
             "order": order,
             "problems": problems,
             "actions": {name: wire.declaration_document(it) for name, it in host.actions.items()},
@@ -78,9 +104,13 @@ class Chores:
         length: int,
         head: str | None,
         entries: list[list[Any]],
-        decided: int,
+        waits: dict[str, list[Any] | None] | None,
+        taken: list[int],
+        snapshot: str | None,
+        is_dequeued: bool,
+        after: list[int] | None,
     ) -> dict[str, Any]:
-        """Gives the new head; and the decisions, if there are more than were `decided`."""
+        """Gives the new head, the size of the records, and what is new in the inbox."""
         own, line = _claim(*claim), Summary._make(summary)
         ids = line.execution_id.lower(), own.root.lower()
 
@@ -88,48 +118,103 @@ class Chores:
             return list(database.sql.select(_STORED, length, *ids))
 
         # An earlier try may have stored it, with other salts.
-        for head_now, owner in await self._store.ask(stored, writes=True):
+        for head_now, size_now, owner in await self._store.ask(stored, writes=True):
             if owner != own.token and not (line.sealed and length):
                 raise own.lost() if length or line.root else DuplicateExecution(line.execution_id)
-            head = head_now
+            head, size_bytes = head_now, size_now
             break
         else:
             chain = Chain(line.execution_id, length, head, self._host.signer)
-            stretch = chain.link([Entry(*each) for each in entries])
-            if pending := self._store.append(Batch(line, stretch, own, changed)):
+            records = chain.link([Entry(*each) for each in entries])
+            opened = {at: OpenWait._make(it) if it else None for at, it in (waits or {}).items()}
+            snapshot = snapshot and tied_to(snapshot, chain.length, records.head)
+            batch = Batch(line, records, own, changed, waits=opened, snapshot=snapshot, taken=taken)
+            if pending := self._store.append(batch._replace(is_dequeued=is_dequeued)):
                 await pending
-            head = stretch.head
-        decisions = await self._decisions(own.root)
-        return {"head": head, "decisions": decisions if len(decisions) > decided else []}
+            head, size_bytes = records.head, len(records.text)
+        return {"head": head, "size_bytes": size_bytes, "inbox": await self._inbox(own.root, after)}
 
     async def _claim(self, claim: list[str]) -> None:
+        """Attempts may have outlived the workflow that had it, if that was terminated."""
+        root, token = claim
+        query = """SELECT owner_token FROM executions
+            WHERE lower(execution_id) = ? AND owner_token != ?"""
+        owners = await self._store.ask(lambda it: list(it.sql.select(query, root.lower(), token)))
+        await self._stop(root, [owner for (owner,) in owners])
         await self._store.claim(_claim(*claim))
 
     async def _release(self, claim: list[str]) -> None:
         await self._store.ask(lambda database: database.release([_claim(*claim)]), writes=True)
+        await self._stop(claim[0], claim[1:])
 
-    async def _read(self, execution_id: str) -> dict[str, list[str]]:
+    async def _note_crashes(self, root: str) -> None:
+        await self._store.note_crashes(root)
+
+    async def _request(self, execution_id: str) -> str | None:
+        return await self._store.read_request(execution_id)
+
+    async def _permits(
+        self,
+        claim: list[str],
+        priority: int,
+        number: int,
+        changes: dict[str, list[list[str]]],
+        ended: list[str],
+    ) -> list[str]:
+        by_action = {name: changes_from(claim, priority, it) for name, it in changes.items()}
+        return await self._workflow_permits.settle(claim, number, by_action, ended)
+
+    async def _read(self, execution_id: str, from_snapshot: bool) -> dict[str, list[Any]]:
         """With every journal that is read along with it: a chore for each would fill a history."""
-        found = {execution_id: await self._store.read(execution_id)}
+        found: dict[str, list[Any]] = {}
 
-        async def read(name: str) -> list[str]:
-            if name not in found:
-                found[name] = await self._store.read(name)
-            return list(found[name])  # Parsing uses it up.
+        async def whole(name: str) -> list[str]:
+            found[name] = [None, lines := await self._store.read(name)]
+            return list(lines)  # Parsing uses it up.
 
-        if found[execution_id]:
-            await read_family(read, execution_id, predecessors=True)
+        async def latest(name: str) -> tuple[str | None, list[str]]:
+            snapshot, lines = found[name] = list[Any](await self._store.read_from_snapshot(name))
+            return snapshot, list(lines)
+
+        if await self._store.read_opening(execution_id) is None:
+            return {execution_id: [None, []]}
+        shortcut = latest if from_snapshot else None
+        await read_family(whole, execution_id, predecessors=True, from_snapshot=shortcut)
         return found
 
-    async def _receipts(self, root: str, names: dict[str, str]) -> None:
-        await keep(self._store, root, names)
+    async def _collect(
+        self,
+        claim: list[str],
+        held_back: list[str],
+        taken: list[str],
+        replies: dict[str, str],
+        expected: int,
+        after: list[int] | None,
+    ) -> dict[str, Any]:
+        """The inbox and the permits are read last, as they too must be read after the bell."""
+        root, token = claim
+        news = await self._mailbox.collect(root, taken, replies, expected)
+        granted = await self._workflow_permits.granted(token, held_back)
+        return {"news": news, "granted": granted, "inbox": await self._inbox(root, after)}
+
+    async def _stop(self, root: str, names: list[str]) -> None:
+        await keep(self._store, root, dict.fromkeys(map(wire.stop_hint, names), ""))
 
     async def _find(self, execution_id: str) -> list[Any] | None:
         found = await self._store.find(execution_id)
         return found and [list(found.summary), found.owned]
 
-    async def _decisions(self, root: str) -> list[Any]:
-        return [list(each) for each in await self._store.decisions(root)]
+    async def _inbox(self, root: str, after: list[int] | None) -> list[list[Any]]:
+        """The unread decisions and the untaken signals, each after its own position."""
+        if after is None:
+            return [[], []]
+
+        def read(database: Database) -> list[list[Any]]:
+            decisions = database.decisions(root, after[0], unread=True)
+            signals = database.sql.select(_SIGNALS, root.lower(), after[1])
+            return [list(map(list, decisions)), [list(rows.signal(*each)) for each in signals]]
+
+        return await self._store.ask(read)
 
     async def _plan_file(self, path: str) -> dict[str, Any]:
         try:
@@ -147,5 +232,5 @@ class Chores:
 
 def _claim(root: str, token: str) -> Claim:
     claim = Claim(root, lambda news: None)
-    claim.token, claim.is_temporals = token, True
+    claim.token, claim.kept_by = token, wire.SERVICE
     return claim

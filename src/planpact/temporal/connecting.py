@@ -5,9 +5,13 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowHandle
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.converter import DataConverter
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
@@ -15,10 +19,17 @@ from temporalio.service import RPCError, RPCStatusCode
 from planpact.exceptions import PlanpactError, UsageError
 from planpact.executor import PlanExecutor, host_of
 from planpact.stores.shared import SharedStore
+from planpact.temporal import wire
 from planpact.temporal.holding import Holding
 
 Server = str | Client
 PATIENCE = timedelta(seconds=5)
+TASK_TIMEOUT = 4 * PATIENCE
+_PASSING = (
+    *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
+    *(RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED, RPCStatusCode.INTERNAL),
+    *(RPCStatusCode.UNKNOWN, RPCStatusCode.UNAUTHENTICATED),  # A key may be about to be renewed.
+)
 
 
 class TemporalUnreachable(PlanpactError):
@@ -30,6 +41,11 @@ def store_of(executor: PlanExecutor) -> SharedStore:
         executor.close()
         raise UsageError("Temporal needs a store that its clients and workers share")
     return store
+
+
+def may_pass(error: RPCError) -> bool:
+    """Whether the same request may succeed later. Any other error is not worth a retry."""
+    return error.status in _PASSING
 
 
 @contextmanager
@@ -54,6 +70,34 @@ async def connected(server: Server, namespace: str | None, store: SharedStore) -
     codec = Holding(store, config["data_converter"].payload_codec)
     config["data_converter"] = dataclasses.replace(DataConverter.default, payload_codec=codec)
     return Client(**config)
+
+
+async def start_workflow(
+    client: Client, task_queue: str, execution_id: str, digest: str | None
+) -> WorkflowHandle[Any, Any]:
+    """With no order's digest it goes on from the store, unless the run has a workflow already."""
+    policy = WorkflowIDConflictPolicy
+    with explained(client.service_client.config.target_host):
+        return await client.start_workflow(
+            wire.WORKFLOW,
+            wire.pack(execution_id=execution_id, digest=digest),
+            id=wire.workflow_id(execution_id),
+            task_queue=task_queue,
+            id_conflict_policy=policy.FAIL if digest else policy.USE_EXISTING,
+            task_timeout=TASK_TIMEOUT,
+            rpc_timeout=2 * PATIENCE,
+        )
+
+
+async def pollers(client: Client, task_queue: str) -> list[str]:
+    """The identities of the workers that have asked for work in the last few minutes."""
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=task_queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    described = await client.workflow_service.describe_task_queue(request, timeout=PATIENCE)
+    return [each.identity for each in described.pollers]
 
 
 async def _connect(address: str, namespace: str | None) -> Client:

@@ -1,11 +1,12 @@
-"""Inside a workflow: attempts as activities, and waits as Temporal's timers."""
+"""Inside a workflow: attempts and durable handlers as activities, and waits as timers."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, cast
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -13,42 +14,63 @@ from temporalio.exceptions import ActivityError
 
 from planpact.actions.outcomes import Failure, Output, Traces
 from planpact.documents.values import freeze
-from planpact.driver.attempts import STOPPED, Surroundings
-from planpact.driver.execution import Execution
-from planpact.driver.family import Family, Lineage
-from planpact.driver.runtime import Runtime
 from planpact.generated.errors import ErrorCode
-from planpact.generated.step import State
 from planpact.plans.admission import Submission
-from planpact.recovery.decisions import Decision
 from planpact.recovery.history import History
+from planpact.runtime.attempts import STOPPED
+from planpact.runtime.backend import LocalBackend
+from planpact.runtime.execution import Execution, ExecutionTree, ParentLink
+from planpact.runtime.scope import AttemptScope
 from planpact.scheduler import messages
+from planpact.scheduler.durable import Durable
 from planpact.temporal import wire
-from planpact.temporal.remote import Errands, RemoteFiles, RemoteJournal
+from planpact.temporal.remote import Activities, RemoteFiles, RemoteInbox, RemoteJournal, fullness
+from planpact.temporal.remote_permits import RemotePermits
+from planpact.temporal.upgrading import release
 
 _ONCE = RetryPolicy(maximum_attempts=1)
-_NEVER = timedelta(days=3650)
+_NEVER, _NO_LIMIT = timedelta(days=3650), 2**53
 _LOST = Failure(ErrorCode.STEP_FAILED, "its worker was lost", traces=Traces(unanswered=True))
+_LINGER_S = 2
+"""A durable handler stays through a wait that is shorter, which costs less than a replay."""
+_TOO_FULL_FOR_CALLS = 0.94
+_NO_ROOM = (
+    "its workflow's history is full, and Temporal cannot start a new one while an attempt is in "
+    "flight; divide the calls among several steps, or make the handler durable"
+)
 
 
-class Dispatch(Runtime):
+class Dispatch(LocalBackend):
     logs = False  # Each replay would log again.
 
-    def __init__(self, errands: Errands, files: RemoteFiles) -> None:
-        self.errands, self._files = errands, files
-        self.family: Family | None = None
+    def __init__(self, activities: Activities, files: RemoteFiles) -> None:
+        self.activities, self._files = activities, files
+        self.tree: ExecutionTree | None = None
         self.attempts: dict[str, RemoteAttempt] = {}
         """Those whose activity has not ended, by ticket."""
+        self.handlers: dict[RemoteHandler, None] = {}
+        """The durable ones that have not ended, with or without an activity."""
+        self.replayed: set[tuple[str, int]] = set()
+        """The executions and steps whose handlers it has entered with calls on record."""
+        self.tickets = count()
+        self.inbox = RemoteInbox(lambda: self.is_leaving)
         self._held: list[Callable[[], None]] = []
         self._receipts: dict[str, str] = {}
+        self._stops: list[str] = []
+        self.is_rung = self.is_draining = False
+        self.attempt = self._new_attempt
+        self.permits = RemotePermits(activities, self.in_turn, self.ring)
 
-    def attempt(self, command: messages.StartAttempt, around: Surroundings) -> "RemoteAttempt":
-        return RemoteAttempt(command, around, self)
+    def ring(self) -> None:
+        self.is_rung = True
+
+    def _new_attempt(self, command: messages.StartAttempt, scope: AttemptScope) -> "RemoteAttempt":
+        return (RemoteHandler if command.replay else RemoteAttempt)(command, scope, self)
 
     def journal(
-        self, submission: Submission, lineage: Lineage, history: History | None
+        self, submission: Submission, link: ParentLink, history: History | None
     ) -> RemoteJournal:
-        return RemoteJournal(submission, lineage, history, self.errands)
+        return RemoteJournal(submission, link, history, self.activities, self.inbox)
 
     def call_later(self, delay_s: float, callback: Callable[[], None]) -> asyncio.TimerHandle:
         # Temporal's clock has whole milliseconds, and a timer that came early would be set again.
@@ -59,36 +81,122 @@ class Dispatch(Runtime):
         return self._files.fetch(path)
 
     @property
+    def is_leaving(self) -> bool:
+        """Whether it is to be continued as new, and only its own chores and idle handlers are left.
+
+        It then reads no message, and enters and answers no handler, so that it soon is quiet.
+        """
+        return self.is_draining and not any(each.counts for each in self.attempts.values())
+
+    @property
     def is_quiet(self) -> bool:
         """Whether a new workflow could go on from the journal alone, and lose nothing."""
-        return not (self.errands.pending or any(each.counts for each in self.attempts.values()))
+        is_busy = self.activities.pending or self._entered()
+        return not (is_busy or any(each.counts for each in self.attempts.values()))
+
+    def _entered(self) -> list["RemoteHandler"]:
+        return [each for each in self.attempts.values() if isinstance(each, RemoteHandler)]
 
     @property
     def knows_cancel(self) -> bool:
-        decisions = self.family.decisions.values() if self.family else ()
+        decisions = self.tree.decisions.values() if self.tree else ()
         return any(each.verdict == "cancel" for each in decisions)
 
+    async def collect_news(self, tree: ExecutionTree) -> None:
+        """Whenever it is rung, until the store has no more: see `mailbox`.
+
+        The receipts for one round's notes go out with the request for the next round, and so do
+        the answers to durable handlers.
+        """
+        taken: list[str] = []
+
+        def is_due() -> bool:
+            entered, is_leaving = self._entered(), self.is_leaving
+            if is_leaving and not entered:
+                return False
+            has_mail = any(each.has_mail(is_leaving) for each in entered)
+            is_behind = self.inbox.is_behind and not is_leaving
+            if not (self.is_rung or is_behind or taken or self._receipts or has_mail):
+                return False
+            owed = (each.is_owed_receipt for each in self.attempts.values())
+            return not (self.activities.pending and any(owed))
+
+        while True:
+            await workflow.wait_condition(is_due)
+            replies, self._receipts, self.is_rung = self._receipts, {}, False
+            after, expected = self.inbox.place(), len(replies)
+            for handler in self._entered():
+                if handler.has_mail(after is None):
+                    replies |= handler.mail(after is None)
+                    expected += not handler.is_idle
+            asked = {"taken": taken, "replies": replies, "expected": expected, "after": after}
+            held_back = self.permits.held_back()
+            asked |= {"claim": self.activities.claim, "held_back": [it.id for it in held_back]}
+            try:
+                found = await self.activities.ask("collect", **asked)
+                taken = list(found["news"])
+                tree.take(self.inbox.messages(found["inbox"]))
+                self.permits.take(held_back, found["granted"])
+                for news in map(wire.unpack, found["news"].values()):
+                    if attempt := self.attempts.get(news["ticket"]):
+                        self.in_turn(partial(attempt.take_news, news))
+            except Exception as error:
+                if not self.activities.is_over:
+                    tree.abandon(error)
+                return
+
+    async def enter_handlers(self) -> None:
+        def due() -> list[RemoteHandler]:
+            found = [each for each in self.handlers if each.is_due]
+            if not found or self.is_leaving or self.activities.is_over:
+                return []
+            return found[: wire.MAX_HANDLERS - len(self._entered())]
+
+        while True:
+            await workflow.wait_condition(lambda: bool(due()))
+            for handler in due():
+                handler.enter()
+
     def give_receipt(self, name: str, refusal: str) -> None:
-        """Those of one commit are written together."""
+        self._receipts[name] = refusal
+
+    def hint_stop(self, ticket: str) -> None:
+        """Those that are stopped together share a chore."""
 
         def write() -> None:
-            names, self._receipts = self._receipts, {}
-            self.errands.start(lambda _: None, "receipts", root=self.errands.claim[0], names=names)
+            names, self._stops = self._stops, []
+            self._start(lambda _: None, "stop", names=names)
 
-        self._receipts[name] = refusal
-        if len(self._receipts) == 1:
+        self._stops.append(ticket)
+        if len(self._stops) == 1:
             asyncio.get_running_loop().call_soon(write)
 
+    def _start(
+        self, then: Callable[[Any], None], chore: str, **fields: Any
+    ) -> asyncio.Future[None]:
+        """If it fails, the run is left to be resumed."""
+
+        def check(done: asyncio.Future[None]) -> None:
+            if isinstance(error := done.exception(), Exception) and self.tree:
+                self.tree.abandon(error)
+
+        started = self.activities.start(then, chore, root=self.activities.claim[0], **fields)
+        started.add_done_callback(check)
+        return started
+
     def in_turn(self, work: Callable[[], None]) -> None:
-        """Before an approval expires, the store is asked: with no worker up, no signal was sent."""
-        if self.errands.is_over:
+        """Before a time comes that a message could have beaten, the store is asked for messages.
+
+        While no worker was up, none rang the workflow.
+        """
+        if self.activities.is_over:
             return
         if not (self._held or self._has_expiry_due()):
             work()
             return
         self._held.append(work)
         if len(self._held) == 1:
-            self.fetch_decisions().add_done_callback(lambda _: self._let_go())
+            self.fetch_messages().add_done_callback(lambda _: self._let_go())
 
     def _let_go(self) -> None:
         held, self._held = self._held, []
@@ -96,70 +204,100 @@ class Dispatch(Runtime):
             work()
 
     def _has_expiry_due(self) -> bool:
-        for member in self.family.members.values() if self.family else ():
-            runs, now = member.scheduler.runs, member.lineage.family.clock.now()
-            timers = member.scheduler.board.timers
-            for at, number in timers if timers and timers[0][0] <= now else ():
-                if at <= now and runs[number].state is State.AWAITING_APPROVAL:
+        if self.tree is None:
+            return False
+        runs = [each.scheduler.run for each in self.tree.members.values()]
+        now, is_listening = self.tree.clock.now(), any(each.receivers for each in runs)
+        for run in runs:
+            if is_listening and run.limit_at <= now:
+                return True
+            for at, number in run.timers if run.timers and run.timers[0][0] <= now else ():
+                step = run.numbered[number]
+                if step.timer_at == at <= now and (
+                    is_listening or step.meta.waits_for == "approval"
+                ):
                     return True
         return False
 
-    def fetch_decisions(self) -> asyncio.Future[None]:
+    def fetch_messages(self) -> asyncio.Future[None]:
         def take(found: list[Any]) -> None:
-            if self.family:
-                self.family.take(list(map(Decision._make, found)))
+            if self.tree:
+                self.tree.take(self.inbox.messages(found))
 
-        return self.errands.start(take, "decisions", root=self.errands.claim[0])
+        return self._start(take, "inbox", after=self.inbox.read_to)
 
 
 class RemoteAttempt:
     def __init__(
-        self, command: messages.StartAttempt, around: Surroundings, dispatch: Dispatch
+        self, command: messages.StartAttempt, scope: AttemptScope, dispatch: Dispatch
     ) -> None:
         self.launched = self._is_stopped = self._has_begun = self._is_abandoned = False
-        self._command, self._around, self._dispatch = command, around, dispatch
+        self._command, self._scope, self._dispatch = command, scope, dispatch
         self._place = command.step, command.attempt
-        self._ticket = f"{around.submission.execution_id}/{command.address}/{command.attempt}"
+        self._ticket = f"{workflow.info().run_id}/{next(dispatch.tickets)}"
         self._activity: workflow.ActivityHandle[str] | None = None
         self._cost = Decimal(0)
         self._saves = self._receipts = 0
+        self._permit = dispatch.permits.of_step(scope.submission.execution_id, command.address)
 
     @property
     def counts(self) -> bool:
         """One that was abandoned matters only while its step may be retried."""
-        return self._run is not None and not self._run.scheduler.runs[self._command.step].ended
+        return (
+            self._run is not None and not self._run.scheduler.run.numbered[self._command.step].ended
+        )
+
+    @property
+    def is_owed_receipt(self) -> bool:
+        return self._saves > self._receipts and not self._is_stopped
 
     @property
     def _run(self) -> Execution | None:
-        family = self._dispatch.family
-        return family.members.get(self._around.submission.execution_id) if family else None
+        tree = self._dispatch.tree
+        return tree.members.get(self._scope.submission.execution_id) if tree else None
 
     def launch(self) -> None:
-        if self._is_stopped:
-            return
-        command, around, self.launched = self._command, self._around, True
+        if not self._is_stopped:
+            self.launched = True
+            self._start_activity(
+                wire.steps_queue,
+                knows_cancel=self._dispatch.knows_cancel,
+                limit_at=min(self._scope.limit_at(), _NO_LIMIT),
+            )
+
+    def _start_activity(self, queue_of: Callable[[str], str], **more: Any) -> None:
+        command, scope = self._command, self._scope
         order = wire.pack(
+            **more,
+            release=release(),
             ticket=self._ticket,
-            root=self._dispatch.errands.claim[0],
-            knows_cancel=self._dispatch.knows_cancel,
-            execution_id=around.submission.execution_id,
-            user_id=around.submission.user_id,
+            root=self._dispatch.activities.claim[0],
+            execution_id=scope.submission.execution_id,
+            user_id=scope.submission.user_id,
+            priority=cast(ExecutionTree, self._dispatch.tree).priority,
+            permit=self._permit and self._permit.id,
             action=command.action.name,
             fingerprint=command.action.fingerprint,
             call=command.payload.to_record(),
-            limit_at=min(around.limit_at(), 2**53),
-            is_rollback=bool(self._run and self._run.lineage.setting.undoes),
+            is_rollback=bool(self._run and self._run.link.inherited.undoes),
             **{
                 it: getattr(command, it)
-                for it in ("address", "attempt", "timeout_ms", "key", "undo_data")
+                for it in (
+                    "address",
+                    "attempt",
+                    "timeout_ms",
+                    "key",
+                    "undo_data",
+                    "resumed_after_ms",
+                )
             },
         )
         self._activity = workflow.start_activity(
             wire.ATTEMPT,
             order,
-            task_queue=wire.steps_queue(workflow.info().task_queue),
+            task_queue=queue_of(workflow.info().task_queue),
             start_to_close_timeout=_NEVER,
-            heartbeat_timeout=self._dispatch.errands.heartbeat,
+            heartbeat_timeout=self._dispatch.activities.heartbeat,
             retry_policy=_ONCE,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             summary=f"{command.address[:80]}: {command.action.name}",
@@ -170,17 +308,23 @@ class RemoteAttempt:
         self._dispatch.attempts[self._ticket] = self
 
     def stop(self) -> None:
-        if self._is_stopped or self._dispatch.errands.is_over:
+        if self._is_stopped or self._dispatch.activities.is_over:
             return
         self._is_stopped = True
         if self._activity is None:
             self._dispatch.attempts.pop(self._ticket, None)
-            self._around.loop.call_soon(self._report, STOPPED)
-        elif not self._has_begun:  # Otherwise its worker has told of its timeout, or of its end.
+            self._scope.loop.call_soon(self._report, STOPPED)
+        elif not self._is_ending:
             self._activity.cancel()
+            self._dispatch.hint_stop(self._ticket)
+
+    @property
+    def _is_ending(self) -> bool:
+        """Whether its worker has told of its timeout, or of its end."""
+        return self._has_begun
 
     def take_news(self, news: Mapping[str, Any]) -> None:
-        report, now = self._around.report, self._around.clock.now()
+        report, now = self._scope.report, self._scope.clock.now()
         if (more := Decimal(news["cost"]) - self._cost) > 0:
             self._cost += more
             report(messages.CostReported(now, *self._place, more))
@@ -188,6 +332,8 @@ class RemoteAttempt:
             self._saves, note = freeze(news["note"])
             if "saved" in note:
                 report(messages.UndoSaved(now, *self._place, note["saved"]))
+            elif note["estimate"] is not None and fullness() >= _TOO_FULL_FOR_CALLS:
+                self.acknowledge(_NO_ROOM)
             else:
                 cost = None if note["estimate"] is None else Decimal(note["estimate"])
                 report(messages.InnerNoted(now, *self._place, note["fields"], note["body"], cost))
@@ -199,9 +345,12 @@ class RemoteAttempt:
             report(messages.AttemptAbandoned(now, *self._place))
 
     def acknowledge(self, refusal: str | None) -> None:
-        self._receipts += 1
-        name = wire.receipt(workflow.info().run_id, self._ticket, self._receipts)
-        self._dispatch.give_receipt(name, refusal or "")
+        if self.is_owed_receipt:  # Otherwise it is meant for the step's attempt before this one.
+            self._receipts = self._saves
+            self._dispatch.give_receipt(wire.receipt(self._ticket, self._saves), refusal or "")
+
+    def answer(self, key: str, outcome: Output | Failure) -> None:
+        """Only a durable handler has calls that are steps."""
 
     def _ended(self, activity: asyncio.Future[str]) -> None:
         error = None if activity.cancelled() else activity.exception()
@@ -212,23 +361,161 @@ class RemoteAttempt:
         news = {} if error or activity.cancelled() else wire.unpack(activity.result())
         if "withheld" in news and not self._is_stopped:
             self._activity = None  # The run's own timer, or the cancel, is about to stop it.
-            if news["withheld"] == "cancel":  # Unless it is of a rollback, which goes on.
-                self._dispatch.fetch_decisions().add_done_callback(
+            if news["withheld"] == "cancel":  # But a rollback and a `finally` go on.
+                self._dispatch.fetch_messages().add_done_callback(
                     lambda _: self._dispatch.in_turn(self.launch)
                 )
             return
         del self._dispatch.attempts[self._ticket]
+        if not news or news.get("has_permits"):
+            self._dispatch.permits.attempt_ended(self._ticket)
+        if self._permit and "outcome" not in news:  # Nothing will tell of its handler's end.
+            self._permit.give_back()
+        self._conclude(news)
+
+    def _conclude(self, news: Mapping[str, Any]) -> None:
+        """With no news, its activity was cancelled before it began, or its worker has died."""
         if "cost" in news:
             self.take_news(news)
             if "outcome" in news:
                 self._report(wire.outcome_from(news["outcome"]))
         elif self._is_stopped:
             self._report(STOPPED)
-        elif self._around.submission.program.version == 1:
+        elif self._scope.submission.program.version == 1:
             self._report(_LOST)
         else:
-            self._around.report(messages.AttemptLost(self._around.clock.now(), *self._place))
+            self._scope.report(messages.AttemptLost(self._scope.clock.now(), *self._place))
 
     def _report(self, outcome: Output | Failure) -> None:
-        now = self._around.clock.now()
-        self._around.report(messages.AttemptEnded(now, *self._place, outcome, now))
+        now = self._scope.clock.now()
+        self._scope.report(messages.AttemptEnded(now, *self._place, outcome, now))
+
+
+class RemoteHandler(RemoteAttempt):
+    """One entry into a durable handler. The worker's side is in `attempting`.
+
+    What the handler says comes as news, and its answers go out as rows. The scheduler keeps its
+    timeout, as only that knows when its calls wait.
+
+    Its activity can end at any moment with no harm, as all that it did is in its calls. It is told
+    that it may *leave* whenever it is idle and no call of its own is on a worker. So it holds no
+    slot through a long wait, nor while a handler that it has called needs one. The next answer then
+    makes it `AttemptLost`, upon which the scheduler enters it again with all that is recorded.
+    """
+
+    def __init__(
+        self, command: messages.StartAttempt, scope: AttemptScope, dispatch: Dispatch
+    ) -> None:
+        super().__init__(command, scope, dispatch)
+        self._unsent: list[Any] = []
+        self._sent = self._heard = self._mails = 0
+        """How many answers have gone out; things that it said have come; rows have been written."""
+        self._waits_after: int | None = None
+        """How many answers it had had, if the last that it said is that it waits."""
+        self._leave_given: tuple[int, float] | None = None
+        self._left_after: int | None = None
+        self._has_ended = False
+        dispatch.handlers[self] = None
+
+    @property
+    def _step(self) -> Durable:
+        return cast(Durable, cast(Execution, self._run).scheduler.run.numbered[self._command.step])
+
+    @property
+    def is_idle(self) -> bool:
+        return self._waits_after == self._sent and not self._is_stopped
+
+    @property
+    def counts(self) -> bool:
+        return not self.is_idle and super().counts
+
+    @property
+    def _is_ending(self) -> bool:
+        return self._has_ended
+
+    def launch(self) -> None:
+        """`Dispatch.enter_handlers` does the rest."""
+        self.launched = not self._is_stopped
+
+    @property
+    def is_due(self) -> bool:
+        """One that an earlier workflow left waiting is not entered until its step moves."""
+        if self._ticket in self._dispatch.attempts or not self.launched:
+            return False
+        if self._left_after is None:
+            return self._step.paused_at is None
+        return self._sent + len(self._unsent) > self._left_after
+
+    def enter(self) -> None:
+        if not self.is_due or self not in self._dispatch.handlers:
+            return
+        if self._left_after is not None:
+            del self._dispatch.handlers[self]
+            self._dispatch.in_turn(partial(super()._conclude, {}))
+            return
+        replay = cast(messages.Replay, self._command.replay)
+        if replay.asked:
+            self._dispatch.replayed.add((self._scope.submission.execution_id, self._command.step))
+        # It has no effect of its own, so its worker has no cause to withhold it.
+        terms = {"knows_cancel": True, "limit_at": _NO_LIMIT}
+        self._start_activity(wire.handlers_queue, replay=wire.replay_document(replay), **terms)
+
+    def stop(self) -> None:
+        self._dispatch.handlers.pop(self, None)
+        super().stop()
+
+    def answer(self, key: str, outcome: Output | Failure) -> None:
+        if self.launched:  # Otherwise it was meant for the entry before, and the replay has it.
+            self._unsent.append([key, wire.outcome_document(outcome)])
+
+    def _leave(self, is_leaving: bool) -> tuple[int, float] | None:
+        """After which of the things that it said it may leave, and how many seconds later."""
+        if not self.is_idle:
+            return None
+        if is_leaving:
+            return self._heard, 0
+        is_served = any(it.in_flight and not it.is_parent for it in self._step.open_calls)
+        return None if is_served else (self._heard, _LINGER_S)
+
+    def has_mail(self, is_leaving: bool) -> bool:
+        if self._is_stopped:
+            return False
+        if self._unsent and not is_leaving:
+            return True
+        return self._leave(is_leaving) not in (None, self._leave_given)
+
+    def mail(self, is_leaving: bool) -> dict[str, str]:
+        answers, self._unsent = ([], self._unsent) if is_leaving else (self._unsent, [])
+        self._sent += len(answers)
+        self._mails += 1
+        self._leave_given = leave = self._leave(is_leaving)
+        text = wire.pack(answers=answers, heard=self._heard, leave_in_s=leave and leave[1])
+        return {wire.answers(self._ticket, self._mails): text}
+
+    def take_news(self, news: Mapping[str, Any]) -> None:
+        """Each has all that the handler has said since `heard`, so their order does not matter."""
+        if self._activity is None:
+            return
+        report, now = self._scope.report, self._scope.clock.now()
+        if not self._has_begun:
+            self._has_begun = True
+            report(messages.AttemptBegan(now, *self._place, news["took_ms"]))
+        super().take_news(news)
+        for kind, *members in freeze(news.get("said", [])[self._heard - news.get("heard", 0) :]):
+            self._heard += 1
+            self._waits_after = members[0] if kind == messages.HandlerWaits.__name__ else None
+            if not self._is_stopped:
+                report(wire.SAID[kind](now, *self._place, *members))
+
+    def _conclude(self, news: Mapping[str, Any]) -> None:
+        self._has_ended = True
+        if "left_after" in news and not self._is_stopped:
+            self.take_news(news)
+            self._activity, self._left_after = None, news["left_after"]
+            if not self._is_stopped:
+                return
+        self._dispatch.handlers.pop(self, None)
+        super()._conclude({} if "left_after" in news else news)
+        if news.get("abandoned") and "outcome" not in news:  # It can make no more calls.
+            self._report(STOPPED)
+        self._activity = None

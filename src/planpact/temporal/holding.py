@@ -3,7 +3,8 @@
 import asyncio
 import dataclasses
 import json
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from hashlib import sha256
 from typing import Self, TypeVar, cast
 
@@ -11,8 +12,9 @@ from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
 from temporalio.converter import PayloadCodec, SerializationContext, WithSerializationContext
 
-from planpact.driver.logs import LOG
-from planpact.exceptions import StoreError, UsageError
+from planpact.exceptions import PlanpactError, StoreError, UsageError
+from planpact.runtime.events import LOG
+from planpact.runtime.execution import Host
 from planpact.stores.database import Database
 from planpact.stores.shared import SharedStore
 from planpact.temporal import wire
@@ -21,6 +23,7 @@ MAX_INLINE_BYTES = 4000
 _HELD, _JSON = b"planpact/held", b"json/plain"
 _POINTER = "@"
 _RETRY_S = 1.0
+_KEEP = "INSERT INTO held_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 
 T = TypeVar("T")
 
@@ -32,17 +35,17 @@ async def hold(store: SharedStore, root: str, value: str) -> str:
     return digest
 
 
-async def keep(store: SharedStore, root: str, values: dict[str, str]) -> None:
-    statement = "INSERT INTO held_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-
+async def keep(store: SharedStore, root: str, values: Mapping[str, str]) -> None:
     def write(database: Database) -> None:
         def each_row() -> None:
-            for name, value in values.items():
-                database.sql.write(statement, root.lower(), name, value)
+            with database.sql.writing(alone=False):
+                for name, value in values.items():
+                    database.sql.write(_KEEP, root.lower(), name, value)
 
-        database.sql.surely(each_row)
+        database.sql.with_retry(each_row)
 
-    await store.ask(write, writes=True)
+    if values:
+        await store.ask(write, writes=True)
 
 
 async def kept(store: SharedStore, root: str, name: str) -> str | None:
@@ -60,28 +63,59 @@ async def held(store: SharedStore, root: str, digest: str) -> str:
     return value
 
 
-async def patiently(ask: Callable[[], Awaitable[T]]) -> T:
-    """Until the store answers."""
+class StoreRefusal(PlanpactError):
+    """The store works, but will not do this. To ask again would not help."""
+
+
+async def patiently(host: Host, ask: Callable[[], Awaitable[T]], *, stays: bool = True) -> T:
+    """Asks again for as long as the store is away; or raises StoreError then, unless it `stays`.
+
+    Raises StoreRefusal if, for all of `store_wait_ms`, the store fails this and takes other writes.
+    """
+    refused_since: float | None = None
     while True:
         try:
             return await ask()
         except StoreError as error:
-            LOG.warning("an attempt waits for the store: %s", error)
+            if await _takes_writes(cast(SharedStore, host.store)):
+                refused_since = refused_since or time.monotonic()
+                if (time.monotonic() - refused_since) * 1000 >= host.limits.store_wait_ms:
+                    raise StoreRefusal(str(error)) from None
+            elif stays:
+                refused_since = None
+            else:
+                raise
+            LOG.warning("a worker waits for the store: %s", error)
             await asyncio.sleep(_RETRY_S)
 
 
-async def fetched(store: SharedStore, text: str) -> str:
+async def _takes_writes(store: SharedStore) -> bool:
+    def write(database: Database) -> None:
+        with database.sql.writing(alone=False):
+            database.sql.write(_KEEP, "", "probe", "")
+            database.sql.write("DELETE FROM held_values WHERE root = ''")
+
+    try:
+        await store.ask(write, writes=True)
+    except StoreError:
+        return False
+    return True
+
+
+async def fetched(host: Host, text: str) -> str:
     """What an attempt was sent."""
     if not text.startswith(_POINTER):
         return text
-    return str(json.loads(await patiently(lambda: held(store, *text[1:].split(" ")))))
+    store = cast(SharedStore, host.store)
+    return str(json.loads(await patiently(host, lambda: held(store, *text[1:].split(" ")))))
 
 
-async def parked(store: SharedStore, root: str, text: str) -> str:
+async def parked(host: Host, root: str, text: str) -> str:
     """What an attempt is to send."""
     if len(value := json.dumps(text)) <= MAX_INLINE_BYTES:
         return text
-    return f"{_POINTER}{root} {await patiently(lambda: hold(store, root, value))}"
+    store = cast(SharedStore, host.store)
+    return f"{_POINTER}{root} {await patiently(host, lambda: hold(store, root, value))}"
 
 
 class Holding(PayloadCodec, WithSerializationContext):

@@ -9,9 +9,8 @@ from planpact.generated.contract import CONTRACT
 from planpact.plans.copies import Application
 
 
-def order_of(plan: object, context: object) -> dict[str, Any]:
+def order_of(given: Application) -> dict[str, Any]:
     """What cannot be sent is refused here. All else is for the worker's admission to judge."""
-    given = Application.of(plan, context)
     own, other = given.context, given.context.other_plan
     if given.plan.unreadable:
         raise UsageError(

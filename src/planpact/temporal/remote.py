@@ -1,34 +1,47 @@
 """Inside a workflow: the store, the files and the journal, each reached through a chore."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from planpact.documents.reading import Document
 from planpact.documents.values import freeze
-from planpact.driver.journalling import Journalling
-from planpact.journal.chain import Entry
+from planpact.kernel.inbox import Decision, Message, Signal
+from planpact.kernel.interpreter import Commit
 from planpact.plans.admission import Submission
 from planpact.plans.files import NotAvailable, PlanFiles
-from planpact.recovery.decisions import Decision
 from planpact.recovery.history import History
+from planpact.runtime.execution import JournalWriter, ParentLink
+from planpact.scheduler.steps import Run
 from planpact.stores.protocol import Claim, Listed, Summary
 from planpact.temporal import wire
-
-if TYPE_CHECKING:
-    from planpact.driver.family import Lineage
+from planpact.temporal.upgrading import release
 
 _UNTIL_DONE = RetryPolicy(timedelta(milliseconds=200), maximum_interval=timedelta(seconds=5))
+_MAX_EVENTS, _MAX_BYTES = 51_200, 50 * 2**20
+"""Temporal terminates a workflow whose history passes either."""
 _LINES_A_TASK = 10_000
 """The SDK takes a workflow task of two seconds for a deadlock."""
 
 
-class Errands:
+def fullness() -> float:
+    """Of the workflow's history, from 0 to 1."""
+    info = workflow.info()
+    events, size = info.get_current_history_length(), info.get_current_history_size()
+    return max(events / _MAX_EVENTS, size / _MAX_BYTES)
+
+
+async def end_task() -> None:
+    """What follows is done in another workflow task."""
+    await workflow.sleep(0.001)
+
+
+class Activities:
     """Not local activities: were their workflow task to fail, one could be done with no record."""
 
     def __init__(self, root: str) -> None:
@@ -36,20 +49,23 @@ class Errands:
         self.heartbeat = timedelta(seconds=15)
         self.claim = [root, workflow.info().run_id]
         """A workflow that has been continued thus fences whatever the last one had left to do."""
-        self.is_over = False
+        self.is_over = self.is_claim_stored = False
+        self._turns = asyncio.Semaphore(wire.MAX_CHORES)
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def ask(self, chore: str, **fields: Any) -> Any:
+        order = wire.pack(chore=chore, release=release(), **fields)
         self.pending += 1
         try:
-            text = await workflow.execute_activity(
-                wire.CHORE,
-                wire.pack(chore=chore, **fields),
-                start_to_close_timeout=timedelta(hours=1),
-                heartbeat_timeout=self.heartbeat,
-                retry_policy=_UNTIL_DONE,
-                summary=chore,
-            )
+            async with self._turns:
+                text = await workflow.execute_activity(
+                    wire.CHORE,
+                    order,
+                    start_to_close_timeout=timedelta(hours=1),
+                    heartbeat_timeout=self.heartbeat,
+                    retry_policy=_UNTIL_DONE,
+                    summary=chore,
+                )
         finally:
             self.pending -= 1
         answer = wire.unpack(text)
@@ -77,77 +93,140 @@ class Errands:
         return done
 
 
+class RemoteInbox:
+    """How far the workflow has read its run's inbox. Each commit and each `collect` read on."""
+
+    def __init__(self, is_leaving: Callable[[], bool]) -> None:
+        self._is_leaving = is_leaving
+        self.read_to = [0, 0]
+        """The positions of the last decision and of the last signal."""
+        self.is_behind = False
+
+    def place(self) -> list[int] | None:
+        """None while the workflow is about to be continued. The next one reads what is left.
+
+        Otherwise a steady stream of signals would never leave it a quiet moment for that.
+        """
+        self.is_behind = self._is_leaving()
+        return None if self.is_behind else self.read_to
+
+    def messages(self, found: Sequence[list[Any]]) -> list[Message]:
+        """`found` is a chore's answer. Two chores may bring one message, which is harmless."""
+        kinds: list[list[Message]] = [
+            list(map(Decision._make, found[0])),
+            list(map(Signal._make, found[1])),
+        ]
+        self.read_to = [
+            max(last, new[-1].position) if new else last
+            for last, new in zip(self.read_to, kinds, strict=True)
+        ]
+        return [*kinds[0], *kinds[1]]
+
+
 class RemoteStore:
     """What resuming, redriving and rolling back read. Commits go through RemoteJournal."""
 
-    def __init__(self, errands: Errands) -> None:
-        self._errands = errands
-        self._fetched: dict[str, list[str]] = {}
+    def __init__(self, activities: Activities, inbox: RemoteInbox) -> None:
+        self._activities, self._inbox = activities, inbox
+        self._signals: list[Signal] = []
+        self._fetched: dict[bool, dict[str, list[Any]]] = {False: {}, True: {}}
         self._lines = 0
 
     async def claim(self, claim: Claim) -> None:
-        await self._errands.ask("claim", claim=self._errands.claim)
+        await self._activities.ask("claim", claim=self._activities.claim)
+        self._activities.is_claim_stored = True
 
     def release(self, claim: Claim) -> None:
         """The workflow does that as it ends."""
 
+    async def note_crashes(self, root: str) -> None:
+        await self._activities.ask("note_crashes", root=root)
+
+    async def read_request(self, execution_id: str) -> str | None:
+        return cast(str | None, await self._activities.ask("request", execution_id=execution_id))
+
     async def read(self, execution_id: str) -> list[str]:
-        if execution_id not in self._fetched:
-            self._fetched, self._lines = (
-                await self._errands.ask("read", execution_id=execution_id),
-                0,
-            )
-        lines = self._fetched.pop(execution_id)
+        return (await self._read(execution_id, from_snapshot=False))[1]
+
+    async def read_from_snapshot(self, execution_id: str) -> tuple[str | None, list[str]]:
+        return await self._read(execution_id, from_snapshot=True)
+
+    async def _read(self, name: str, *, from_snapshot: bool) -> tuple[str | None, list[str]]:
+        if name not in self._fetched[from_snapshot]:
+            asked = {"execution_id": name, "from_snapshot": from_snapshot}
+            self._fetched[from_snapshot] = await self._activities.ask("read", **asked)
+            self._lines = 0
+        snapshot, lines = self._fetched[from_snapshot].pop(name)
         if self._lines >= _LINES_A_TASK:
             self._lines = 0
-            await workflow.sleep(0.001)
+            await end_task()
         self._lines += len(lines)
-        return lines
+        return snapshot, lines
 
     async def find(self, execution_id: str) -> Listed | None:
-        found = await self._errands.ask("find", execution_id=execution_id)
+        found = await self._activities.ask("find", execution_id=execution_id)
         return Listed(Summary._make(found[0]), found[1]) if found else None
 
-    async def decisions(self, root: str) -> list[Decision]:
-        return list(map(Decision._make, await self._errands.ask("decisions", root=root)))
+    async def unread_decisions(self, root: str) -> list[Decision]:
+        """The same chore brings the signals, which a new owner asks for next."""
+        found = self._inbox.messages(await self._activities.ask("inbox", root=root, after=[0, 0]))
+        self._signals = [each for each in found if isinstance(each, Signal)]
+        return [each for each in found if isinstance(each, Decision)]
+
+    async def signals(self, root: str) -> list[Signal]:
+        found, self._signals = self._signals, []
+        return found
 
 
-class RemoteJournal(Journalling):
+class RemoteJournal(JournalWriter):
     """A worker links and signs the records, so no salt or key is part of what is replayed."""
 
     def __init__(
-        self, submission: Submission, lineage: "Lineage", history: History | None, errands: Errands
+        self,
+        submission: Submission,
+        link: ParentLink,
+        history: History | None,
+        activities: Activities,
+        inbox: RemoteInbox,
     ) -> None:
-        super().__init__(submission, lineage, history)
-        self._errands = errands
+        super().__init__(submission, link, history)
+        self._activities, self._inbox = activities, inbox
 
-    def _append(self, entries: list[Entry], changed: bool) -> asyncio.Future[None]:
-        chain, family = self._chain, self._family
+    def _append(self, command: Commit, changed: bool, idle: Run | None) -> asyncio.Future[None]:
+        entries = [each.entry() for each in command.records]
+        chain, tree = self._chain, self._tree
+        snapshot = self._snapshot(idle, "") if idle else None
 
         def stored(answer: Any) -> None:
+            self._activities.is_claim_stored = True
             chain.length, chain.head = chain.length + len(entries), answer["head"]
-            family.take(list(map(Decision._make, answer["decisions"])))
+            self._tail_bytes += 0 if snapshot else answer["size_bytes"]
+            tree.take(self._inbox.messages(answer["inbox"]))
 
-        return self._errands.start(
+        return self._activities.start(
             stored,
             "commit",
-            claim=self._errands.claim,
+            claim=self._activities.claim,
             summary=list(self.summary),
             changed=changed,
             length=chain.length,
             head=chain.head,
             entries=list(map(list, entries)),
-            decided=len(family.decisions),
+            waits=command.waits,
+            taken=command.taken,
+            snapshot=snapshot,
+            is_dequeued=self._is_dequeued,
+            after=self._inbox.place(),
         )
 
 
 class RemoteFiles(PlanFiles):
-    def __init__(self, workspace: str | None, errands: Errands) -> None:
-        self.root, self._errands = Path(workspace) if workspace else None, errands
+    def __init__(self, workspace: str | None, activities: Activities) -> None:
+        self.root, self._activities = Path(workspace) if workspace else None, activities
         self._fetched: dict[str, Any] = {}
 
     def fetch(self, path: str) -> asyncio.Future[None]:
-        return self._errands.start(
+        return self._activities.start(
             lambda it: self._fetched.update({path: it}), "plan_file", path=path
         )
 

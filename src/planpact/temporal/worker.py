@@ -1,4 +1,4 @@
-"""A worker: it runs workflows and attempts, and tells workflows of people's decisions."""
+"""A worker: it runs workflows and attempts, and tells workflows of decisions and signals."""
 
 import asyncio
 import os
@@ -10,32 +10,40 @@ from typing import Any
 
 from attrs import evolve
 from temporalio import activity
-from temporalio.client import Client
-from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from planpact.actions.registry import Actions
 from planpact.actions.secrets import Secrets
-from planpact.driver.logs import LOG
-from planpact.exceptions import StoreError, UsageError
+from planpact.exceptions import UsageError
 from planpact.executor import PlanExecutor, host_of
 from planpact.journal.signing import Key
 from planpact.plans.limits import Limits, as_limits
-from planpact.stores.database import TEMPORAL, Database
-from planpact.stores.shared import SharedStore
-from planpact.stores.writer import POLL_S
+from planpact.runtime.retention import retention_chores
+from planpact.runtime.schedules import schedule_chores
+from planpact.runtime.serving import LOG, REPORT_S, Chore, repeat
+from planpact.stores.shared import POLL_S
 from planpact.temporal import wire
 from planpact.temporal.attempting import attempted
 from planpact.temporal.chores import Chores
-from planpact.temporal.connecting import PATIENCE, Server, TemporalUnreachable, connected, store_of
+from planpact.temporal.connecting import Server, TemporalUnreachable, connected, explained, store_of
 from planpact.temporal.holding import for_attempts
+from planpact.temporal.mailbox import Mailbox
+from planpact.temporal.permits import WorkflowPermits
+from planpact.temporal.queueing import Starter
+from planpact.temporal.upgrading import (
+    Probe,
+    Takeover,
+    refuse_beside_other_release,
+    signature,
+    upgrade_store,
+)
 from planpact.temporal.workflows import ExecutionWorkflow
 
-_BEAT = timedelta(milliseconds=250)
-"""A stop reaches an attempt only in the answer to a heartbeat."""
-_DECIDED = """SELECT DISTINCT decisions.root FROM decisions
-    JOIN executions ON lower(execution_id) = decisions.root
-    WHERE decisions.key > ? AND owner_process = ?"""
+_MOMENT = timedelta(milliseconds=250)
+_LAST_WORDS_S = 15.0
+"""After its attempts' time is up. The SDK's own last step sometimes never ends."""
+_BEATS_PER_LEASE = 5
+"""Each is a write to the attempt's workflow, for which that workflow's other steps wait."""
 
 
 async def serve(
@@ -50,6 +58,7 @@ async def serve(
     limits: Limits | Mapping[str, Any] | None = None,
     sign_key: Key | None = None,
     workspace: str | os.PathLike[str] | None = None,
+    retention: timedelta | None = None,
     max_attempts_at_once: int = 100,
     max_history_events: int = 2500,
     shutdown_ms: int = 30_000,
@@ -58,7 +67,11 @@ async def serve(
     """Serves `actions` until it is cancelled. `server` is HOST:PORT, or a temporalio Client.
 
     Attempts in flight then have `shutdown_ms` to end; any that does not is lost, as in a crash.
-    Every worker of a task queue needs the same actions, store, environment keys and secrets.
+    Every worker of a task queue needs the same release, actions, store, environment keys and
+    secrets. It takes over the runs that workers of another release have left.
+
+    It also starts the runs that are enqueued for its task queue and those of the store's schedules,
+    and prunes the runs that ended longer ago than `retention`.
     """
     for name, value, least in (
         ("max_attempts_at_once", max_attempts_at_once, 2),
@@ -79,55 +92,96 @@ async def serve(
     options: Any = {"limits": bounds, "sign_key": sign_key, "workspace": workspace}
     async with PlanExecutor(actions=actions, store=store, **options) as executor:
         host, shared, masked = host_of(executor), store_of(executor), Secrets(dict(secrets or {}))
-        await shared.ask(Database.last_decision, writes=True)
+        pruning = retention_chores(shared, retention)
         client = await connected(server, namespace, shared)
+        with explained(client.service_client.config.target_host):
+            await refuse_beside_other_release(client, task_queue)
+        await upgrade_store(store, bounds)
         worker = partial(
             Worker,
-            max_heartbeat_throttle_interval=_BEAT,
+            identity=client.identity + signature(),
+            max_heartbeat_throttle_interval=_MOMENT,
             graceful_shutdown_timeout=timedelta(milliseconds=shutdown_ms),
         )
-        chores = Chores(host, shared, given, masked, max_history_events)
-        of_attempts = worker(
+        mailbox, takeover = Mailbox(host, client), Takeover(client, shared)
+        permits = WorkflowPermits(host, client, mailbox)
+        starter = Starter(host, client, task_queue, given, masked.values)
+        chores = Chores(host, shared, mailbox, permits, given, masked, max_history_events)
+        attempting = partial(
+            worker,
             for_attempts(client),
-            task_queue=wire.steps_queue(task_queue),
-            activities=[_activity(wire.ATTEMPT, partial(attempted, host, given, masked))],
+            activities=[_activity(wire.ATTEMPT, partial(attempted, host, mailbox, given, masked))],
             max_concurrent_activities=max_attempts_at_once,
+        )
+        of_attempts = attempting(task_queue=wire.steps_queue(task_queue))
+        # A durable handler loses nothing if it is cut short, and another worker enters it at once.
+        of_handlers = attempting(
+            task_queue=wire.handlers_queue(task_queue), graceful_shutdown_timeout=timedelta(0)
         )
         of_workflows = worker(
             client,
             task_queue=task_queue,
-            workflows=[ExecutionWorkflow],
+            workflows=[ExecutionWorkflow, Probe],
+            interceptors=[takeover],
             activities=[_activity(wire.CHORE, chores.do)],
             workflow_runner=UnsandboxedWorkflowRunner(),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         )
+        new_work = [
+            Chore("the search for queued runs", starter.start_queued, POLL_S),
+            Chore("the backlog's report", starter.report, REPORT_S),
+            *schedule_chores(host),
+            *pruning,
+        ]
+        routine = [Chore("the reclaiming of permits", permits.reclaim, bounds.lease_ms / 3000)]
+        if permits.limits:
+            routine.append(Chore("the granting of permits", permits.grant, POLL_S))
         if on_ready:
             asyncio.get_running_loop().call_soon(on_ready)
+        loops = mailbox.relay_decisions(), mailbox.deliver_replies(), takeover.serve()
         # The workflows go on until the attempts have ended, as those may still need them.
-        await _work([of_attempts, of_workflows], _relay_decisions(client, shared))
+        workers = [of_handlers, of_attempts, of_workflows]
+        await _work(workers, [*loops, *map(repeat, routine)], new_work)
 
 
-async def _work(workers: list[Worker], relay: Coroutine[Any, Any, None]) -> None:
-    """Not with `async with`, which waits for ever if a loop that ends has cancelled every task."""
+async def _work(
+    workers: list[Worker], loops: list[Coroutine[Any, Any, None]], new_work: list[Chore]
+) -> None:
+    """The loops end after the workers, and the chores of `new_work` before them.
+
+    Not with `async with`, which waits for ever if a loop that ends has cancelled every task.
+    """
     running = [asyncio.ensure_future(each.run()) for each in workers]
-    relaying = asyncio.ensure_future(relay)
+    looping = [asyncio.ensure_future(each) for each in loops]
+    seeking = [asyncio.ensure_future(repeat(each)) for each in new_work]
     try:
-        ended, _ = await asyncio.wait([*running, relaying], return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait([*running, *looping, *seeking], return_when="FIRST_COMPLETED")
         ended.pop().result()
     except RuntimeError as error:
         raise TemporalUnreachable(f"the worker has failed: {error}") from error
     finally:
-        relaying.cancel()
+        for each in seeking:
+            each.cancel()
         for worker, task in zip(workers, running, strict=True):
             stopping = asyncio.ensure_future(worker.shutdown())
+            grace_s = worker.config()["graceful_shutdown_timeout"].total_seconds()
+            limit = asyncio.get_running_loop().call_later(grace_s + _LAST_WORDS_S, _give_up, task)
             while not task.done():
                 try:
-                    await asyncio.wait([task], timeout=_BEAT.total_seconds())
+                    await asyncio.wait([task], timeout=_MOMENT.total_seconds())
                 except asyncio.CancelledError:
                     task.cancel()
                 if task.cancelling():  # With its pollers gone, it would wait for them for ever.
                     task.cancel()
+            limit.cancel()
             stopping.cancel()
+        for each in looping:
+            each.cancel()
+
+
+def _give_up(running: asyncio.Future[None]) -> None:
+    LOG.warning("Temporal's worker has not finished shutting down, and is abandoned")
+    running.cancel()
 
 
 def _activity(name: str, work: Callable[[str], Awaitable[str]]) -> Callable[[str], Awaitable[str]]:
@@ -144,32 +198,7 @@ def _activity(name: str, work: Callable[[str], Awaitable[str]]) -> Callable[[str
 
 
 async def _beat() -> None:
-    while True:
-        await asyncio.sleep(_BEAT.total_seconds())
+    lease = activity.info().heartbeat_timeout
+    while lease:
+        await asyncio.sleep(lease.total_seconds() / _BEATS_PER_LEASE)
         activity.heartbeat()
-
-
-async def _relay_decisions(client: Client, store: SharedStore) -> None:
-    """People decide in the store, as for any run. Each worker signals the workflows concerned."""
-    seen, untold = 0, set[str]()
-
-    def news(database: Database) -> tuple[int, list[Any]]:
-        last = database.last_decision()
-        return last, list(database.sql.select(_DECIDED, seen, TEMPORAL)) if last > seen else []
-
-    while True:
-        try:
-            last, roots = await store.ask(news, writes=True)
-            seen, untold = max(seen, last), untold | {root for (root,) in roots}
-        except StoreError as error:
-            LOG.warning("decisions cannot be read: %s", error)
-            await asyncio.sleep(PATIENCE.total_seconds())
-        for root in sorted(untold):
-            try:
-                handle = client.get_workflow_handle(wire.workflow_id(root))
-                await handle.signal(wire.DECIDED, rpc_timeout=PATIENCE)
-            except RPCError as error:
-                if error.status is not RPCStatusCode.NOT_FOUND:
-                    break
-            untold.remove(root)
-        await asyncio.sleep(POLL_S)

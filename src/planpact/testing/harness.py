@@ -2,8 +2,9 @@
 
 import asyncio
 import copy
+import inspect
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Literal, NoReturn, Self, TypeVar
 
 from attrs import define, frozen
@@ -11,16 +12,19 @@ from attrs import define, frozen
 from planpact.actions.action import Action
 from planpact.actions.context import StepContext
 from planpact.actions.declaration import UNDO_SUFFIX
-from planpact.actions.handler import Signature
 from planpact.actions.registry import Actions, assembled, parts_of
+from planpact.actions.signature import Signature
 from planpact.documents.problems import did_you_mean
-from planpact.driver.handle import root_of
 from planpact.exceptions import ExecutionOwned, ExecutionWaiting, UsageError
 from planpact.executor import AnyPlan, PlanExecutor, host_of
 from planpact.expressions.templates import literally
 from planpact.generated.models import ExecutionError
+from planpact.kernel.inbox import Signal
 from planpact.plans.context import ExecutionContext
 from planpact.plans.result import PlanResult
+from planpact.recovery.signalling import new_signal
+from planpact.recovery.status import ExecutionStatus
+from planpact.runtime.handle import root_of
 from planpact.stores.memory import MemoryStore
 from planpact.testing.intercepting import Payload, call_real, intercepted, settled
 from planpact.testing.virtual import VirtualRunner
@@ -28,6 +32,7 @@ from planpact.testing.virtual import VirtualRunner
 T = TypeVar("T")
 
 _LONG_MS = 365 * 24 * 3600 * 1000
+_UNFINISHED = "running", "waiting", "interrupted"
 
 
 @frozen(kw_only=True)
@@ -63,6 +68,10 @@ class _Crash(ExecutionOwned):
     """Its owner is gone."""
 
 
+def _a_signal_can_time_out(status: ExecutionStatus) -> bool:
+    return any(it.reason == "signal" and it.expires_at is not None for it in status.waiting)
+
+
 class Harness:
     """Runs steps and plans over a copy of `actions`. Other keywords are those of PlanExecutor.
 
@@ -84,6 +93,8 @@ class Harness:
         self._real = parts_of(actions)
         self._answers: dict[str, list[Any]] = {}
         self._faults: dict[str, list[_Fault]] = {}
+        self._signals: list[Signal] = []
+        """For the next run. The `at` of each counts from that run's start."""
         self._lock, self._runner = threading.Lock(), VirtualRunner()
         self._actions = assembled(
             intercepted(each, self._intercept, on_thread=each.runs_in == "thread")
@@ -105,8 +116,13 @@ class Harness:
         if undo := self._real.get(name + UNDO_SUFFIX):
             self._answers.setdefault(undo.name, [None])
             faked.append(undo)
+        # A plain durable handler blocks in its calls, which it cannot do on the event loop.
+        blocks = any(
+            inspect.isroutine(it) and not inspect.iscoroutinefunction(it) for it in answers
+        )
         assembled(
-            (intercepted(it, self._intercept, on_thread=False) for it in faked), self._actions
+            (intercepted(it, self._intercept, on_thread=blocks and it.durable) for it in faked),
+            self._actions,
         )
 
     def inject(
@@ -118,7 +134,7 @@ class Harness:
         times: int = 1,
         step: str | None = None,
     ) -> None:
-        """Spoils the next `times` calls of an action, or only those of one `step` or item.
+        """Spoils the next `times` calls of an action, or only those of one `step` and its parts.
 
         The attempt raises the exception, never answers, or sees its executor's process die. With
         `after`, the handler is called first, and so has its effect.
@@ -131,6 +147,12 @@ class Harness:
         if fault == "crash" and not isinstance(host_of(self.executor).store, MemoryStore):
             raise UsageError("a crash can be injected only into a harness that has no store")
         self._faults.setdefault(name, []).append(_Fault(fault, after, step, times))
+
+    def signal(self, name: str, data: Any = None, *, after_ms: int = 0) -> None:
+        """Sends a signal to the next run, that long after its start, unless it has ended."""
+        if type(after_ms) is not int or after_ms < 0:
+            raise UsageError(f"after_ms is an integer from 0, not {after_ms!r}")
+        self._signals.append(new_signal(name, data, after_ms, None, None))
 
     def run_step(self, name: str, payload: Payload | None = None, /, **fields: Any) -> StepRun:
         """`payload` has no templates. `fields` are a step's, such as `retry` and `timeout_ms`."""
@@ -147,27 +169,59 @@ class Harness:
             result=result,
         )
 
-    def run(self, plan: AnyPlan, *, inputs: Mapping[str, Any] | None = None) -> PlanResult:
-        """As PlanExecutor's. After an injected crash, a new owner resumes the run."""
-        return self.drive(self._run(plan, inputs))
+    def run(
+        self,
+        plan: AnyPlan,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        key: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> PlanResult:
+        """As PlanExecutor's, but it also stays for a signal that is to be sent or can time out.
+
+        After an injected crash, a new owner resumes the run.
+        """
+        return self.drive(self._run(plan, inputs=inputs, key=key, labels=labels))
 
     def drive(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Runs any coroutine on the virtual clock, such as one that approves steps."""
         return self._runner.run(coroutine)
 
-    async def _run(self, plan: AnyPlan, inputs: Mapping[str, Any] | None) -> PlanResult:
-        context = ExecutionContext.new(plan, inputs=inputs, **self._supplied)
+    async def _run(self, plan: AnyPlan, **given: Any) -> PlanResult:
+        context = ExecutionContext.new(plan, **given, **self._supplied)
+        signals, self._signals = sorted(self._signals, key=lambda it: it.at), []
         handle = await self.executor.start(plan, context)
-        while True:
+        sender = asyncio.create_task(self._send(handle.id, signals))
+        try:
+            while True:
+                root = root_of(handle)
+                either: list[asyncio.Future[Any]] = [sender, root.execution.ending]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                if sender.done() and (refusal := sender.exception()):
+                    root.leave()
+                    raise refusal
+                try:
+                    status = await root.idle(through_sleeps=True, stays=_a_signal_can_time_out)
+                except _Crash:
+                    handle = await self.executor.resume(handle.id, **self._supplied)
+                    continue
+                if status.status != "waiting":
+                    return await handle.result()
+                root.leave()
+                raise ExecutionWaiting(status)
+        finally:
+            sender.cancel()
+
+    async def _send(self, execution_id: str, signals: Sequence[Signal]) -> None:
+        now_s = asyncio.get_running_loop().time
+        began_s = now_s()
+        for each in signals:
+            await asyncio.sleep(began_s + each.at / 1000 - now_s())
             try:
-                status = await handle.idle()
-            except _Crash:
-                handle = await self.executor.resume(handle.id, **self._supplied)
-                continue
-            if status.status != "waiting":
-                return await handle.result()
-            root_of(handle).leave()
-            raise ExecutionWaiting(status)
+                await self.executor.signal(execution_id, each.name, each.data)
+            except UsageError:
+                if (await self.executor.status(execution_id)).status in _UNFINISHED:
+                    raise
 
     def _known(self, name: str) -> Action:
         if name not in self._real:
@@ -183,7 +237,8 @@ class Harness:
             attempt=step.attempt,
             idempotency_key=step.idempotency_key,
         )
-        places = None, step.step_id, step.step_id.partition("[")[0]
+        owners = (step.step_id[:n] for n, it in enumerate(step.step_id) if it == "[")
+        places = None, step.step_id, *owners
         with self._lock:
             self.calls.append(call)
             faults = self._faults.get(real.name, ())
@@ -192,15 +247,21 @@ class Harness:
                 fault.left -= 1
         if fault and not fault.after:
             return self._suffer(fault, None)
-        if real.name in self._answers:
-            returned = self._answer(real, payload, step)
-        else:
+        if real.name not in self._answers:
             returned = call_real(host_of(self.executor), real, payload, step)
+        elif asyncio._get_running_loop():
+            returned = self._answer_in_task(real, payload, step)
+        else:
+            returned = self._answer(real, payload, step)
         return self._suffer(fault, returned) if fault else returned
 
-    async def _answer(self, real: Action, payload: Payload, step: StepContext) -> Any:
-        answers = self._answers[real.name]
-        answer = answers.pop(0) if answers[1:] else answers[0]
+    async def _answer_in_task(self, real: Action, payload: Payload, step: StepContext) -> Any:
+        return await settled(self._answer(real, payload, step))
+
+    def _answer(self, real: Action, payload: Payload, step: StepContext) -> Any:
+        with self._lock:
+            answers = self._answers[real.name]
+            answer = answers.pop(0) if answers[1:] else answers[0]
         if isinstance(answer, type) and issubclass(answer, BaseException):
             answer = answer()
         if isinstance(answer, BaseException):
@@ -210,7 +271,7 @@ class Harness:
         handler = copy.copy(real.handler)
         handler.function = answer
         handler.takes_step = real.name.endswith(UNDO_SUFFIX) or Signature(answer, {}).takes_step
-        return await settled(handler.call(payload, step))
+        return handler.call(payload, step)
 
     async def _suffer(self, fault: _Fault, returned: Any) -> NoReturn:
         await settled(returned)

@@ -6,11 +6,10 @@ from typing import Any
 
 from attrs import evolve
 
-from planpact.actions.action import Action
+from planpact.actions.action import Action, Handler
 from planpact.actions.context import StepContext
-from planpact.actions.handler import Handler
 from planpact.actions.outcomes import Failure, Output
-from planpact.driver.family import Host
+from planpact.runtime.execution import Host
 
 Payload = Mapping[str, Any]
 Intercept = Callable[[Action, Payload, StepContext], Any]

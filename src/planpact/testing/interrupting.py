@@ -11,7 +11,7 @@ from planpact.actions.action import Action
 from planpact.actions.context import Expiry, StepContext
 from planpact.actions.errors import StepError
 from planpact.actions.outcomes import describe
-from planpact.driver.supervision import supervised
+from planpact.runtime.supervision import supervised
 from planpact.testing.intercepting import Payload, settled
 
 

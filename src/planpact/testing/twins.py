@@ -108,4 +108,5 @@ class Twins:
             instance.outcome, self._declared.states[subject.state].outcome, f"the outcome {when}"
         )
         for name, holds in self._invariants.items():
-            expect(holds({**subject.counters, "state": subject.state}), True, f"{name} {when}")
+            scope = self._declared.states[subject.state].scope | subject.counters
+            expect(holds(scope), True, f"{name} {when}")

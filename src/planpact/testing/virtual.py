@@ -10,8 +10,8 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from planpact.driver.blocking import dismiss, new_runner
 from planpact.exceptions import UsageError
+from planpact.runtime.blocking import KeptLoop
 from planpact.timekeeping import TIME, Time
 
 T = TypeVar("T")
@@ -23,6 +23,8 @@ _SHORT_S = 0.005
 class VirtualTime(Time):
     """The real time, and all that has been skipped."""
 
+    is_virtual = True
+
     def __init__(self) -> None:
         super().__init__()
         self.skipped_s = 0.0
@@ -30,20 +32,27 @@ class VirtualTime(Time):
         """Attempts that are known to wait for nothing."""
         self.monotonic = lambda: time.monotonic() + self.skipped_s
         self.wall = lambda: time.time() + self.skipped_s
-        self._work: dict[Callable[[], bool], bool] = {}
+        self._work: dict[Callable[[], bool], tuple[bool, Callable[[], bool]]] = {}
         self._earlier_threads: set[threading.Thread] = set()
 
-    def waits_for(self, is_over: Callable[[], bool], *, on_loop: bool = False) -> None:
-        self._work[is_over] = on_loop
+    def waits_for(
+        self,
+        is_over: Callable[[], bool],
+        *,
+        on_loop: bool = False,
+        is_idle: Callable[[], bool] = bool,
+    ) -> None:
+        self._work[is_over] = on_loop, is_idle
 
     def can_skip(self, awaits_io: bool) -> bool:
         """An async handler may be waiting for a socket, or for a thread of some library's."""
         self._work = {is_over: it for is_over, it in self._work.items() if not is_over()}
-        if len(self._work) <= self.hanging:
+        busy = [on_loop for on_loop, is_idle in self._work.values() if not is_idle()]
+        if len(busy) <= self.hanging:
             return True
         started = set(threading.enumerate()) - self._earlier_threads
         has_threads = any(not each.name.startswith("planpact-") for each in started)
-        return all(self._work.values()) and not (awaits_io or has_threads)
+        return all(busy) and not (awaits_io or has_threads)
 
     def begin(self) -> None:
         self._earlier_threads = set(threading.enumerate())
@@ -54,8 +63,8 @@ class VirtualRunner:
 
     def __init__(self) -> None:
         self.time = clock = VirtualTime()
-        self._runner = new_runner(lambda: _Loop(clock))
-        self.close = weakref.finalize(self, dismiss, self._runner)
+        self._loop = KeptLoop(lambda: _Loop(clock))
+        self.close = weakref.finalize(self, self._loop.close)
         self.close.atexit = False
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -67,9 +76,9 @@ class VirtualRunner:
         variables.run(TIME.set, self.time)
         self.time.begin()
         if asyncio._get_running_loop() is None:
-            return self._runner.run(coroutine, context=variables)
+            return self._loop.run_and_pause(coroutine, variables)
         with ThreadPoolExecutor(1, "planpact-virtual") as thread:
-            return thread.submit(self._runner.run, coroutine, context=variables).result()
+            return thread.submit(self._loop.run_and_pause, coroutine, variables).result()
 
 
 class _Selector(selectors.DefaultSelector):

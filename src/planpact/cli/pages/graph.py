@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from graphlib import TopologicalSorter
 from xml.etree.ElementTree import Element
 
-from attrs import define
+from attrs import Factory, define
 
 from planpact.cli.pages.markup import tag, tone
 from planpact.cli.pages.story import Story
@@ -21,9 +21,14 @@ _Place = tuple[float, float]
 class _Box:
     steps: list[str]
     status: str
-    parents: dict["_Box", bool]
-    """Each, with whether it is only an order."""
+    is_final: bool
+    parents: dict["_Box", str] = Factory(dict)
+    """Each, with the class of its edge: none for a dependency, or after, catch or rival."""
     layer: int = 0
+
+    @property
+    def ending(self) -> Hashable:
+        return self.status, self.is_final
 
 
 def graph(story: Story) -> Element:
@@ -31,27 +36,43 @@ def graph(story: Story) -> Element:
     places, width, height = _laid_out(boxes)
     rows = {y: x + (_WIDTH - width) / 2 for x, y in sorted(places.values())}
     edges = [
-        _edge(places[parent], places[box], is_order, rows, width)
+        _edge(places[parent], places[box], link, rows, width)
         for box in boxes
-        for parent, is_order in box.parents.items()
+        for parent, link in box.parents.items()
     ]
     nodes = (_node(box, *places[box], story) for box in boxes)
     kind = "dense" if len(edges) > 3 * MAX_BOXES else "plain"
     label = "The plan's steps, coloured by status"
-    return tag("svg", *edges, *nodes, width=width, height=height, class_=kind, aria_label=label)
+    final = [places[box][1] for box in boxes if box.is_final]
+    frame = _frame(min(final), width, height) if final else None
+    return tag(
+        "svg", frame, *edges, *nodes, width=width, height=height, class_=kind, aria_label=label
+    )
+
+
+def _frame(top: float, width: int, height: int) -> Element:
+    outline = tag("rect", x=1, y=top - 16, width=width - 2, height=height - top + 15, rx=6)
+    return tag("g", outline, tag("text", "finally", x=8, y=top - 4), class_="finally")
 
 
 def _boxes_of(story: Story) -> list[_Box]:
-    boxes = {it.id: _Box([it.id], story.threads[it.id].status, {}) for it in story.steps}
+    boxes = {it.id: _Box([it.id], story.threads[it.id].status, it.is_final) for it in story.steps}
     for step in story.steps:
-        orders = {boxes[name]: True for name in step.after}
-        boxes[step.id].parents = orders | {boxes[name]: False for name in sorted(step.needs)}
+        links = dict.fromkeys(step.after, "after") | dict.fromkeys(sorted(step.needs), "")
+        links |= dict.fromkeys(step.source.get("first_of", ()), "rival")
+        if "catches" in step.source:
+            links[step.source["catches"]["step"]] = "catch"
+        boxes[step.id].parents = {boxes[name]: link for name, link in links.items()}
     return _layered(list(boxes.values()))
 
 
 def _layered(boxes: list[_Box]) -> list[_Box]:
-    for box in TopologicalSorter({each: each.parents for each in boxes}).static_order():
-        box.layer = max((parent.layer + 1 for parent in box.parents), default=0)
+    """The steps of `finally` come below all the others."""
+    order = TopologicalSorter({each: each.parents for each in boxes}).static_order()
+    first_final = 0
+    for box in sorted(order, key=lambda each: each.is_final):
+        box.layer = max([first_final * box.is_final, *(it.layer + 1 for it in box.parents)])
+        first_final = first_final if box.is_final else max(first_final, box.layer + 1)
     return sorted(boxes, key=lambda each: each.layer)
 
 
@@ -61,14 +82,14 @@ def _simplified(boxes: list[_Box]) -> list[_Box]:
         for alike in _in_a_row, _side_by_side:
             boxes = _merged(boxes, alike(boxes)) if len(boxes) > MAX_BOXES else boxes
     if len(boxes) > 3 * MAX_BOXES:
-        boxes = _merged(boxes, lambda box: (box.layer, box.status))
+        boxes = _merged(boxes, lambda box: (box.layer, box.ending))
     if len(boxes) > 10 * MAX_BOXES:
         band = boxes[-1].layer // MAX_BOXES + 1
         for box in boxes:  # Within a band, edges between boxes could run both ways.
             box.parents = {
                 k: v for k, v in box.parents.items() if k.layer // band < box.layer // band
             }
-        boxes = _merged(boxes, lambda box: (box.layer // band, box.status))
+        boxes = _merged(boxes, lambda box: (box.layer // band, box.ending))
     return boxes
 
 
@@ -84,25 +105,27 @@ def _in_a_row(boxes: list[_Box]) -> Callable[[_Box], Hashable]:
     children, first = _children(boxes), dict[_Box, _Box]()
     for box in boxes:
         parent = next(iter(box.parents), box)
-        follows = len(box.parents) == len(children[parent]) == 1 and parent.status == box.status
+        follows = len(box.parents) == len(children[parent]) == 1 and parent.ending == box.ending
         first[box] = first[parent] if follows else box
     return first.__getitem__
 
 
 def _side_by_side(boxes: list[_Box]) -> Callable[[_Box], Hashable]:
     children = _children(boxes)
-    return lambda box: (frozenset(box.parents), frozenset(children[box]), box.status)
+    return lambda box: (frozenset(box.parents), frozenset(children[box]), box.ending)
 
 
 def _merged(boxes: list[_Box], kind_of: Callable[[_Box], Hashable]) -> list[_Box]:
     merged: dict[Hashable, _Box] = {}
-    into = {box: merged.setdefault(kind_of(box), _Box([], box.status, {})) for box in boxes}
+    into = {
+        box: merged.setdefault(kind_of(box), _Box([], box.status, box.is_final)) for box in boxes
+    }
     for box in boxes:
         whole = into[box]
         whole.steps += box.steps
-        for parent, is_order in box.parents.items():
+        for parent, link in box.parents.items():
             if into[parent] is not whole:
-                whole.parents[into[parent]] = is_order and whole.parents.get(into[parent], True)
+                whole.parents[into[parent]] = link and whole.parents.get(into[parent], link)
     return _layered(list(merged.values()))
 
 
@@ -127,9 +150,7 @@ def _laid_out(boxes: list[_Box]) -> tuple[dict[_Box, _Place], int, int]:
     return places, width, top - _LAYER_GAP + _GAP
 
 
-def _edge(
-    start: _Place, end: _Place, is_order: bool, rows: dict[float, float], width: int
-) -> Element:
+def _edge(start: _Place, end: _Place, link: str, rows: dict[float, float], width: int) -> Element:
     """One that passes other rows goes round them, or it would seem to be their boxes'.
 
     `rows` has how far each reaches from the middle, by its top.
@@ -145,21 +166,27 @@ def _edge(
         )
     else:
         way = f"M{x1} {y1}C{x1} {(y1 + y2) / 2} {x2} {(y1 + y2) / 2} {x2} {y2}"
-    return tag("path", d=way, class_="edge after" if is_order else "edge")
+    return tag("path", d=way, class_=f"edge {link}".strip())
 
 
 def _node(box: _Box, x: float, y: float, story: Story) -> Element:
     names, status = [story.label(each) for each in box.steps], box.status.replace("_", " ")
+    thread = story.threads[box.steps[0]]
+    is_loop = thread.made == "round" and not names[1:]
     if names[1:]:
         heading, below = (
             f"{shorten(names[0], 10)}…{shorten(names[-1], 10)}",
             f"{len(names):,} steps",
         )
     else:
-        heading, below = shorten(names[0], 22), shorten(story.threads[box.steps[0]].action, 16)
+        heading, below = shorten(names[0], 22), thread.count or shorten(thread.action, 16)
+    about = f" ({shorten(thread.action, 200)})" if not names[1:] and below != thread.action else ""
     return tag(
         "a",
-        tag("title", f"{shorten(', '.join(names), 600)}: {status}"),
+        tag("title", f"{shorten(', '.join(names), 600)}{about}: {status}"),
+        tag("path", d=f"M{x + _WIDTH / 2} {y + 10}c12 -4 12 22 0 18", class_="loop")
+        if is_loop
+        else None,
         tag("rect", x=x - _WIDTH / 2, y=y, width=_WIDTH, height=_HEIGHT, rx=6),
         tag("text", heading, x=x, y=y + 16),
         tag("text", f"{below} · {status}", x=x, y=y + 30, class_="quiet"),

@@ -12,8 +12,25 @@ _TONES = {
     "good": ("success", "succeeded", "passed", "valid", "compliant"),
     "bad": ("failure", "failed", "invalid", "violated", "stopping"),
     "mixed": ("partial", "skipped", "incomplete", "backoff", "draining", "halting", "rolling_back"),
-    "live": ("running", "iterating", "unfinished", "cancelling"),
-    "person": ("awaiting_approval", "in_doubt", "waiting"),
+    "handled": ("caught",),
+    "live": (
+        "running",
+        "iterating",
+        "unfinished",
+        "cancelling",
+        "discarding",
+        "repeating",
+        "racing",
+    ),
+    "person": (
+        "awaiting_approval",
+        "in_doubt",
+        "waiting",
+        "sleeping",
+        "between_rounds",
+        "receiving",
+        "held_back",
+    ),
 }
 _TONE_OF = {status: name for name, statuses in _TONES.items() for status in statuses}
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

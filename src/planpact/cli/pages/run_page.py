@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import IO
 from xml.etree.ElementTree import Element
 
@@ -24,6 +25,7 @@ _DECISIONS = {
     "resolved_as_done": "resolved as done",
     "resolved_to_retry": "allowed a retry",
     "resolved_as_failed": "resolved as failed",
+    "output_given": "gave its output",
 }
 
 
@@ -58,6 +60,8 @@ def _facts(story: Story, verdict: Report) -> Element:
         given = {
             "started": f"{began:%Y-%m-%d %H:%M:%S} UTC",
             "by": context.get("user_id"),
+            "key": context.get("key"),
+            "labels": _json(context["labels"]) if context.get("labels") else None,
             "took": duration(result["duration_ms"]) if result else None,
             "cost": result.get("cost"),
             "child of": context.get("parent_execution_id"),
@@ -93,6 +97,7 @@ def _errors(story: Story) -> Iterator[Element]:
     for thread, record in failures[:MAX_LISTED]:
         attempt = f", attempt {record['attempt']}" if "attempt" in record else ""
         marks = "".join(f", {it}" for it in ("unanswered", "abandoned") if it in record)
+        marks += ", caught" * (record["to"] == "caught")
         subject = f"{story.label(thread.address)}{attempt}{marks}"
         told.append(_error(subject, record["body"]["error"], record["to"]))
     yield from [tag("div", *told, class_="frame")] if len(told) > 8 else told
@@ -121,20 +126,43 @@ def _more(count: int, what: str, limit: int = MAX_LISTED) -> Iterator[Element]:
 def _consequences(story: Story) -> Iterator[Element]:
     result = story.result or {}
     outputs = result.get("outputs", {}).items()
-    rows = [(f"output {name}", json.dumps(it, ensure_ascii=False)) for name, it in outputs]
+    rows = [(f"output {name}", _json(it)) for name, it in outputs]
+    proposed = {}
     for record in story.records:
-        if record.get("event") in _DECISIONS and "by" in (body := record.get("body", {})):
+        if record["kind"] == "call":
+            proposed[record["step"]] = record.get("body", {}).get("payload")
+        elif record.get("event") in _DECISIONS and "by" in (body := record.get("body", {})):
             why = f": {body['reason']}" if "reason" in body else ""
             rows.append((record["step"], f"{body['by']} {_DECISIONS[record['event']]}{why}"))
+            if "edited" in body:
+                rows.append((record["step"], f"was to be {_json(proposed.get(record['step']))}"))
+                rows.append((record["step"], f"edited to {_json(body['edited'].get('payload'))}"))
+            elif record["event"] == "output_given":
+                rows.append((record["step"], f"given {_json(body.get('output'))}"))
     for each in result.get("not_undone", ()):
         rows.append((each["step"], f"not undone: {each['reason'].replace('_', ' ')}"))
     rows += ((each, "undone") for each in result.get("undone", ()))
+    rows += _waits_ended(story)
     cells = (
         tag("tr", tag("td", shorten(name, 120), class_="name"), tag("td", shorten(said, 600)))
         for name, said in rows[:MAX_LISTED]
     )
     yield from [tag("div", tag("table", *cells), class_="frame")] if rows else ()
     yield from _more(len(rows), "of these")
+
+
+def _waits_ended(story: Story) -> Iterator[tuple[str, str]]:
+    for record in story.records:
+        match record:
+            case {"event": "signal_taken", "body": {"output": data, "receipt": receipt} as body}:
+                sender = f" from {body['by']}" if "by" in body else ""
+                yield record["step"], f"took signal {receipt}{sender}: {_json(data)}"
+            case {"event": "race_won", "body": {"output": {"step": winner}}}:
+                yield record["step"], f"won by {winner}"
+
+
+def _json(value: object) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 600)
 
 
 def _steps(story: Story) -> Iterator[Element]:
@@ -160,22 +188,34 @@ def _timeline(story: Story) -> Iterator[Element]:
     if threads := shown_threads(story):
         yield tag("p", "A bar is an attempt, and a line a wait.", class_="quiet")
         yield tag("div", timeline(story, threads), class_="frame")
-        yield from _more(len(story.threads), "steps and items", len(threads))
+        yield from _more(len(story.threads), _parts_of(story), len(threads))
+
+
+def _parts_of(story: Story) -> str:
+    is_plain = not any(each.count for each in story.threads.values())
+    return "steps and items" if is_plain else "steps, items, rounds and calls"
 
 
 def _costs(story: Story) -> Iterator[Element]:
     if not (spent := spending(story.records)):
         return
     rows = [tag("tr", *(tag("th", each) for each in ("step", "time", "tokens", "cost")))]
-    ran = [each for each in story.threads.values() if each.attempts]
-    for thread in ran[:MAX_LISTED]:
-        spans = (it for it in thread.spans(story.ended_at) if it.state == "running")
-        took, own = sum(it.ended_at - it.began_at for it in spans), spent.get(thread.address)
-        figures = (f"{own.tokens:,}", f"{own.cost.normalize():,f}") if own else ("", "")
-        cells = story.label(thread.address), duration(took), *figures
+    ran = [each for each in story.threads.values() if each.attempts or each.count]
+    shown = [each for each in shown_threads(story) if each.attempts or each.count][:MAX_LISTED]
+    for thread in shown:
+        # The row of a loop or a durable handler has the cost of all its rounds or calls.
+        whole = list(thread.with_parts()) if thread.count else [thread]
+        timed = [thread] if thread.attempts else thread.parts.values()
+        spans = (it for each in timed for it in each.spans(story.ended_at) if it.state == "running")
+        took = sum(it.ended_at - it.began_at for it in spans)
+        own = [spent[each.address] for each in whole if each.address in spent]
+        tokens, cost = sum(it.tokens for it in own), sum((it.cost for it in own), Decimal(0))
+        figures = (f"{tokens:,}", f"{cost.normalize():,f}") if own else ("", "")
+        name = story.label(thread.address) + (f" ({thread.count})" if thread.count else "")
+        cells = name, duration(took), *figures
         rows.append(tag("tr", *(tag("td", shorten(each, 120)) for each in cells)))
     yield tag("div", tag("table", *rows), class_="frame")
-    yield from _more(len(ran), "steps and items")
+    yield from _more(len(ran), _parts_of(story), len(shown))
 
 
 def _paths(story: Story) -> Iterator[Element]:

@@ -1,20 +1,27 @@
 """A run as a page tells it: what each step did and when."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, define
 
 from planpact.audit.findings import Report
 from planpact.audit.plan import Plan
 from planpact.audit.standards import shipped
+from planpact.cli.labels import shown_state
+from planpact.kernel.addresses import indexed, split
+from planpact.plans.kinds import summary
 
 Record = Mapping[str, Any]
 
 _HARMLESS = ("JRN-17", "AUD-3", "AUD-7")
 """Findings that say nothing against a record's shape."""
-_SHOWN = ("running", "backoff", "draining", "awaiting_approval", "in_doubt")
+_SHOWN = (
+    *("running", "backoff", "draining", "awaiting_approval", "in_doubt"),
+    *("sleeping", "receiving", "racing", "repeating", "held_back"),
+)
+_MADE_BY: Mapping[str, Any] = {"items_found": "item", "loop_began": "round", "call_made": "call"}
 
 
 class Span(NamedTuple):
@@ -30,26 +37,53 @@ class Span(NamedTuple):
 
 @define
 class Thread:
-    """One step or item."""
+    """One step, item, round or call of a durable handler."""
 
     address: str
     action: str
+    """Or what it waits for."""
     transitions: list[Record] = Factory(list)
+    parts: dict[int, "Thread"] = Factory(dict)
+    """By index: its items, its rounds or its calls."""
+    made: Literal["", "item", "round", "call"] = ""
+    """Which of those they are."""
+    is_call: bool = False
+
+    def with_parts(self) -> Iterator["Thread"]:
+        yield self
+        for index in sorted(self.parts):
+            yield from self.parts[index].with_parts()
+
+    @property
+    def count(self) -> str:
+        """Of its rounds or its calls."""
+        is_counted = self.made in ("round", "call")
+        return f"{len(self.parts):,} {self.made}{'s' * (len(self.parts) != 1)}" * is_counted
 
     @property
     def status(self) -> str:
-        return str(self.transitions[-1]["to"]) if self.transitions else "pending"
+        return shown_state(self.transitions[-1]["to"]) if self.transitions else "pending"
 
     @property
     def attempts(self) -> int:
         return int(self.transitions[-1].get("attempt", 0)) if self.transitions else 0
 
     def spans(self, until: int) -> list[Span]:
-        moves = [each for each in self.transitions if each["from"] != each["to"]]
+        moves = [
+            each
+            for each in self.transitions
+            if shown_state(each["from"]) != shown_state(each["to"])
+        ]
         return [
-            Span(it["to"], it["at"], after["at"] if after else until, it.get("attempt", 0), after)
+            Span(
+                shown_state(it["to"]),
+                it["at"],
+                after["at"] if after else until,
+                it.get("attempt", 0),
+                after,
+            )
             for it, after in zip(moves, [*moves[1:], None], strict=False)
-            if it["to"] in _SHOWN
+            if shown_state(it["to"]) in _SHOWN
         ]
 
 
@@ -69,18 +103,33 @@ class Story:
         is_admitted = bool(self.opened and self.course) and self.course[0]["event"] != "refused"
         definitions = shipped().contract.definitions
         self.steps = Plan(self.opened["plan"], definitions).steps if is_admitted else []
-        by_step = {it.id: {it.id: Thread(it.id, it.action)} for it in self.steps}
+        self.threads = {it.id: Thread(it.id, summary(it.source)) for it in self.steps}
         for record in self.records if is_admitted else ():
             if record.get("machine") == "step":
-                name = record["step"].partition("[")[0]
-                thread = Thread(record["step"], by_step[name][name].action)
-                by_step[name].setdefault(thread.address, thread).transitions.append(record)
-        self.threads = {name: it for each in by_step.values() for name, it in each.items()}
-        """In plan order, each step's items after it."""
+                self._take(record)
+        tops = [self.threads[each.id] for each in self.steps]
+        self.threads = {it.address: it for each in tops for it in each.with_parts()}
+        """In plan order, with each step's parts after it."""
         is_named = is_admitted and self.opened["plan"]["version"] == 2
         self._labels = {
             it.id: f"{it.position + 1}. {it.action}" for it in self.steps if not is_named
         }
+
+    def _take(self, record: Record) -> None:
+        thread = self._thread(record["step"])
+        thread.transitions.append(record)
+        thread.made = _MADE_BY.get(record["event"], thread.made)
+        if record["event"] == "call_made":
+            call = self._thread(indexed(thread.address, len(thread.parts)))
+            call.action, call.is_call = summary(record.get("body", {}).get("step", {})), True
+
+    def _thread(self, address: str) -> Thread:
+        if address not in self.threads:
+            owner = self._thread(address.rpartition("[")[0])
+            self.threads[address] = owner.parts[split(address)[1][-1]] = Thread(
+                address, owner.action
+            )
+        return self.threads[address]
 
     def label(self, address: str) -> str:
         """Version 1's ids are UUIDs, which tell a person nothing."""

@@ -1,6 +1,7 @@
 """Each step's attempts and waits, against the run's time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from xml.etree.ElementTree import Element
 
 from planpact.cli.output import duration
@@ -9,6 +10,8 @@ from planpact.cli.pages.story import Span, Story, Thread
 
 MAX_ROWS = 2000
 _MAX_BARS = 200
+_ENDS_SHOWN = 10
+_MAX_UNUSUAL = 50
 _ENDINGS = {
     "attempt_succeeded": "succeeded",
     "attempt_partial": "partial",
@@ -20,12 +23,27 @@ _ENDINGS = {
 
 def shown_threads(story: Story) -> list[Thread]:
     """Past the limit, those that did not simply succeed are kept first."""
-    threads = list(story.threads.values())
+    threads = [it for step in story.steps for it in _abridged(story.threads[step.id])]
     by_interest = sorted(
         threads, key=lambda it: (tone(it.status) in ("good", "idle"), -it.attempts)
     )
     kept = {each.address for each in by_interest[:MAX_ROWS]}
     return [each for each in threads if each.address in kept]
+
+
+def _abridged(thread: Thread) -> Iterator[Thread]:
+    """Of many rounds or calls: the first, the last, and some that did not simply succeed."""
+    yield thread
+    parts = [thread.parts[index] for index in sorted(thread.parts)]
+    if thread.count and len(parts) > 2 * _ENDS_SHOWN + _MAX_UNUSUAL:
+        unusual = (it for it in parts[_ENDS_SHOWN:-_ENDS_SHOWN] if _is_unusual(it))
+        parts = [*parts[:_ENDS_SHOWN], *islice(unusual, _MAX_UNUSUAL), *parts[-_ENDS_SHOWN:]]
+    for part in parts:
+        yield from _abridged(part)
+
+
+def _is_unusual(thread: Thread) -> bool:
+    return any(it.status != "succeeded" or it.attempts > 1 for it in thread.with_parts())
 
 
 def timeline(story: Story, threads: Sequence[Thread]) -> Element:
@@ -38,17 +56,20 @@ def timeline(story: Story, threads: Sequence[Thread]) -> Element:
 
 def _row(thread: Thread, story: Story) -> Element:
     spans = thread.spans(story.ended_at)
+    if thread.made == "round" and len(spans) > _MAX_BARS:
+        spans = [spans[-1]._replace(state="repeating", began_at=spans[0].began_at)]
     bars = (_bar(each, story) for each in [*spans[:-1][: _MAX_BARS - 1], *spans[-1:]])
     return tag(
         "tr",
         tag(
             "td",
             story.label(thread.address),
+            tag("span", f" {thread.action}", class_="quiet") if thread.is_call else None,
             title=f"{thread.address}: {thread.action}",
             class_="name",
         ),
         tag("td", badge(thread.status)),
-        tag("td", str(thread.attempts or "")),
+        tag("td", thread.count or str(thread.attempts or ""), class_="tight"),
         tag("td", tag("div", *bars), class_="lane"),
         id=f"step-{thread.address}",
     )

@@ -101,11 +101,12 @@ def _in_counters(graph: Graph) -> Iterator[Finding]:
 def _in_invariants(graph: Graph) -> Iterator[Finding]:
     holding = [(each, evaluator(each.holds.tree)) for each in graph.machine.invariants]
     for number, configuration in enumerate(graph.configurations if holding else ()):
-        scope = graph.moves.scope(configuration)
-        scope["state"] = configuration[0]
+        scope = graph.machine.states[configuration[0]].scope | graph.moves.scope(configuration)
         for invariant in [each for each, holds in holding if not holds(scope)]:
             message = f"{quote(invariant.id)} is false in {_where(graph, number)}"
-            yield _at(graph, number, invariant.origin / "holds", "INVARIANT_BROKEN", message)
+            advice = [invariant.description] if invariant.description else []
+            origin = invariant.origin / "holds"
+            yield _at(graph, number, origin, "INVARIANT_BROKEN", message, *advice)
             holding = [pair for pair in holding if pair[0] is not invariant]
 
 

@@ -3,7 +3,7 @@
 import ast
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -46,10 +46,11 @@ class Moves:
             for state in transition.sources:
                 leaving.setdefault((state, transition.event), []).append(transition)
         self.cases: dict[str, dict[str, Case]] = {state: {} for state in machine.states}
+        shared: dict[tuple[str, ...], Case] = {}
         for (state, event), transitions in leaving.items():
-            self.cases[state][event] = Case(
-                machine.events[event], transitions, list(machine.counters)
-            )
+            if (ids := tuple(each.id for each in transitions)) not in shared:
+                shared[ids] = Case(machine.events[event], transitions, list(machine.counters))
+            self.cases[state][event] = shared[ids]
 
     def scope(self, configuration: Configuration) -> dict[str, Any]:
         return dict(zip(self.machine.counters, configuration[1], strict=True))
@@ -80,13 +81,14 @@ class Case:
         self._event = event
         guards = [each.guard.tree for each in transitions if each.guard]
         updates = [new.tree for each in transitions for new in each.updates.values()]
-        self._guards = [evaluator(each.guard.tree) if each.guard else None for each in transitions]
+        self._guards = {it.id: evaluator(it.guard.tree) if it.guard else None for it in transitions}
         parts = {ast.dump(part): part for tree in guards for part in _counter_parts(tree, event)}
         self._parts: list[Evaluator] = list(map(evaluator, parts.values()))
-        self._counted = [fact for fact in event.facts if any(fact in names_in(t) for t in updates)]
+        facts = *event.facts, *event.derived
+        self.counted = [fact for fact in facts if any(fact in names_in(t) for t in updates)]
         read = {name for tree in (*guards, *updates) for name in names_in(tree)}
-        self._domains = [values if f in read else values[:1] for f, values in event.facts.items()]
-        self.combinations = math.prod(map(len, self._domains))
+        self.facts_read = read.intersection(facts)
+        self.combinations = math.prod(map(len, _domains(event, self.facts_read)))
         self.tried = 0
         """How many combinations of facts have been gone through."""
         self._known: dict[tuple[Any, ...], list[Choice]] = {}
@@ -113,7 +115,7 @@ class Case:
         self, transition: Transition, counters: Mapping[str, int], facts: Mapping[str, Fact]
     ) -> Updates:
         """Bounds are not checked."""
-        scope = {**counters, **facts} if self._counted else counters
+        scope = {**counters, **self._event.with_derived(facts)} if self.counted else counters
         return tuple([(position, new(scope)) for position, new in self._updates[transition.id]])
 
     def _choices(self, counters: Mapping[str, int]) -> list[Choice]:
@@ -121,22 +123,43 @@ class Case:
         key = tuple([part(counters) for part in self._parts])
         if (known := self._known.get(key)) is None:
             distinct: dict[tuple[Any, ...], Choice] = {}
-            for values in itertools.product(*self._domains):
-                choice = self.choose(counters, dict(zip(self._event.facts, values, strict=True)))
-                effect = (
-                    *(it.id for it in choice.transitions),
-                    *map(choice.facts.get, self._counted),
-                )
+            for facts, everything in situations(self._event, self.facts_read):
+                choice = self.choose(counters, facts)
+                effect = (*(it.id for it in choice.transitions), *map(everything.get, self.counted))
                 distinct.setdefault((len(choice.transitions), *effect), choice)
             self.tried += self.combinations
             known = self._known[key] = list(distinct.values())
         return known
 
+    def holds(self, transition: Transition, scope: Mapping[str, Any]) -> bool:
+        guard = self._guards[transition.id]
+        return guard is None or bool(guard(scope))
+
     def choose(self, counters: Mapping[str, int], facts: Mapping[str, Fact]) -> Choice:
-        scope = {**counters, **facts}
-        pairs = zip(self.transitions, self._guards, strict=True)
-        holding = tuple(each for each, guard in pairs if guard is None or guard(scope))
+        scope = {**counters, **self._event.with_derived(facts)}
+        holding = tuple(each for each in self.transitions if self.holds(each, scope))
         return Choice(self._event.name, facts, holding)
+
+
+def situations(event: Event, read: Set[str]) -> Iterator[tuple[dict[str, Fact], dict[str, Fact]]]:
+    """Facts for each way in which those that are `read` can differ; and with the derived ones."""
+    seen, names = set(), sorted(read)
+    for values in itertools.product(*_domains(event, read)):
+        everything = facts = dict(zip(event.facts, values, strict=True))
+        if event.derived:
+            everything = event.with_derived(facts)
+            if (key := tuple(map(everything.get, names))) in seen:
+                continue
+            seen.add(key)
+        yield facts, everything
+
+
+def _domains(event: Event, read: Set[str]) -> list[tuple[Fact, ...]]:
+    """One value stands for all, of a fact that nothing reads."""
+    needed = set(read)
+    for name, each in reversed([*event.derived.items()]):
+        needed |= names_in(each.expression.tree) if name in needed else set()
+    return [values if fact in needed else values[:1] for fact, values in event.facts.items()]
 
 
 def _counter_parts(node: ast.AST, event: Event) -> Iterator[ast.expr]:
@@ -146,7 +169,7 @@ def _counter_parts(node: ast.AST, event: Event) -> Iterator[ast.expr]:
         isinstance(node, ast.expr)
         and not isinstance(node, ast.List)
         and names
-        and names.isdisjoint(event.facts)
+        and names.isdisjoint((*event.facts, *event.derived))
     ):
         yield node
     elif names:

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from planpact.contracts.checking.defects import defects
 from planpact.contracts.checking.findings import Finding
-from planpact.contracts.checking.ordering import counterexample
+from planpact.contracts.checking.properties import counterexample
 from planpact.contracts.checking.schemas import schema_defects
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS, Graph
 from planpact.contracts.codegen.package import render
@@ -45,6 +45,12 @@ def check_contract(
 ) -> CheckReport:
     """Checks the schemas and the names, and searches each machine exhaustively."""
     findings, searched = list(schema_defects(contract)), {}
+    origins = (
+        *contract.definition_origins.values(),
+        *(it.origin for it in contract.machines.values()),
+    )
+    documents = {each.document.name: each.document for each in origins}
+    findings += (Finding(it) for each in documents.values() for it in each.warnings)
     try:
         render(contract)
     except InvalidContract as error:  # Names that cannot be told apart in Python.

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from attrs import evolve
 from jsonschema import Draft202012Validator
 
+from planpact.contracts.bundling import on_the_way
 from planpact.contracts.checking.findings import Finding
 from planpact.contracts.model import Contract
-from planpact.documents.problems import did_you_mean, quote
+from planpact.documents.problems import Speller, did_you_mean, pointer, quote
 from planpact.documents.subschemas import walk
 
 _KEYWORDS = [
@@ -19,11 +20,13 @@ _KEYWORDS = [
 
 
 def schema_defects(contract: Contract) -> Iterator[Finding]:
+    groups, speller = on_the_way(contract.definitions), Speller()
     for key, definition in contract.definitions.items():
         for at, schema in walk(definition, f"#/$defs/{key}"):
             origin = contract.origin_of(at)
             for keyword in schema:
-                if keyword not in _KEYWORDS and not keyword.startswith("x-"):
+                is_known = keyword in _KEYWORDS or keyword.startswith("x-")
+                if not is_known and at + pointer([keyword]) not in groups:
                     near = did_you_mean(keyword, _KEYWORDS)
                     message = f"{quote(keyword)} is no keyword of JSON Schema, and checks nothing"
                     advice = near or "Start a keyword of your own with x-."
@@ -41,5 +44,7 @@ def schema_defects(contract: Contract) -> Iterator[Finding]:
                         message = f"{quote(name)} is required and is not allowed, so nothing fits"
                         where = origin / "required" / index
                         yield Finding(
-                            where.problem("INVALID_SCHEMA", message, did_you_mean(name, known))
+                            where.problem(
+                                "INVALID_SCHEMA", message, speller.did_you_mean(name, known)
+                            )
                         )

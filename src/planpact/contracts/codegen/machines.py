@@ -2,12 +2,12 @@
 
 import ast
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
 from planpact.contracts.codegen import source
 from planpact.contracts.codegen.models import Models, enum_block
 from planpact.contracts.codegen.source import bracket, literal
-from planpact.contracts.model import Event, Machine, Transition
+from planpact.contracts.model import Event, Fact, Machine, Transition
 from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.documents.problems import Problem
 from planpact.expressions.parsing import Expression
@@ -78,7 +78,8 @@ class MachineModule:
         self._machine = machine
         self._models = models
         self._problems = problems
-        classes, methods = source.Namespace(problems, _TAKEN), source.Namespace(problems)
+        taken = (*_TAKEN, "Meta", "META") if machine.meta else _TAKEN
+        classes, methods = source.Namespace(problems, taken), source.Namespace(problems)
         self._classes = {
             name: classes.claim(name, source.pascal_case(name), event.origin)
             for name, event in machine.events.items()
@@ -93,6 +94,9 @@ class MachineModule:
         states = {name: state.origin for name, state in machine.states.items()}
         blocks = [
             enum_block("State", "", states, self._problems),
+            *self._meta(),
+            # A field of an event may be called property.
+            *["_derived = property"] * any(each.derived for each in machine.events.values()),
             self._counters(),
             *map(self._event, machine.events.values()),
             f"Event: TypeAlias = {self._union(machine.events, 0)}",
@@ -107,6 +111,25 @@ class MachineModule:
         )
         # Once one guard has failed, mypy narrows a fact and calls the next comparison pointless.
         return text.replace("\n", '\n# mypy: disable-error-code="comparison-overlap"\n', 1)
+
+    def _meta(self) -> list[str]:
+        machine, names, body = self._machine, source.Namespace(self._problems), []
+        if not machine.meta:
+            return []
+        for name, key in machine.meta.items():
+            field = names.claim(name, source.snake_case(name), machine.origin / "meta" / name)
+            body += [
+                f"    {field}: {_annotation(key.values)}",
+                *source.docstring(key.description, 4),
+            ]
+        rows = [
+            f"{_state(name)}: {bracket('Meta(', [*map(literal, state.meta.values())], ')', 4)}"
+            for name, state in machine.states.items()
+        ]
+        return [
+            source.class_block("@frozen\nclass Meta:", "What a state says of itself.", body),
+            f"META: dict[State, Meta] = {bracket('{', rows, '}')}",
+        ]
 
     def _counters(self) -> str:
         names = source.Namespace(self._problems)
@@ -131,10 +154,13 @@ class MachineModule:
                 body += [line for each in fields for line in each.lines]
         for fact, values in event.facts.items():
             field = names.claim(fact, source.snake_case(fact), event.origin / "facts" / fact)
-            options = ", ".join(map(literal, values))
-            annotation = "bool" if isinstance(values[0], bool) else f"Literal[{options}]"
             keyed = "" if field == fact else f" = field(metadata={literal({'key': fact})})"
-            body.append(f"    {field}: {annotation}{keyed}")
+            body.append(f"    {field}: {_annotation(values)}{keyed}")
+        for fact, derived in event.derived.items():
+            field = names.claim(fact, source.snake_case(fact), event.origin / "derived" / fact)
+            head = f"    def {field}(self) -> {_annotation(derived.values)}:"
+            value = _python(derived.expression, event, "self")
+            body += ["", "    @_derived", head, f"        return {value}"]
         heading = f"@frozen(kw_only=True)\nclass {self._classes[event.name]}(MachineEvent):"
         return source.class_block(heading, event.description, body)
 
@@ -193,12 +219,12 @@ class MachineModule:
         first, *others = map(literal, transition.sources)
         test = f"state in ({', '.join([first, *others])})" if others else f"state == {first}"
         if transition.guard:
-            guard = _python(transition.guard, event.facts)
+            guard = _python(transition.guard, event)
             tree = transition.guard.tree
             loose = isinstance(tree, ast.IfExp) or isinstance(getattr(tree, "op", None), ast.Or)
             test += f" and ({guard})" if loose else f" and {guard}"
         updates = "".join(
-            f", {source.snake_case(name)}={_python(update, event.facts)}"
+            f", {source.snake_case(name)}={_python(update, event)}"
             for name, update in transition.updates.items()
         )
         counters = f"evolve(counters{updates})" if updates else "counters"
@@ -220,6 +246,9 @@ class MachineModule:
             facts = literal({fact: list(values) for fact, values in event.facts.items()}, 12)
             arguments = [self._classes[name], facts, literal(event.payload)]
             arguments += ["whole=True"] if self._models.types.is_whole_payload(event) else []
+            if event.derived:
+                derived = {fact: source.snake_case(fact) for fact in event.derived}
+                arguments.append(f"derived={literal(derived, 12)}")
             events.append(f"{literal(name)}: {bracket('EventInfo(', arguments, ')', 8)}")
         arguments = [
             "contract=CONTRACT",
@@ -241,12 +270,17 @@ def _state(name: str) -> str:
     return f"State.{source.upper_case(name)}"
 
 
-def _python(expression: Expression, facts: Mapping[str, object]) -> str:
+def _annotation(values: Sequence[Fact]) -> str:
+    return "bool" if isinstance(values[0], bool) else f"Literal[{', '.join(map(literal, values))}]"
+
+
+def _python(expression: Expression, event: Event, called: str = "event") -> str:
     """A typed expression as Python. Its tree holds only operators, names and constants."""
 
     class Qualify(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
-            owner = ast.Name("event" if node.id in facts else "counters", ast.Load())
+            is_fact = node.id in event.facts or node.id in event.derived
+            owner = ast.Name(called if is_fact else "counters", ast.Load())
             return ast.Attribute(owner, source.snake_case(node.id), ast.Load())
 
         def visit_Constant(self, node: ast.Constant) -> ast.expr:

@@ -85,6 +85,7 @@ class Models:
                 default, types = "ABSENT", [*types, "Absent"]
             else:
                 default, types, metadata["omit"] = "None", [*types, "None"], True
+                default = None if schema.get("x-no-default") is True else default
         options = [f"metadata={source.literal(metadata, 4)}"] if metadata else []
         options += ["repr=False"] if schema.get("writeOnly") else []
         if options:

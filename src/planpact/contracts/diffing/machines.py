@@ -19,7 +19,8 @@ def machine_changes(old: Machine, new: Machine) -> Iterator[Change]:
     subject = f"machine {old.name}"
     for verdict, message in _in_declarations(old, new, before, after):
         yield Change(verdict, subject, message)
-    if any(before[key] != after[key] for key in ("initial", "counters", "transitions", "ignored")):
+    deciding = "initial", "counters", "transitions", "ignored", "derived"
+    if any(before.get(key) != after.get(key) for key in deciding):
         yield from _Comparison(old, new, subject).changes()
 
 
@@ -43,6 +44,13 @@ def _in_declarations(
                 "breaking",
                 f"the outcome of {name} is {outcome or 'none'}, not {declared.outcome or 'none'}",
             )
+    yield from added_and_removed("meta key", old.meta, new.meta)
+    for name in old.meta.keys() & new.meta.keys():
+        yield from added_and_removed(f"{name} value", old.meta[name].values, new.meta[name].values)
+    for name, declared in old.states.items():
+        for key, value in new.states[name].meta.items() if name in new.states else ():
+            if declared.meta.get(key, value) != value:
+                yield "breaking", f"the {key} of {name} is {value}, not {declared.meta[key]}"
     for name, counter in old.counters.items():
         if name in new.counters and before["counters"][name] != after["counters"][name]:
             now = new.counters[name]
@@ -60,6 +68,14 @@ def _in_declarations(
         yield from added_and_removed(f"{name} fact", event.facts, facts, added="breaking")
         for fact in event.facts.keys() & facts.keys():
             yield from added_and_removed(f"{name} {fact} value", event.facts[fact], facts[fact])
+        derived = new.events[name].derived if name in new.events else event.derived
+        yield from added_and_removed(f"{name} derived fact", event.derived, derived)
+        for fact in event.derived.keys() & derived.keys():
+            if name in new.events and before["derived"][name][fact] != after["derived"][name][fact]:
+                yield (
+                    "unknown",
+                    f"{fact} of {name} is derived in another way, and effects may read it",
+                )
     for name in new.effects:
         if name not in old.effects:
             yield "breaking", f"the effect {name} is added, and existing handlers lack it"

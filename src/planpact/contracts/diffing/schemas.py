@@ -11,12 +11,12 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from planpact.contracts.bundling import resolve
+from planpact.contracts.bundling import all_subschemas, on_the_way, resolve
 from planpact.contracts.diffing.changes import Verdict
 from planpact.documents.problems import pointer, quote, shorten
 from planpact.documents.schemas import Schema
-from planpact.documents.subschemas import rewrite, walk, without_prose
-from planpact.documents.values import same_value
+from planpact.documents.subschemas import PROSE, rewrite, walk
+from planpact.documents.values import same_value, thaw
 
 Node = dict[str, Any]
 
@@ -46,7 +46,12 @@ class Side:
     """One contract's schemas."""
 
     def __init__(self, definitions: Mapping[str, Any]) -> None:
-        self._definitions = {key: without_prose(each) for key, each in definitions.items()}
+        self._definitions = thaw(dict(definitions))
+        needed = on_the_way(definitions)  # A group of schemas may have one that is named `title`.
+        for at, schema in all_subschemas(self._definitions):
+            for keyword in PROSE:
+                if f"{at}/{keyword}" not in needed:
+                    schema.pop(keyword, None)
 
     def plain(self, schema: Any) -> Node:
         """As an object, with a `$ref` replaced by what it refers to."""

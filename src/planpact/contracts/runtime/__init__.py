@@ -6,9 +6,12 @@ from planpact.contracts.runtime.definition import (
     EventInfo,
     IllegalEvent,
     InvalidEvent,
-    Transition,
 )
-from planpact.contracts.runtime.documents import (
+from planpact.contracts.runtime.instance import EffectFailed, Instance
+from planpact.contracts.runtime.recording import Journal
+from planpact.journal.signing import Key
+from planpact.kernel.interpreter import Transition
+from planpact.kernel.models import (
     ABSENT,
     Absent,
     MachineEvent,
@@ -16,9 +19,6 @@ from planpact.contracts.runtime.documents import (
     members,
     to_document,
 )
-from planpact.contracts.runtime.instance import EffectFailed, Instance
-from planpact.contracts.runtime.recording import Journal
-from planpact.journal.signing import Key
 
 __all__ = [
     "ABSENT",

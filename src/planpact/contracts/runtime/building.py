@@ -8,9 +8,9 @@ from typing import Any, Literal, Union, get_args, get_origin
 import attrs
 import cattrs
 
-from planpact.contracts.runtime.documents import Absent, Model, layout
 from planpact.documents.problems import quote
 from planpact.documents.schemas import Schema
+from planpact.kernel.models import Absent, Model, layout
 
 _origin: Callable[[Any], Any] = get_origin
 
@@ -39,6 +39,7 @@ class Builder:
     def _model_hook(self, cls: Any) -> Callable[[Any, Any], Any]:
         types = {field.name: field.type for field in attrs.fields(attrs.resolve_types(cls))}
         names = {key: name for name, key, _ in layout(cls)}
+        absent = {name: None for name, _, is_omitted in layout(cls) if is_omitted}
 
         def build(document: Any, _: Any) -> Any:
             if not isinstance(document, dict):
@@ -46,7 +47,8 @@ class Builder:
             if unknown := [key for key in document if key not in names]:
                 raise ValueError(f"{cls.__name__} has no field for {quote(unknown[0])}")
             given = {names[key]: member for key, member in document.items()}
-            return cls(**{name: self.build(value, types[name]) for name, value in given.items()})
+            built = {name: self.build(value, types[name]) for name, value in given.items()}
+            return cls(**absent | built)
 
         return build
 

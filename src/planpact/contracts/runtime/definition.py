@@ -1,17 +1,19 @@
 """A generated machine, as tables and a pure step function."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from copy import deepcopy
 from typing import Any, Generic, TypeVar
 
 from attrs import frozen
 
-from planpact.contracts.runtime.documents import ABSENT, MachineEvent, layout, members, to_document
 from planpact.documents.problems import Problem, did_you_mean, pointer, quote
 from planpact.documents.schemas import Schema
 from planpact.documents.values import FrozenDict, NotJson, Snapshot, thaw
 from planpact.exceptions import InvalidDocument, PlanpactError
-from planpact.journal.chain import FORMAT
+from planpact.forking import cached_property
+from planpact.journal.records import FORMAT
+from planpact.kernel.interpreter import EventLayout, Interpreter, Transition
+from planpact.kernel.models import MachineEvent, members
 
 S = TypeVar("S", bound=str)
 C = TypeVar("C")
@@ -70,15 +72,6 @@ class ContractInfo:
 
 
 @frozen
-class Transition(Generic[S]):
-    id: str
-    sources: tuple[S, ...]
-    event: str
-    effects: tuple[str, ...]
-    target: S
-
-
-@frozen
 class EventInfo:
     type: type[MachineEvent]
     facts: Mapping[str, list[bool] | list[str]]
@@ -87,6 +80,8 @@ class EventInfo:
     """The key of the payload's schema."""
     whole: bool = False
     """Whether the payload is one field, rather than a field for each property."""
+    derived: Mapping[str, str] = FrozenDict()
+    """Each derived fact's name, to that of the property which gives it."""
 
 
 @frozen(eq=False, slots=False)
@@ -117,34 +112,21 @@ class Definition(Generic[S, C, E]):
         self, state: S, event: E, transition: Transition[S]
     ) -> tuple[dict[str, Any], dict[str, Any] | None]:
         """A transition's record: the envelope's fields, enough to replay it, and the body."""
-        fields: dict[str, Any] = {
-            "machine": self.name,
-            "transition": transition.id,
-            "from": state,
-            "event": event.NAME,
-            "to": transition.target,
-        }
-        if facts := self._layouts[event.NAME][0]:
-            fields["facts"] = {key: getattr(event, name) for name, key in facts}
-        return fields, self.payload_of(event)
+        record = self._interpreter.record(0, state, event, transition)
+        return deepcopy(record.move.envelope()), self.payload_of(event)
 
     def payload_of(self, event: E) -> dict[str, Any] | None:
-        body = {}
-        for name, key, omit in self._layouts[event.NAME][1]:
-            if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
-                body[key] = value if type(value) is FrozenDict else to_document(value)
-        return body or None
+        return self._interpreter.payload_of(event)
 
     @cached_property
-    def _layouts(self) -> dict[str, tuple[list[tuple[str, str]], list[tuple[str, str, bool]]]]:
-        """For each event, the fields that are its facts, and those that are its payload."""
-        layouts = {}
-        for event, info in self.events.items():
-            kind: Any = info.type
-            names = {key: name for name, key, _ in layout(kind)}
-            payload = [each for each in layout(kind) if each[1] not in info.facts]
-            layouts[event] = [(names[key], key) for key in info.facts], payload
-        return layouts
+    def _interpreter(self) -> Interpreter:
+        layouts = {
+            name: EventLayout.of(info.type, info.facts, info.derived)
+            for name, info in self.events.items()
+        }
+        return Interpreter(
+            self.name, self.step, self.transitions, self.methods, layouts, bool(self.bounds)
+        )
 
     def event(self, name: str, fields: Mapping[str, Any] | None = None) -> E:
         """The event called `name`, from JSON data that holds its payload's fields and its facts."""
@@ -198,6 +180,10 @@ class Definition(Generic[S, C, E]):
             yield from self.contract.schema(info.payload).problems(rest[WHOLE_PAYLOAD], "", at)
         elif info.payload:
             yield _invalid("", f"the field {quote(WHOLE_PAYLOAD)} is missing")
+
+
+def interpreter_of(machine: Definition[Any, Any, Any]) -> Interpreter:
+    return machine._interpreter
 
 
 def _invalid(path: str, message: str, suggestion: str | None = None) -> Problem:

@@ -12,19 +12,30 @@ import threading
 import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import partial
 from typing import Any, Generic, Self
 
 from attrs import define
 
 from planpact.contracts.runtime import saving
-from planpact.contracts.runtime.definition import C, Definition, E, S, Transition
-from planpact.contracts.runtime.documents import members
+from planpact.contracts.runtime.definition import C, Definition, E, S, interpreter_of
 from planpact.contracts.runtime.recording import Journal, Recorder
 from planpact.documents.problems import shorten
 from planpact.documents.values import thaw, valid_text
 from planpact.exceptions import PlanpactError, StoreError, UsageError
+from planpact.journal.records import (
+    Abandoned,
+    Adopted,
+    Opened,
+    Performed,
+    Raised,
+    Record,
+    Resumed,
+    Sealed,
+    Transitioned,
+)
 from planpact.journal.signing import Key
+from planpact.kernel.interpreter import Actor, Transition
+from planpact.kernel.models import members
 
 
 class EffectFailed(PlanpactError):
@@ -42,9 +53,9 @@ class EffectFailed(PlanpactError):
 
 
 @define
-class _Pending(Generic[S, C, E]):
+class _Pending(Generic[S, E]):
     transition: Transition[S]
-    counters: C
+    record: Transitioned
     event: E
     fields: Mapping[str, Any]
     progress: int = 0
@@ -64,8 +75,8 @@ class Instance(Generic[S, C, E]):
         self._machine = machine
         self._effects = effects
         self._id = name
-        self._state, self._counters = machine.initial, machine.initial_counters
-        self._pending: _Pending[S, C, E] | None = None
+        self._actor = Actor(interpreter_of(machine), machine.initial, machine.initial_counters)
+        self._pending: _Pending[S, E] | None = None
         self._recorder: Recorder | None = None
         self._busy = threading.Lock()
 
@@ -83,9 +94,7 @@ class Instance(Generic[S, C, E]):
         instance = cls(machine, effects, str(instance_id or uuid.uuid4()))
         if journal is not None:
             instance._recorder = Recorder(journal, instance.id, None, sign_key)
-            instance._record(
-                "opened", {**machine.contract.opening_fields(), "machine": machine.name}
-            )
+            instance._record(Opened(0, **machine.contract.opening_fields(), machine=machine.name))
         return instance
 
     @classmethod
@@ -111,8 +120,8 @@ class Instance(Generic[S, C, E]):
             had = "with its" if document["journal"] else "with no"
             raise UsageError(f"it was saved {had} journal, and can only be restored so")
         instance = cls(machine, effects, document["id"])
-        instance._state = type(machine.initial)(document["state"])
-        instance._counters = machine.contract.build(
+        instance._actor.state = type(machine.initial)(document["state"])
+        instance._actor.counters = machine.contract.build(
             document["counters"], type(machine.initial_counters)
         )
         if pending := document["pending"]:
@@ -120,7 +129,7 @@ class Instance(Generic[S, C, E]):
         if journal is not None:
             instance._recorder = Recorder(journal, instance.id, document["journal"], sign_key)
             if changed and instance.outcome is None:
-                instance._record("adopted", machine.contract.opening_fields())
+                instance._record(Adopted(0, **machine.contract.opening_fields()))
         return instance
 
     @property
@@ -130,21 +139,23 @@ class Instance(Generic[S, C, E]):
     @property
     def state(self) -> S:
         """During a transition's effects, this is still the state that it leaves."""
-        return self._state
+        state: S = self._actor.state
+        return state
 
     @property
     def counters(self) -> C:
-        return self._counters
+        counters: C = self._actor.counters
+        return counters
 
     @property
     def outcome(self) -> str | None:
         """`success`, `partial` or `failure` in a final state; otherwise None."""
-        return self._machine.outcomes.get(self._state)
+        return self._machine.outcomes.get(self.state)
 
     @property
     def allowed(self) -> tuple[str, ...]:
         """The names of the events that have a transition from this state."""
-        return self._machine.allowed(self._state)
+        return self._machine.allowed(self.state)
 
     @property
     def pending(self) -> Transition[S] | None:
@@ -181,9 +192,7 @@ class Instance(Generic[S, C, E]):
         with self._alone():
             pending = self._expect_pending()
             if pending.progress:
-                self._record(
-                    "abandoned", {"transition": pending.transition.id, "done": pending.done}
-                )
+                self._record(Abandoned(0, pending.transition.id, pending.done))
             self._pending = None
 
     def save(self) -> dict[str, Any]:
@@ -195,8 +204,8 @@ class Instance(Generic[S, C, E]):
             "contract_digest": contract.digest,
             "machine": self._machine.name,
             "id": self._id,
-            "state": str(self._state),
-            "counters": members(self._counters),
+            "state": str(self.state),
+            "counters": members(self.counters),
             "pending": pending
             and {
                 "event": pending.event.NAME,
@@ -207,7 +216,7 @@ class Instance(Generic[S, C, E]):
         }
 
     def __repr__(self) -> str:
-        return f"<{self._machine.name} {self._id}: {self._state}>"
+        return f"<{self._machine.name} {self._id}: {self.state}>"
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -218,7 +227,7 @@ class Instance(Generic[S, C, E]):
         finally:
             self._busy.release()
 
-    def _expect_pending(self) -> _Pending[S, C, E]:
+    def _expect_pending(self) -> _Pending[S, E]:
         if self._pending is None:
             raise UsageError("no transition is pending")
         return self._pending
@@ -227,7 +236,7 @@ class Instance(Generic[S, C, E]):
         """Every effect follows a write, which is what finds out a stale copy of the instance."""
         pending = self._expect_pending()
         if pending.progress % 2 and pending.done != pending.transition.effects:
-            self._record("resumed", {"transition": pending.transition.id, "done": pending.done})
+            self._record(Resumed(0, pending.transition.id, pending.done))
 
     def _method(self, effect: str) -> Callable[[E], object]:
         method: Callable[[E], object] = getattr(self._effects, self._machine.methods[effect])
@@ -238,16 +247,20 @@ class Instance(Generic[S, C, E]):
             name = self._pending.transition.id
             raise UsageError(f'transition "{name}" is pending; resume() or abandon() it first')
         fields = self._machine.check(event)
-        taken = self._machine.step(self._state, self._counters, event)
-        for name, value in members(taken[1]).items() if taken else ():
+        if (record := self._actor.decide(event, 0)) is None:
+            return False
+        transition = self._machine.transitions[record.move.transition]
+        for name, value in record.marks.get("counters", {}).items():
             low, high = self._machine.bounds[name]
             if not low <= value <= high:  # Only a save from another contract can lead here.
                 raise UsageError(f"{event.NAME} would set {name} to {value}, outside its bounds")
-        for effect in taken[0].effects if taken and blocking else ():
+        for effect in transition.effects if blocking else ():
             if inspect.iscoroutinefunction(self._method(effect)):
                 raise UsageError(f'effect "{effect}" is async; use `await send_async(event)`')
-        self._pending = taken and _Pending(*taken, event, fields, progress)
-        return taken is not None
+        if record.body is not None:  # As it was checked, whatever is done to the event later.
+            record.body = {key: fields[key] for key in record.body if key in fields}
+        self._pending = _Pending(transition, record, event, fields, progress)
+        return True
 
     def _finish(self) -> Transition[S]:
         pending = self._expect_pending()
@@ -268,29 +281,25 @@ class Instance(Generic[S, C, E]):
                         await answer
         return pending.transition
 
-    def _effects_due(self, pending: _Pending[S, C, E]) -> Generator[str, None, None]:
+    def _effects_due(self, pending: _Pending[S, E]) -> Generator[str, None, None]:
         """Makes the remaining moves, yielding each effect for the caller to perform."""
         transition = pending.transition
-        fields, body = self._machine.describe(self._state, pending.event, transition)
-        if body is not None:  # As it was checked, whatever has been done to the event since.
-            body = {key: pending.fields[key] for key in body if key in pending.fields}
-        if counters := members(pending.counters):
-            fields["counters"] = counters
-        moves: list[str | Callable[[], None]] = [partial(self._record, "transition", fields, body)]
+        moves: list[str | Record] = [pending.record]
         for effect in transition.effects:
-            moves += effect, partial(self._record, "action", {"action": effect})
+            moves += effect, Performed(0, effect)
         if outcome := self._machine.outcomes.get(transition.target):
-            moves.append(partial(self._record, "seal", {"status": outcome}))
+            moves.append(Sealed(0, outcome))
         for move in moves[pending.progress :]:
             if isinstance(move, str):
                 yield move
             else:
-                move()
+                self._record(move)
             pending.progress += 1
-        self._state, self._counters, self._pending = transition.target, pending.counters, None
+        self._actor.apply(pending.record)
+        self._pending = None
 
     @contextmanager
-    def _reported(self, pending: _Pending[S, C, E], effect: str) -> Iterator[None]:
+    def _reported(self, pending: _Pending[S, E], effect: str) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
@@ -303,13 +312,11 @@ class Instance(Generic[S, C, E]):
                 failure = EffectFailed(pending.transition.id, effect, pending.done, reason)
                 failure.__cause__ = error
             try:
-                self._record("raised", {"action": effect}, {"error": reason})
+                self._record(Raised(0, effect, body={"error": reason}))
             except StoreError as unrecorded:
                 failure.add_note(f"This is not in the journal: {unrecorded}")
             raise failure from failure.__cause__
 
-    def _record(
-        self, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
-    ) -> None:
+    def _record(self, record: Record) -> None:
         if self._recorder:
-            self._recorder.record(kind, fields, body)
+            self._recorder.write(record)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from planpact.exceptions import StoreError, UsageError
-from planpact.journal.chain import Chain, Entry
+from planpact.journal.records import Chain, Record
 from planpact.journal.signing import Key, Signer
 
 Journal: TypeAlias = str | os.PathLike[str] | Callable[[str], object]
@@ -40,13 +40,11 @@ class Recorder:
             "bytes": self._bytes,
         }
 
-    def record(
-        self, kind: str, fields: Mapping[str, Any], body: Mapping[str, Any] | None = None
-    ) -> None:
-        """Raises StoreError, with the journal as it was, if the record cannot be written."""
+    def write(self, record: Record) -> None:
+        """Gives it its time. Raises StoreError, with the journal as it was, if that fails."""
         chain = copy(self._chain)
-        now = max(self._last_at, time.time_ns() // 1_000_000)
-        line = chain.link([Entry.of(now, kind, fields, body)]).text
+        record.at = now = max(self._last_at, time.time_ns() // 1_000_000)
+        line = chain.link([record.entry()]).text
         try:
             if isinstance(self._journal, Path):
                 self._append(self._journal, f"{line}\n".encode())

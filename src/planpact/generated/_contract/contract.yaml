@@ -1,5 +1,5 @@
 name: plan-execution
-version: 2
+version: 3
 description: >-
   How a plan is admitted and run, and how each run ends in success, partial or failure.
 positional_fields: true
@@ -17,3 +17,4 @@ errors: errors.yaml
 machines:
   - machines/execution.yaml
   - machines/step.yaml
+  - machines/call.yaml

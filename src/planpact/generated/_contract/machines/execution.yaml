@@ -2,16 +2,66 @@ name: execution
 description: One run of a plan, from submission to its outcome.
 initial: created
 
+meta:
+  phase:
+    description: >-
+      What the run is doing. Steps have their turns only in the phase steps; they and the timers
+      matter from queue to halt.
+    values: [admission, queue, steps, idle, halt, rollback, end]
+  verdict:
+    description: While the steps of its finally run, the outcome that the others have earned.
+    values: [none, success, partial, failure]
+    default: none
+
 states:
-  created: {description: "Submitted, and not yet admitted or refused."}
-  queued: {description: "Valid, and waiting for one of the host's slots."}
-  running: {description: "Admitted: the plan's timeout is counting."}
-  waiting: {description: "It has nothing to do but wait for a person, and its timeout is not counting."}
-  halting: {description: "It is failing, and its steps have not all ended."}
-  rolling_back: {description: "It has failed, and its steps are being undone."}
-  success: {outcome: success, description: Every step succeeded or was omitted.}
-  partial: {outcome: partial, description: "Some steps succeeded, and the rest were tolerated."}
-  failure: {outcome: failure, description: Anything else.}
+  created:
+    description: Submitted, and not yet admitted or refused.
+    meta: {phase: admission}
+  queued:
+    description: Valid, and waiting for one of the host's slots.
+    meta: {phase: queue}
+  running:
+    description: It is admitted, and the plan's timeout is counting.
+    meta: {phase: steps}
+  waiting:
+    description: It has nothing to do but wait for a person, a time, a signal or a limit, and its timeout is not counting.
+    meta: {phase: idle}
+  halting:
+    description: It is failing, and its steps have not all ended.
+    meta: {phase: halt}
+  rolling_back:
+    description: It has failed, and its steps are being undone.
+    meta: {phase: rollback}
+  cleanup_after_success:
+    description: The steps of its finally run, after a success.
+    meta: {phase: steps, verdict: success}
+  waiting_after_success:
+    description: Those steps have nothing to do but wait.
+    meta: {phase: idle, verdict: success}
+  cleanup_after_partial:
+    description: The steps of its finally run, after a partial outcome.
+    meta: {phase: steps, verdict: partial}
+  waiting_after_partial:
+    description: Those steps have nothing to do but wait.
+    meta: {phase: idle, verdict: partial}
+  cleanup_after_failure:
+    description: The steps of its finally run, after a failure.
+    meta: {phase: steps, verdict: failure}
+  waiting_after_failure:
+    description: Those steps have nothing to do but wait.
+    meta: {phase: idle, verdict: failure}
+  success:
+    description: Every step succeeded, was omitted or was caught.
+    outcome: success
+    meta: {phase: end}
+  partial:
+    description: Some steps succeeded, and the rest were tolerated.
+    outcome: partial
+    meta: {phase: end}
+  failure:
+    description: Anything else.
+    outcome: failure
+    meta: {phase: end}
 
 events:
   refused:
@@ -29,20 +79,24 @@ events:
   steps_ended:
     description: >-
       Every step has ended, none of them stopped the run, and the plan's outputs have their values.
-      An omitted step does not count, and a partial one counts as some.
+      An omitted or a caught step does not count, and a partial one counts as some. Here and below,
+      cleanup says that the run was admitted and has a finally, whose steps are not among these.
     facts:
       succeeded: [none, some, all]
       rollback: boolean
+      cleanup: boolean
   step_failed:
     description: A step ended with an error that is not tolerated.
     payload: *error
     facts:
       others_in_flight: boolean
       rollback: boolean
+      cleanup: boolean
   drained:
     description: The last step of a halting run has ended.
     facts: &rollback
       rollback: boolean
+      cleanup: boolean
   outputs_failed:
     description: Every step has ended, but one of the plan's outputs has no value.
     payload: *error
@@ -59,7 +113,7 @@ events:
     payload: *error
     facts: *rollback
   blocked:
-    description: A step waits for a person, and nothing else can happen.
+    description: A step waits for a person, a time, a signal or a limit, and nothing else can happen.
   unblocked:
     description: Something can happen again.
   recovered:
@@ -75,6 +129,15 @@ events:
       properties:
         undone: {$ref: "../schemas/result.schema.json#/properties/undone"}
         not_undone: {$ref: "../schemas/result.schema.json#/properties/not_undone"}
+    facts:
+      cleanup: boolean
+  cleanup_ended:
+    description: Every step of its finally has ended. It succeeded if each did, or was omitted or caught.
+    facts:
+      succeeded: boolean
+  cleanup_expired:
+    description: The time limit of its finally has come.
+    payload: *error
   faulted:
     description: One of the executor's own checks failed before the result was committed.
     payload: *error
@@ -88,7 +151,8 @@ effects:
   resume_timeout: Go on counting the plan's timeout.
   discount_absence: Leave the time with no owner out of the timeouts.
   start_rollback: Run the undo of what succeeded, in reverse, as a child execution.
-  validate_completion: Check that every step was omitted, or succeeded and has an output.
+  start_cleanup: Put the cause aside, start the time limit of its finally, and let those steps start.
+  validate_completion: Check that every step was omitted or caught, or succeeded and has an output.
   classify_failure: Sort the steps into those that succeeded and those that were tolerated.
   aggregate_errors: Make the result's error from those of the tolerated steps, in plan order.
   validate_partial_progress: Check that every step ended, one succeeded and the rest were tolerated.
@@ -133,6 +197,18 @@ sequences:
     - emit_event
     - mark_incomplete
     - return_result
+  cut_short:
+    - halt_execution
+    - classify_failure
+    - aggregate_errors
+    - validate_partial_progress
+    - preserve_output
+    - capture_metadata
+    - set_partial_status
+    - persist_result
+    - emit_event
+    - mark_incomplete
+    - return_result
   failure:
     - identify_cause
     - classify_severity
@@ -160,19 +236,19 @@ transitions:
   - id: succeed
     from: running
     on: steps_ended
-    when: succeeded == 'all'
+    when: succeeded == 'all' and not cleanup
     do: success
     to: success
   - id: succeed_in_part
     from: running
     on: steps_ended
-    when: succeeded == 'some'
+    when: succeeded == 'some' and not cleanup
     do: partial
     to: partial
   - id: fail_without_progress
     from: running
     on: steps_ended
-    when: succeeded == 'none' and not rollback
+    when: succeeded == 'none' and not (rollback or cleanup)
     do: failure
     to: failure
   - id: undo_without_progress
@@ -184,7 +260,7 @@ transitions:
   - id: fail_on_outputs
     from: running
     on: outputs_failed
-    when: not rollback
+    when: not (rollback or cleanup)
     do: failure
     to: failure
   - id: undo_on_outputs
@@ -200,13 +276,13 @@ transitions:
   - id: fail_on_step
     from: running
     on: step_failed
-    when: not (others_in_flight or rollback)
+    when: not (others_in_flight or rollback or cleanup)
     do: failure
     to: failure
   - id: halt_on_step
     from: running
     on: step_failed
-    when: others_in_flight or rollback
+    when: others_in_flight or rollback or cleanup
     do: [halt_steps]
     to: halting
   - id: halt_with_parent
@@ -217,22 +293,161 @@ transitions:
   - id: fail_on_limit
     from: &live [queued, running, waiting, halting]
     on: limit_reached
-    when: not rollback
+    when: not (rollback or cleanup)
     do: failure
     to: failure
-  - {id: stop_on_limit, from: *live, on: limit_reached, when: rollback, do: [stop_steps], to: halting}
-  - {id: fail_on_cancel, from: *live, on: cancelled, when: not rollback, do: failure, to: failure}
-  - {id: stop_on_cancel, from: *live, on: cancelled, when: rollback, do: [stop_steps], to: halting}
+  - id: stop_on_limit
+    from: *live
+    on: limit_reached
+    when: rollback or cleanup
+    do: [stop_steps]
+    to: halting
+  - id: fail_on_cancel
+    from: *live
+    on: cancelled
+    when: not (rollback or cleanup)
+    do: failure
+    to: failure
+  - id: stop_on_cancel
+    from: *live
+    on: cancelled
+    when: rollback or cleanup
+    do: [stop_steps]
+    to: halting
 
-  - {id: fail_once_drained, from: halting, on: drained, when: not rollback, do: failure, to: failure}
+  - id: fail_once_drained
+    from: halting
+    on: drained
+    when: not (rollback or cleanup)
+    do: failure
+    to: failure
   - id: undo_once_drained
     from: halting
     on: drained
     when: rollback
     do: [start_rollback]
     to: rolling_back
-  - {id: fail_once_undone, from: rolling_back, on: rolled_back, do: failure, to: failure}
-  - {id: fail_on_fault, from: [running, waiting, halting], on: faulted, do: failure, to: failure}
+  - {id: fail_once_undone, from: rolling_back, on: rolled_back, when: not cleanup, do: failure, to: failure}
+
+  - id: clean_up_after_success
+    from: running
+    on: steps_ended
+    when: succeeded == 'all' and cleanup
+    do: [start_cleanup]
+    to: cleanup_after_success
+  - id: clean_up_after_partial
+    from: running
+    on: steps_ended
+    when: succeeded == 'some' and cleanup
+    do: [start_cleanup]
+    to: cleanup_after_partial
+  - id: clean_up_without_progress
+    from: running
+    on: steps_ended
+    when: succeeded == 'none' and cleanup and not rollback
+    do: [start_cleanup]
+    to: cleanup_after_failure
+  - id: clean_up_on_outputs
+    from: running
+    on: outputs_failed
+    when: cleanup and not rollback
+    do: [start_cleanup]
+    to: cleanup_after_failure
+  - id: clean_up_once_drained
+    from: halting
+    on: drained
+    when: cleanup and not rollback
+    do: [start_cleanup]
+    to: cleanup_after_failure
+  - id: clean_up_once_undone
+    from: rolling_back
+    on: rolled_back
+    when: cleanup
+    do: [start_cleanup]
+    to: cleanup_after_failure
+  - id: succeed_after_cleanup
+    from: cleanup_after_success
+    on: cleanup_ended
+    when: succeeded
+    do: success
+    to: success
+  - id: fall_short_in_cleanup
+    from: cleanup_after_success
+    on: cleanup_ended
+    when: not succeeded
+    do: partial
+    to: partial
+  - {id: stay_partial, from: cleanup_after_partial, on: cleanup_ended, do: partial, to: partial}
+  - id: cut_cleanup_short
+    from: [cleanup_after_success, cleanup_after_partial]
+    on: cleanup_expired
+    do: cut_short
+    to: partial
+  - {id: stay_failed, from: cleanup_after_failure, on: cleanup_ended, do: failure, to: failure}
+  - {id: stay_failed_on_expiry, from: cleanup_after_failure, on: cleanup_expired, do: failure, to: failure}
+  - id: block_after_success
+    from: cleanup_after_success
+    on: blocked
+    do: [pause_timeout]
+    to: waiting_after_success
+  - id: unblock_after_success
+    from: waiting_after_success
+    on: unblocked
+    do: [resume_timeout]
+    to: cleanup_after_success
+  - id: resume_after_success
+    from: cleanup_after_success
+    on: recovered
+    do: [discount_absence]
+    to: cleanup_after_success
+  - {id: resume_waiting_after_success, from: waiting_after_success, on: recovered, to: waiting_after_success}
+  - id: block_after_partial
+    from: cleanup_after_partial
+    on: blocked
+    do: [pause_timeout]
+    to: waiting_after_partial
+  - id: unblock_after_partial
+    from: waiting_after_partial
+    on: unblocked
+    do: [resume_timeout]
+    to: cleanup_after_partial
+  - id: resume_after_partial
+    from: cleanup_after_partial
+    on: recovered
+    do: [discount_absence]
+    to: cleanup_after_partial
+  - {id: resume_waiting_after_partial, from: waiting_after_partial, on: recovered, to: waiting_after_partial}
+  - id: block_after_failure
+    from: cleanup_after_failure
+    on: blocked
+    do: [pause_timeout]
+    to: waiting_after_failure
+  - id: unblock_after_failure
+    from: waiting_after_failure
+    on: unblocked
+    do: [resume_timeout]
+    to: cleanup_after_failure
+  - id: resume_after_failure
+    from: cleanup_after_failure
+    on: recovered
+    do: [discount_absence]
+    to: cleanup_after_failure
+  - {id: resume_waiting_after_failure, from: waiting_after_failure, on: recovered, to: waiting_after_failure}
+
+  - id: fail_on_fault
+    from:
+      - running
+      - waiting
+      - halting
+      - cleanup_after_success
+      - waiting_after_success
+      - cleanup_after_partial
+      - waiting_after_partial
+      - cleanup_after_failure
+      - waiting_after_failure
+    on: faulted
+    do: failure
+    to: failure
 
   - {id: resume_queued, from: queued, on: recovered, when: resumable, to: queued}
   - id: resume_running
@@ -263,8 +478,139 @@ ignored:
     on: [admitted, parent_halted]
   - in: [rolling_back]
     on: [cancelled]
+  - in:
+      - cleanup_after_success
+      - waiting_after_success
+      - cleanup_after_partial
+      - waiting_after_partial
+      - cleanup_after_failure
+      - waiting_after_failure
+    on: [admitted, cancelled, parent_halted]
+
+invariants:
+  - {id: only_an_outcome_ends_it, holds: (phase == 'end') == (outcome != 'none')}
+  - {id: a_verdict_is_held_for_steps, holds: "verdict == 'none' or phase in ['steps', 'idle']"}
 
 properties:
+  # What the executor promises.
+  - id: no_success_over_a_failed_step
+    after:
+      - {on: steps_ended, when: succeeded != 'all'}
+      - {on: step_failed}
+      - {on: outputs_failed}
+      - {on: limit_reached}
+      - {on: cancelled}
+      - {on: parent_halted}
+      - {on: faulted}
+      - {on: cleanup_ended, when: not succeeded}
+      - {on: cleanup_expired}
+    never: [set_success_status]
+  - id: cleanup_never_improves_a_failure
+    after:
+      - {on: steps_ended, when: succeeded == 'none'}
+      - {on: step_failed}
+      - {on: outputs_failed}
+      - {on: limit_reached}
+      - {on: cancelled}
+      - {on: parent_halted}
+    never: [set_partial_status]
+  - id: cleanup_never_fails_a_run
+    after: [{on: steps_ended, when: succeeded != 'none'}]
+    until: [{on: faulted}]
+    never: [set_failure_status]
+  - id: only_a_failed_cleanup_spoils_a_success
+    after: [{on: steps_ended, when: cleanup and succeeded == 'all'}]
+    until: [{on: cleanup_ended, when: not succeeded}, {on: cleanup_expired}]
+    never: [set_partial_status]
+  - id: cleanup_is_stopped_at_its_limit
+    after: [{on: cleanup_expired}]
+    order: [halt_execution, classify_failure]
+  - id: time_with_no_owner_does_not_count
+    description: In the queue, in a wait and in a rollback, the timeout was not counting anyway.
+    after: [{on: recovered}]
+    until: [{does: start_timeout}, {does: resume_timeout}, {does: start_cleanup}]
+    order: [discount_absence, pause_timeout]
+  - id: cleanup_runs_where_there_is_any
+    description: Only a fault ends it sooner.
+    after:
+      - {on: steps_ended, when: cleanup}
+      - {on: step_failed, when: cleanup}
+      - {on: outputs_failed, when: cleanup}
+      - {on: limit_reached, when: cleanup}
+      - {on: cancelled, when: cleanup}
+      - {on: drained, when: cleanup}
+      - {on: rolled_back, when: cleanup}
+    until:
+      - {on: faulted}
+      - {on: recovered, when: not resumable}
+      - {on: limit_reached, when: not cleanup}
+      - {on: cancelled, when: not cleanup}
+      - {on: drained, when: not cleanup}
+      - {on: rolled_back, when: not cleanup}
+    order: [start_cleanup, persist_result]
+  - id: cleanup_comes_last_and_once
+    after: [{does: start_cleanup}]
+    at_most_once: [start_cleanup]
+    never: [start_rollback, halt_steps, stop_steps, release_steps]
+  - {id: a_success_is_earned, in: verdict == 'success', never: [halt_steps, stop_steps, start_rollback]}
+  - id: a_failure_is_undone_where_that_is_asked
+    description: Only a fault, or the loss of a run that cannot be resumed, ends it sooner.
+    after:
+      - {on: steps_ended, when: rollback and succeeded == 'none'}
+      - {on: step_failed, when: rollback}
+      - {on: outputs_failed, when: rollback}
+      - {on: limit_reached, when: rollback}
+      - {on: cancelled, when: rollback}
+      - {on: drained, when: rollback}
+    until:
+      - {on: faulted}
+      - {on: recovered, when: not resumable}
+      - {on: limit_reached, when: not rollback}
+      - {on: cancelled, when: not rollback}
+      - {on: drained, when: not rollback}
+    order: [start_rollback, persist_result]
+
+  # What a state must take, given its phase.
+  - {id: an_admission, in: phase == 'admission', takes: [refused, queued, admitted]}
+  - {id: a_queue, in: phase == 'queue', takes: admitted}
+  - id: a_live_run
+    in: phase in ['queue', 'steps', 'idle', 'halt'] and verdict == 'none'
+    takes: [limit_reached, cancelled, recovered]
+  - id: steps_have_turns
+    in: phase == 'steps'
+    entered_by: [start_timeout, resume_timeout, start_cleanup]
+    always_after: [start_timeout, resume_timeout, start_cleanup]
+    takes: [blocked, faulted]
+  - id: the_plans_steps
+    in: phase == 'steps' and verdict == 'none'
+    takes: [steps_ended, step_failed, outputs_failed, parent_halted]
+  - {id: the_steps_of_finally, in: "phase == 'steps' and verdict != 'none'", takes: [cleanup_ended, cleanup_expired]}
+  - id: a_cleanup
+    in: verdict != 'none'
+    entered_by: start_cleanup
+    always_after: start_cleanup
+    takes: recovered
+    accepts: [cancelled, parent_halted]
+  - id: an_idle_run
+    in: phase == 'idle'
+    entered_by: pause_timeout
+    always_after: pause_timeout
+    takes: [unblocked, faulted]
+  - {id: an_idle_child, in: "phase == 'idle' and verdict == 'none'", takes: parent_halted}
+  - id: a_halt
+    in: phase == 'halt'
+    entered_by: [halt_steps, stop_steps]
+    always_after: [halt_steps, stop_steps]
+    takes: [drained, faulted]
+    accepts: parent_halted
+  - id: a_rollback
+    in: phase == 'rollback'
+    entered_by: start_rollback
+    always_after: start_rollback
+    takes: [rolled_back, recovered]
+    accepts: [cancelled, parent_halted]
+
+  # The order of effects.
   - id: persists_before_it_emits
     description: No one hears of an outcome, or is handed it, before it is stored.
     performs: [persist_result, emit_event, return_result]
@@ -275,14 +621,15 @@ properties:
     order: [start_timeout, release_steps]
     at_most_once: [start_timeout, release_steps, halt_steps]
   - id: pauses_what_counts
+    after: [{on: admitted}]
     order: [start_timeout, pause_timeout, resume_timeout]
   - id: progress_needs_admission
-    to: [success, partial]
+    in: outcome in ['success', 'partial']
     performs: [release_steps, persist_result]
     never: [halt_steps, stop_steps, start_rollback]
   - id: success_path
     description: Success is checked before it is stored.
-    to: success
+    in: outcome == 'success'
     performs:
       - [validate_completion, capture_metadata, set_success_status]
       - persist_result
@@ -291,7 +638,7 @@ properties:
     never: [set_partial_status, set_failure_status, set_error, mark_incomplete, notify_error_handler]
   - id: partial_path
     description: The errors are gathered and the outputs kept before the result is stored.
-    to: partial
+    in: outcome == 'partial'
     performs:
       - classify_failure
       - [aggregate_errors, validate_partial_progress, preserve_output, capture_metadata, set_partial_status]
@@ -301,7 +648,7 @@ properties:
     never: [set_success_status, set_failure_status, update_plan_state, notify_error_handler]
   - id: failure_path
     description: Everything has stopped before the result is put together, checked and stored.
-    to: failure
+    in: outcome == 'failure'
     performs:
       - identify_cause
       - [classify_severity, halt_execution]

@@ -1,0 +1,139 @@
+"""`planpact worker`."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from planpact.cli.ages import Age
+from planpact.cli.attending import on_signal, show_plan_warnings
+from planpact.cli.context import supply_options
+from planpact.cli.hosting import (
+    actions_option,
+    allowing_options,
+    executor_options,
+    workspace_option,
+)
+from planpact.cli.on_temporal import check_extra, temporal_place
+from planpact.cli.output import duration, safe, warn
+from planpact.cli.settings import (
+    WORKER_DEFAULTS,
+    chosen,
+    setting,
+    sign_key_option,
+    store_option,
+    table,
+)
+from planpact.exceptions import UsageError
+from planpact.executor import PlanExecutor, worker_of
+from planpact.runtime import events, serving
+from planpact.runtime.blocking import run_blocking
+from planpact.stores.opening import shown
+
+_FORCING = (signal.SIGINT,)
+"""Not a second SIGTERM: a wrapper such as `timeout` signals its child, and then its group."""
+
+
+@click.command("worker")
+@actions_option
+@supply_options
+@workspace_option
+@allowing_options
+@click.option("--temporal", metavar="ADDRESS", help="Serve this Temporal server, as HOST:PORT.")
+@sign_key_option
+@store_option
+@click.option(
+    "--retention", type=Age(), help="Prune the runs that ended longer ago than this, such as 30d."
+)
+@click.option("--verbose", is_flag=True, help="Also print each run's end, retries and waits.")
+def command(
+    temporal: str | None,
+    secrets: dict[str, str],
+    environment: dict[str, str],
+    retention: timedelta | None,
+    verbose: bool,
+    **hosting: Any,
+) -> None:
+    """Run whatever in the store has something to do: enqueued, interrupted, answered or due.
+
+    Any number of workers may serve one store. With --temporal, it serves that server instead.
+
+    After Ctrl-C or SIGTERM, attempts in flight have 30 seconds to end, or the setting
+    worker.shutdown_ms. It then exits 0. Another Ctrl-C ends it at once.
+    """
+    if address := setting("temporal", temporal):
+        check_extra()
+    options, supplied = (
+        executor_options(**hosting),
+        {"secrets": secrets, "environment": environment, "retention": retention},
+    )
+    with _printing_the_log(verbose):
+        if address:
+            run_blocking(_serve_temporal(address, options | supplied))
+        else:
+            show_plan_warnings()
+            run_blocking(_serve_store(options, supplied, _shutdown_ms()))
+
+
+def _shutdown_ms() -> int:
+    given = (WORKER_DEFAULTS | table("worker", WORKER_DEFAULTS))["shutdown_ms"]
+    if type(given) is not int or not 0 <= given < 2**53:
+        source = chosen()["worker.shutdown_ms"].source
+        raise UsageError(f"{source}: worker.shutdown_ms is an integer from 0, not {given!r}")
+    return given
+
+
+async def _serve_store(options: dict[str, Any], supplied: dict[str, Any], timeout_ms: int) -> None:
+    ready = f"planpact: serving {shown(options['store'])}, in the workspace {options['workspace']}"
+    async with PlanExecutor(**options) as executor:
+        on_signal((signalled := asyncio.Event()).set, _FORCING)
+        work = asyncio.ensure_future(worker_of(executor, **supplied).serve(lambda: warn(ready)))
+        stopping = asyncio.ensure_future(signalled.wait())
+        await asyncio.wait([work, stopping], return_when="FIRST_COMPLETED")
+        if stopping.cancel():
+            return work.result()
+        warn(
+            f"planpact: draining: attempts in flight have {duration(timeout_ms)} to end. "
+            "Ctrl-C stops it at once"
+        )
+        for name in await executor.drain(timeout_ms):
+            warn(f"planpact: execution {name} was still at work, and is left as by a crash")
+        await work
+    warn("planpact: stopped")
+
+
+async def _serve_temporal(address: str, options: dict[str, Any]) -> None:
+    from planpact.temporal import serve
+
+    del options["synchronous"]
+    options["on_ready"] = lambda: warn(f"planpact: serving {setting('task_queue')!r} at {address}")
+    options |= temporal_place() | table("worker", WORKER_DEFAULTS)
+    work = asyncio.ensure_future(serve(address, **options))
+    on_signal(work.cancel, _FORCING)
+    with suppress(asyncio.CancelledError):
+        await work
+
+
+class _Line(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return f"planpact: {safe(record.message)}"
+
+
+@contextmanager
+def _printing_the_log(verbose: bool) -> Iterator[None]:
+    """Every warning, such as of a store that is away, and all that the worker says of itself."""
+    (handler := logging.StreamHandler()).setFormatter(_Line())
+    talkative = events.LOG if verbose else serving.LOG
+    level = talkative.level
+    talkative.setLevel(min(talkative.getEffectiveLevel(), logging.INFO))
+    events.LOG.addHandler(handler)
+    try:
+        yield
+    finally:
+        events.LOG.removeHandler(handler)
+        talkative.setLevel(level)

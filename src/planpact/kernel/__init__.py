@@ -1,0 +1,1 @@
+"""What every durable machine runs on. It knows no particular contract, and does no I/O."""

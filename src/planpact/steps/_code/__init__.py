@@ -1,1 +1,0 @@
-"""What `code.run` is made of."""

@@ -1,1 +1,0 @@
-"""What `llm.complete` is made of."""

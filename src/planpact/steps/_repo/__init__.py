@@ -1,1 +1,0 @@
-"""What the `repo.*` actions are made of."""

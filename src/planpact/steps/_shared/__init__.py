@@ -1,0 +1,1 @@
+"""What several step packs use: the workspace, the disk, confinement and their options."""

@@ -1,0 +1,71 @@
+"""The `code.run` action: Python that is not trusted, outside this process."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any, Literal, TypedDict
+
+from attrs import Factory, asdict, frozen
+
+from planpact import Actions, StepContext, UsageError
+from planpact.steps._shared.options import check_counts, listed
+from planpact.steps.code._admitting import Admission
+from planpact.steps.code._supervising import Bounds, supervise
+
+__all__ = ["code_actions"]
+
+
+@frozen
+class _Program:
+    code: str
+    inputs: dict[str, Any] = Factory(dict)
+    runtime: Literal["monty", "cpython"] = "monty"
+
+
+class _Ran(TypedDict):
+    result: Any
+    stdout: str
+
+
+def code_actions(
+    *,
+    allow_actions: Iterable[str] = (),
+    max_time_ms: int = 10_000,
+    max_memory_bytes: int = 256 * 2**20,
+    max_output_bytes: int = 2**20,
+    max_descriptors: int = 64,
+    max_calls: int = 1000,
+    max_running: int = 10,
+    max_waiting: int = 50,
+    max_per_minute: int = 3000,
+) -> Actions:
+    """`code.run`, whose code may call `allow_actions`: names, or patterns such as `file.*`.
+
+    With none it can have no effect, and so is idempotent. `max_time_ms` leaves out the time that
+    its calls take. `max_per_minute` is for each `user_id`.
+    """
+    patterns = listed("allow_actions", allow_actions)
+    if not all(isinstance(each, str) for each in patterns):
+        raise UsageError(f"allow_actions is a list of names, not {patterns!r}")
+    bounds = Bounds(max_time_ms, max_memory_bytes, max_output_bytes, max_descriptors, max_calls)
+    check_counts(**asdict(bounds), max_running=max_running, max_per_minute=max_per_minute)
+    check_counts(least=0, max_waiting=max_waiting)
+    admission, actions = Admission(max_running, max_waiting, max_per_minute), Actions()
+
+    def allows(name: str) -> bool:
+        # Code that waited for other code would hold the place that this needs.
+        return name != "code.run" and any(fnmatchcase(name, each) for each in patterns)
+
+    @actions.register("code.run", idempotent=not patterns, undo=None if patterns else False)
+    async def run(program: _Program, step: StepContext) -> _Ran:
+        """Runs Python in a sandbox, and gives its last expression's value and what it printed.
+
+        The code sees `inputs`, and each input by its name. An action that the host allows is a
+        function: `file_read(path="a")`, or `call("file.read", {"path": "a"})`.
+        """
+        async with admission.turn(step.user_id):
+            result, stdout = await supervise(
+                program.runtime, program.code, program.inputs, bounds, allows, step
+            )
+        return {"result": result, "stdout": stdout}
+
+    return actions
