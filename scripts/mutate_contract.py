@@ -64,7 +64,8 @@ def mutants(machine: Machine) -> Iterator[Mutant]:
         yield mutant("drop a transition", each.id, [each])
         for state in machine.states:
             if state != each.target:
-                yield mutant("retarget a transition", f"{each.id} to {state}", [each], target=state)
+                label = f"{each.id} to {state}"
+                yield mutant("retarget a transition", label, [each], targets=(state,))
         if each.guard:
             yield mutant("negate a guard", each.id, [each], guard=parse(f"not ({each.guard.text})"))
         named = (name for name, effects in machine.sequences.items() if effects == each.effects)

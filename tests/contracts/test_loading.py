@@ -22,7 +22,7 @@ STEP, PLAN = "machines/step.yaml", "schemas/plan-v1.schema.json"
         (STEP, "severity == 'warn'", "severity == 'warning'", 'severity is never "warning"'),
         (STEP, "severity == 'warn'", "severity", "is text, where true or false is needed"),
         (STEP, "severity == 'warn'", "__import__('os')", "there is no function"),
-        (STEP, "initial: pending", "initial: [pending]", "expected a string, found a list"),
+        (STEP, "initial: pending", "initial: 7", "found 7"),
         (PLAN, '"maxItems": 1024', '"maxItems": "many"', "not a JSON Schema"),
         (PLAN, "#/$defs/step", "#/$defs/stage", "points at no schema"),
         (PLAN, '"maxItems": 1024', '"maxItems": ', "not valid JSON"),

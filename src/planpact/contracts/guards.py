@@ -10,11 +10,14 @@ from planpact.contracts.model import Fact
 from planpact.documents.problems import did_you_mean, quote
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.parsing import Expression, parse
+from planpact.expressions.references import path_of
 
 BOOLEAN, INTEGER, TEXT = "true or false", "an integer", "text"
+ACTIVE = "(active)"
+"""Its domain is the states that `'name' in active` may ask about."""
 
 Domains = Mapping[str, tuple[Fact, ...] | None]
-"""Each name that may be read, with a fact's values, or None for a counter."""
+"""Each name or path that may be read, with its values: None for an integer, and () for any text."""
 
 
 def parse_typed(text: str, expected: str, domains: Domains) -> Expression:
@@ -23,13 +26,26 @@ def parse_typed(text: str, expected: str, domains: Domains) -> Expression:
     return expression
 
 
+def is_plain(expression: Expression, domains: Domains) -> bool:
+    """Whether it keeps to what is typed here, and so can be written as Python."""
+    try:
+        _type_of(expression.tree, domains)
+    except ExpressionError:
+        return False
+    return True
+
+
 def parse_fact(text: str, domains: Domains) -> tuple[Expression, tuple[Fact, ...]]:
     """With the values that it may have. It reads only facts, and so has only so many."""
     expression = parse(text)
-    if _type_of(expression.tree, domains) == TEXT:
-        return expression, tuple(dict.fromkeys(_texts(expression.tree, domains)))
-    _expect(expression.tree, BOOLEAN, domains)
-    return expression, (False, True)
+    if _type_of(expression.tree, domains) != TEXT:
+        _expect(expression.tree, BOOLEAN, domains)
+    return expression, values_of(expression, domains)
+
+
+def values_of(fact: Expression, domains: Domains) -> tuple[Fact, ...]:
+    """The texts that it chooses among; or, with none, false and true."""
+    return tuple(dict.fromkeys(_texts(fact.tree, domains))) or (False, True)
 
 
 def _texts(node: ast.expr, domains: Domains) -> Iterator[Fact]:
@@ -38,7 +54,7 @@ def _texts(node: ast.expr, domains: Domains) -> Iterator[Fact]:
             yield from _texts(chosen, domains)
             yield from _texts(otherwise, domains)
         case ast.Name(name):
-            yield from domains[name] or ()
+            yield from (each for each in domains.get(name) or () if isinstance(each, str))
         case ast.Constant(str(text)):
             yield text
 
@@ -58,11 +74,11 @@ def _type_of(node: ast.expr, domains: Domains) -> str:
             return INTEGER
         case ast.Constant(str()):
             return TEXT
-        case ast.Name(name) if name in domains:
+        case ast.Name() | ast.Attribute() if (name := ".".join(path_of(node) or ())) in domains:
             values = domains[name]
-            return INTEGER if values is None else _type_of(ast.Constant(values[0]), domains)
+            return INTEGER if values is None else BOOLEAN if True in values else TEXT
         case ast.Name(name):
-            known = ", ".join(domains) or "nothing"
+            known = ", ".join(each for each in domains if each != ACTIVE) or "nothing"
             advice = did_you_mean(name, domains) or ""
             raise ExpressionError(f"{quote(name)} is not known; this can read {known}. {advice}")
         case ast.BoolOp(_, operands):
@@ -84,7 +100,14 @@ def _type_of(node: ast.expr, domains: Domains) -> str:
 
 
 def _check_comparison(left: ast.expr, op: ast.cmpop, right: ast.expr, domains: Domains) -> None:
-    if isinstance(op, ast.In | ast.NotIn):
+    if isinstance(op, ast.In | ast.NotIn) and path_of(right) == ("active",) and ACTIVE in domains:
+        states = [str(each) for each in domains[ACTIVE] or ()]
+        if not isinstance(left, ast.Constant):
+            raise ExpressionError("write out the name of a state before `in active`")
+        if left.value not in states:
+            advice = did_you_mean(str(left.value), states) or ""
+            raise ExpressionError(f"{quote(left.value)} is never active. {advice}")
+    elif isinstance(op, ast.In | ast.NotIn):
         if not isinstance(right, ast.List):
             raise ExpressionError(f"write out the list after in, in place of {ast.unparse(right)}")
         _type_of(left, domains)

@@ -1,17 +1,17 @@
 """Loading a contract folder: its manifest, schemas, error registry and machines."""
 
-import ast
 import json
 import os
 import posixpath
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from planpact.contracts.bundling import Bundle
+from planpact.contracts.data_types import data_problems, with_defaults
 from planpact.contracts.machine_file import read_machine
-from planpact.contracts.model import Contract, ErrorRule, Machine, Origin, Property
+from planpact.contracts.meaning import meaning_of
+from planpact.contracts.model import Contract, ErrorRule, Machine, Origin
 from planpact.documents.problems import Problem, quote
 from planpact.documents.reading import UNREADABLE, Document, read_file
 from planpact.documents.schemas import Schema
@@ -53,6 +53,10 @@ class _Loader:
         # A reference to a file that could not be read would only be reported as unknown.
         readable = all(each.code != UNREADABLE for each in self._problems)
         definitions = self._bundle.link() if readable else {}
+        if not self._problems:
+            machines = {name: with_defaults(it, definitions) for name, it in machines.items()}
+            for machine in machines.values():
+                self._problems += data_problems(machine, definitions)
         if self._problems:
             raise InvalidContract(dict.fromkeys(self._problems))
         meaning = {
@@ -135,70 +139,6 @@ class _Loader:
             if event.payload:
                 schema = document.value["events"][event.name]["payload"]
                 self._bundle.add(event.payload, schema, self._files[-1], event.origin / "payload")
-
-
-def meaning_of(machine: Machine) -> dict[str, Any]:
-    """What a machine does, without its prose, its shorthands or the order of its declarations.
-
-    A part that the first format lacked is there only where it is used, so that digests stand.
-    """
-    used = {
-        "meta": {name: sorted(key.values) for name, key in machine.meta.items()},
-        "state_meta": {name: dict(it.meta) for name, it in machine.states.items() if it.meta},
-        "derived": {
-            name: {fact: _tree(each.expression.tree) for fact, each in event.derived.items()}
-            for name, event in machine.events.items()
-            if event.derived
-        },
-    }
-    return {
-        **{key: part for key, part in used.items() if part},
-        "initial": machine.initial,
-        "states": {name: state.outcome for name, state in machine.states.items()},
-        "events": {
-            name: {fact: sorted(values) for fact, values in event.facts.items()}
-            for name, event in machine.events.items()
-        },
-        "counters": {
-            name: [counter.minimum, counter.maximum, counter.initial]
-            for name, counter in machine.counters.items()
-        },
-        "transitions": {
-            each.id: {
-                "from": sorted(each.sources),
-                "on": each.event,
-                "when": each.guard and _tree(each.guard.tree),
-                "set": {name: _tree(update.tree) for name, update in each.updates.items()},
-                "do": each.effects,
-                "to": each.target,
-            }
-            for each in machine.transitions
-        },
-        "ignored": sorted(machine.ignored),
-        "invariants": {each.id: _tree(each.holds.tree) for each in machine.invariants},
-        "properties": {each.id: _claim(each) for each in machine.properties},
-    }
-
-
-def _claim(claim: Property) -> list[Any]:
-    moments = [
-        [[it.event, it.condition and _tree(it.condition.tree), it.effect] for it in each]
-        for each in (claim.after, claim.until, claim.entered_by, claim.always_after)
-    ]
-    more = [*moments, sorted(claim.takes), sorted(claim.accepts)]
-    return [
-        [sorted(group) for group in claim.order],
-        _tree(claim.picked_by.tree) if claim.picked_by else sorted(claim.endings),
-        *map(sorted, (claim.always, claim.at_most_once, claim.never, claim.last)),
-        *(more if any(more) else ()),
-    ]
-
-
-def _tree(node: ast.AST) -> list[Any]:
-    """An expression without its spelling. `ast.dump` would differ between Python versions."""
-    if isinstance(node, ast.Constant):
-        return ["Constant", node.value]
-    if isinstance(node, ast.Name):
-        return ["Name", node.id]
-    parts = (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.Load))
-    return [type(node).__name__, *map(_tree, parts)]
+        for name, variable in machine.context.items():
+            schema = document.value["context"][name]
+            self._bundle.add(variable.schema, schema, self._files[-1], variable.origin)

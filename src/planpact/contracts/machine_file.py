@@ -4,29 +4,43 @@ import keyword
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from planpact.contracts import guards
 from planpact.contracts.model import (
+    ALWAYS,
+    DATA,
+    DONE,
+    Action,
     Counter,
     Derived,
     Event,
     Fact,
     Invariant,
+    Kind,
     Machine,
     MetaKey,
     Moment,
     Origin,
+    PlanCall,
     Property,
+    Refusal,
     State,
+    Timer,
     Transition,
+    Variable,
 )
+from planpact.contracts.structure import is_chart, structure_problems
 from planpact.documents.problems import Problem, Speller, quote
 from planpact.documents.reading import Document
+from planpact.documents.values import compact
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.evaluation import evaluator
-from planpact.expressions.parsing import Expression
+from planpact.expressions.parsing import Expression, names_in, parse
 
 _RESERVED_VARIABLES = {*keyword.kwlist, "true", "false", "null", "state"}
-_ON_EFFECTS = "performs", "order", "at_most_once", "never", "last"
+_ON_EFFECTS = "performs", "order", "at_most_once", "never", "last", "leads_to"
+_SECTIONS = {"meta key": "meta", "context name": "context"}
 _ON_STATES = "takes", "accepts", "entered_by", "always_after"
 
 
@@ -43,17 +57,83 @@ def _listed(values: Sequence[Fact]) -> str:
     return ", ".join(map(quote, values))
 
 
+def _each(given: Any, origin: Origin) -> Iterator[tuple[Any, Origin]]:
+    """Wherever a list is wanted, one entry may stand for it."""
+    if isinstance(given, list | tuple):
+        yield from ((each, origin / index) for index, each in enumerate(given))
+    else:
+        yield given, origin
+
+
+def _nested(
+    holder: Mapping[str, Any], origin: Origin, parent: str | None = None
+) -> Iterator[tuple[str, Mapping[str, Any], Origin, str | None]]:
+    for name, entry in holder.get("states", {}).items():
+        yield name, entry or {}, origin / "states" / name, parent
+        yield from _nested(entry or {}, origin / "states" / name, name)
+
+
+def _kind_of(entry: Mapping[str, Any]) -> Kind:
+    if "history" in entry:
+        return "deep" if entry["history"] == "deep" else "shallow"
+    if entry.get("parallel"):
+        return "parallel"
+    if "states" in entry:
+        return "compound"
+    return "final" if entry.get("final") or "outcome" in entry else "leaf"
+
+
+def _misplaced(
+    entry: Mapping[str, Any], kind: Kind, is_top: bool, has_children: bool
+) -> Iterator[tuple[str, str]]:
+    """The keys that a state of this kind cannot have, each with the reason."""
+    is_history, holds_states = kind in ("shallow", "deep"), kind in ("compound", "parallel")
+    is_final = bool(entry.get("final")) or "outcome" in entry
+    faults = {
+        "history": is_top and "a history state goes inside the state that it remembers",
+        "default": not is_history and "only a history state has a default",
+        "parallel": kind == "parallel" and not has_children and "it needs states, as its regions",
+        "states": (is_final and "a final state holds no states")
+        or (not has_children and "it holds only history states"),
+        "initial": (kind == "parallel" and "all regions start at once, so none is initial")
+        or (not holds_states and "it holds no states to start in"),
+        "outcome": not is_top and "only a top-level state ends the machine; write final: true",
+        "final": is_final
+        and is_top
+        and "outcome" not in entry
+        and "a top-level final state ends the machine; write outcome: success, partial or failure",
+    }
+    if is_final and is_top:
+        faults |= dict.fromkeys(("exit", "after", "run"), "nothing follows the end of the machine")
+    if is_history:
+        others = entry.keys() - {"history", "default", "description"}
+        faults |= {key: f"a history state is never active, so it has no {key}" for key in others}
+    yield from ((key, fault) for key in entry if isinstance(fault := faults.get(key), str))
+
+
 class _Reader:
     def __init__(self, document: Document, problems: list[Problem]) -> None:
         self._source: Mapping[str, Any] = document.value
         self._top = Origin(document)
         self._problems = problems
         self._speller = Speller()
+        self._is_misshapen = False
         self._unreadable: set[str] = set()
         """Events with a derived fact that is at fault. Their guards would only repeat that."""
+        events = [entry for _, entry, _ in self._entries("events")]
+        self._reserved = _RESERVED_VARIABLES | (
+            DATA if "context" in self._source or any("derived" in it for it in events) else set()
+        )
+        self._builtins = frozenset({*DATA, "active"}).difference(
+            *(self._source.get(section, ()) for section in ("counters", "meta")),
+            *(each.get(section, ()) for each in events for section in ("facts", "derived")),
+        )
         self._counters = {each[0]: self._counter(*each) for each in self._entries("counters")}
+        self._context = {each[0]: self._variable(*each) for each in self._entries("context")}
         self._meta = {each[0]: self._meta_key(*each) for each in self._entries("meta")}
-        self._states = {each[0]: self._state(*each) for each in self._entries("states")}
+        self._states: dict[str, State] = {}
+        for each in _nested(self._source, self._top):
+            self._add_state(*each)
         self._events = {each[0]: self._event(*each) for each in self._entries("events")}
         self._effects = {name: text or "" for name, text, _ in self._entries("effects")}
         self._sequences = {
@@ -62,19 +142,22 @@ class _Reader:
         }
 
     def machine(self) -> Machine:
-        self._known(self._source["initial"], self._states, "state", self._top / "initial")
+        before = len(self._problems)
+        starts = self._known(self._source["initial"], self._states, "state", self._top / "initial")
+        for name, entry, origin, _ in _nested(self._source, self._top):
+            self._states[name] = self._with_behaviour(self._states[name], entry, origin)
         transitions = tuple(self._transition(*each) for each in self._items("transitions"))
         for section in "transitions", "invariants", "properties":
             self._refuse_repeated_ids(section)
         ignored = {
             (state, event): origin
             for entry, origin in self._items("ignored")
-            for state in self._known(entry["in"], self._states, "state", origin / "in")
+            for state in self._sources(entry["in"], origin / "in")
             for event in self._known(entry["on"], self._events, "event", origin / "on")
         }
-        return Machine(
+        machine = Machine(
             name=self._source["name"],
-            initial=self._source["initial"],
+            starts=starts,
             states=self._states,
             events=self._events,
             counters=self._counters,
@@ -89,7 +172,15 @@ class _Reader:
             description=self._source.get("description", ""),
             origin=self._top,
             meta=self._meta,
+            context=self._context,
+            refusals=tuple(it for each in self._items("refused") for it in self._refusals(*each)),
+            ignores_unhandled=self._source.get("unhandled") == "ignore",
+            warnings=frozenset(self._source.get("warnings", ())),
+            builtins=self._builtins,
         )
+        if len(self._problems) == before and not self._is_misshapen:
+            self._problems += structure_problems(machine)
+        return evolve(machine, is_chart=is_chart(machine))
 
     def _entries(self, section: str) -> Iterator[tuple[str, Any, Origin]]:
         for name, entry in self._source.get(section, {}).items():
@@ -120,23 +211,98 @@ class _Reader:
             message = f"{key.name} is one of {_listed(key.values)}, not {quote(value)}"
             self._report(origin, "UNKNOWN_NAME", message)
 
-    def _state(self, name: str, entry: Mapping[str, Any], origin: Origin) -> State:
-        given, meta = entry.get("meta", {}), {}
-        for key, value in given.items():
+    def _variable(self, name: str, _: object, origin: Origin) -> Variable:
+        """Its default may be behind a reference, so that is found once the schemas are linked."""
+        return Variable(name, f"{self._source['name']}:context:{name}", False, None, origin)
+
+    def _add_state(
+        self, name: str, entry: Mapping[str, Any], origin: Origin, parent: str | None
+    ) -> None:
+        kind, inner = _kind_of(entry), entry.get("states", {})
+        children = tuple(it for it, held in inner.items() if "history" not in (held or ()))
+        if name in self._states:
+            message = f"another state is named {quote(name)}, at {self._states[name].origin}"
+            self._report(origin, "NAME_CLASH", message, "Names are unique in a whole machine.")
+            self._is_misshapen = True
+        for key, fault in _misplaced(entry, kind, parent is None, bool(children)):
+            self._report(origin / key, "INVALID_CONTRACT", fault)
+            self._is_misshapen = True
+        inherited = self._states[parent].meta if parent else {}
+        self._states[name] = State(
+            name,
+            entry.get("outcome"),
+            entry.get("description", ""),
+            origin,
+            self._meta_of(name, {**inherited, **entry.get("meta", {})}, entry, origin),
+            kind,
+            parent,
+            children,
+        )
+
+    def _meta_of(
+        self, name: str, given: Mapping[str, Fact], entry: Mapping[str, Any], origin: Origin
+    ) -> dict[str, Fact]:
+        for key, value in entry.get("meta", {}).items():
             if self._known(key, self._meta, "meta key", origin / "meta" / key):
                 self._check_meta(self._meta[key], value, origin / "meta" / key)
+        meta = {}
         for key, declared in self._meta.items():
-            meta[key] = given.get(key, self._source["meta"][key].get("default"))
-            if meta[key] is None:
+            if (value := given.get(key, self._source["meta"][key].get("default"))) is not None:
+                meta[key] = value
+            elif _kind_of(entry) in ("leaf", "final"):
                 message = f"the state {name} must declare its {key}: {_listed(declared.values)}"
                 advice = f"Write meta: {{{key}: ...}}. {declared.description}".strip()
                 self._report(origin, "INVALID_CONTRACT", message, advice)
-        return State(name, entry.get("outcome"), entry.get("description", ""), origin, meta)
+        return meta
+
+    def _with_behaviour(self, state: State, entry: Mapping[str, Any], origin: Origin) -> State:
+        """With the parts that refer to other states, to events and to effects."""
+        key = "default" if state.is_history else "initial"
+        initial = self._known(entry.get(key, []), self._states, "state", origin / key)
+        if not initial and state.is_history and state.parent:
+            parent = self._states[state.parent]
+            is_circular = any(self._states[each].is_history for each in parent.initial)
+            initial = parent.children[:1] if is_circular else parent.initial or parent.children
+        entry_actions, exit_actions = (
+            tuple(
+                self._action({"do": it} if isinstance(it, str) else it, at, self._domains())
+                for it, at in _each(entry.get(part, []), origin / part)
+            )
+            for part in ("entry", "exit")
+        )
+        timers = list(_each(entry.get("after", []), origin / "after"))
+        for timer, at in timers:
+            self._known(timer["send"], self._events, "event", at / "send")
+        return evolve(
+            state,
+            initial=initial or (state.children[:1] if state.kind == "compound" else ()),
+            entry=entry_actions,
+            exit=exit_actions,
+            timers=tuple(Timer(int(timer["ms"]), timer["send"], at) for timer, at in timers),
+            run=self._plan_call(entry["run"], origin / "run") if "run" in entry else None,
+        )
+
+    def _plan_call(self, entry: Mapping[str, Any], origin: Origin) -> PlanCall:
+        events = {outcome: entry[outcome] for outcome in ("success", "partial", "failure")}
+        for outcome, event in events.items():
+            self._known(event, self._events, "event", origin / outcome)
+        inputs = self._data(entry.get("inputs", {}), origin / "inputs")
+        return PlanCall(entry["plan"], inputs, events, origin)
 
     def _state_domains(self) -> guards.Domains:
         outcome = {"outcome": ("none", "success", "partial", "failure")} if self._meta else {}
         meta = {name: key.values for name, key in self._meta.items()}
-        return {"state": tuple(self._states), **outcome, **meta}
+        leaves = tuple(name for name, state in self._states.items() if state.is_leaf)
+        return {"state": leaves, **outcome, **meta}
+
+    def _domains(self, event: str | None = None) -> guards.Domains:
+        """What a guard or an action can read, besides the context and the payload."""
+        states = tuple(name for name, state in self._states.items() if not state.is_history)
+        return {
+            **(self._fact_domains(event) if event and event in self._events else {}),
+            **dict.fromkeys(self._counters),
+            **({guards.ACTIVE: states} if "active" in self._builtins else {}),
+        }
 
     def _fact_domains(self, name: str) -> guards.Domains:
         event = self._events[name]
@@ -163,11 +329,18 @@ class _Reader:
                 elif section == "derived" and fact in entry.get("facts", {}):
                     self._report(at, "NAME_CLASH", f"{quote(fact)} is also a fact that is given")
         facts = {fact: _values(values) for fact, values in entry.get("facts", {}).items()}
-        domains, derived = dict(facts), {}
+        domains, data = dict(facts), set(self._builtins & DATA)
+        derived: dict[str, Derived] = {}
         for fact, text in entry.get("derived", {}).items():
             try:
-                expression, domains[fact] = guards.parse_fact(text, domains)
-                derived[fact] = Derived(expression, domains[fact], evaluator(expression.tree))
+                read = names_in((expression := parse(text)).tree)
+                if read & self._builtins & DATA:
+                    domains[fact] = guards.values_of(expression, domains)
+                else:
+                    _, domains[fact] = guards.parse_fact(text, domains)
+                data |= {fact} if read & data else set()
+                evaluate = evaluator(expression.tree)
+                derived[fact] = Derived(expression, domains[fact], evaluate, fact in data)
             except ExpressionError as error:
                 at = origin / "derived" / fact
                 self._report(at, "INVALID_EXPRESSION", str(error).rstrip(". "))
@@ -177,39 +350,87 @@ class _Reader:
         return Event(name, facts, payload, entry.get("description", ""), origin, derived)
 
     def _refuse_reserved(self, name: str, origin: Origin) -> None:
-        if name in _RESERVED_VARIABLES:
+        if name in self._reserved:
             message = f"{quote(name)} is a word of the expression language"
             self._report(origin, "NAME_CLASH", message, "Choose another name.")
 
+    def _sources(self, names: str | list[str], origin: Origin) -> tuple[str, ...]:
+        if names != "*":
+            return self._known(names, self._states, "state", origin)
+        states = self._states.values()
+        return tuple(it.name for it in states if it.kind != "final" and not it.is_history)
+
     def _transition(self, entry: Mapping[str, Any], origin: Origin) -> Transition:
-        sources = self._known(entry["from"], self._states, "state", origin / "from")
-        self._known(entry["to"], self._states, "state", origin / "to")
-        guard, updates = None, {}
-        is_known = self._known(entry["on"], self._events, "event", origin / "on")
-        if is_known and entry["on"] not in self._unreadable:
-            domains = {**self._fact_domains(entry["on"]), **dict.fromkeys(self._counters)}
-            if "when" in entry:
-                guard = self._expression(entry["when"], guards.BOOLEAN, domains, origin / "when")
-            for counter, text in entry.get("set", {}).items():
-                where = origin / "set" / counter
-                self._known(counter, self._counters, "counter", where)
-                if update := self._expression(str(text), guards.INTEGER, domains, where):
-                    updates[counter] = update
+        sources = self._sources(entry["from"], origin / "from")
+        targets = self._known(entry.get("to", []), self._states, "state", origin / "to")
+        event = entry.get("on", ALWAYS if "always" in entry else DONE)
+        if len(entry.keys() & {"on", "always", "on_done"}) != 1:
+            message = "a transition has exactly one of on, always and on_done"
+            self._report(origin, "INVALID_CONTRACT", message)
+        guard, action = None, Action({}, {}, (), (), origin)
+        is_known = "on" not in entry or self._known(event, self._events, "event", origin / "on")
+        if is_known and event not in self._unreadable:
+            guard = self._guard(entry, origin, self._domains(event))
+            action = self._action(entry, origin, self._domains(event))
         return Transition(
             id=entry["id"],
             sources=sources,
-            event=entry["on"],
+            event=event,
             guard=guard,
-            updates=updates,
-            effects=self._effects_of(entry.get("do", []), origin / "do"),
-            target=entry["to"],
+            updates=action.updates,
+            effects=action.effects,
+            targets=targets,
             description=entry.get("description", ""),
             origin=origin,
+            assigns=action.assigns,
+            raises=action.raises,
+            internal=entry.get("internal", False),
+            is_wildcard=entry["from"] == "*",
         )
 
+    def _refusals(self, entry: Mapping[str, Any], origin: Origin) -> Iterator[Refusal]:
+        states = self._sources(entry["in"], origin / "in")
+        for event in self._known(entry["on"], self._events, "event", origin / "on"):
+            if event not in self._unreadable:
+                guard = self._guard(entry, origin, self._domains(event))
+                yield Refusal(states, event, guard, entry.get("because", ""), origin)
+
+    def _guard(
+        self, entry: Mapping[str, Any], origin: Origin, domains: guards.Domains, key: str = "when"
+    ) -> Expression | None:
+        """One that reads data is typed later, by the schemas."""
+        if key not in entry or not (parsed := self._expression(entry[key], origin / key)):
+            return None
+        if names_in(parsed.tree) & self._builtins & DATA:
+            return parsed
+        return self._expression(entry[key], origin / key, guards.BOOLEAN, domains)
+
+    def _action(self, entry: Mapping[str, Any], origin: Origin, domains: guards.Domains) -> Action:
+        updates = {}
+        for counter, text in entry.get("set", {}).items():
+            where = origin / "set" / counter
+            self._known(counter, self._counters, "counter", where)
+            if update := self._expression(str(text), where, guards.INTEGER, domains):
+                updates[counter] = update
+        for name in entry.get("assign", ()):
+            self._known(name, self._context, "context name", origin / "assign" / name)
+        return Action(
+            updates,
+            self._data(entry.get("assign", {}), origin / "assign"),
+            self._effects_of(entry.get("do", []), origin / "do"),
+            self._known(entry.get("raise", []), self._events, "event", origin / "raise"),
+            origin,
+        )
+
+    def _data(self, given: Mapping[str, Any], origin: Origin) -> dict[str, Expression]:
+        parsed = {
+            name: self._expression(it if isinstance(it, str) else compact(it), origin / name)
+            for name, it in given.items()
+        }
+        return {name: each for name, each in parsed.items() if each}
+
     def _invariant(self, entry: Mapping[str, Any], origin: Origin) -> Invariant | None:
-        domains = {**self._state_domains(), **dict.fromkeys(self._counters)}
-        holds = self._expression(entry["holds"], guards.BOOLEAN, domains, origin / "holds")
+        holds = self._guard(entry, origin, {**self._state_domains(), **self._domains()}, "holds")
         return (
             Invariant(entry["id"], holds, entry.get("description", ""), origin) if holds else None
         )
@@ -226,6 +447,7 @@ class _Reader:
             self._report(origin, "INVALID_CONTRACT", "the property claims nothing", advice)
         for part, fault in (
             ("in", "to" in entry and "a property has to or in, not both"),
+            ("leads_to", entry.keys() & {"to", "in", "after"} and "leads_to cannot be narrowed"),
             ("until", "after" not in entry and "until needs after"),
             ("after", "performs" in entry and "after goes with order, and not with performs"),
             *(
@@ -269,22 +491,42 @@ class _Reader:
             ),
             entered_by=self._moments(entry.get("entered_by", ()), origin / "entered_by"),
             always_after=self._moments(entry.get("always_after", ()), origin / "always_after"),
+            causes=self._happenings(entry.get("leads_to", {}), "after", origin / "leads_to"),
+            results=self._happenings(entry.get("leads_to", {}), "one_of", origin / "leads_to"),
         )
 
+    def _happenings(self, entry: Mapping[str, Any], key: str, origin: Origin) -> tuple[Moment, ...]:
+        """A bare name is an effect's, or else a state's, or else an event's."""
+        moments: list[Moment] = []
+        for given, at in _each(entry.get(key, []), origin / key):
+            if not isinstance(given, str) or given in self._effects:
+                moments += self._moments(given, at)
+            elif given in self._states and not self._states[given].is_history:
+                moments.append(Moment(None, None, None, given))
+            elif given in self._events:
+                moments.append(Moment(given, None, None))
+            else:
+                names = [*self._effects, *self._states, *self._events]
+                message = f"there is no effect, state or event {quote(given)}"
+                self._report(at, "UNKNOWN_NAME", message, self._speller.did_you_mean(given, names))
+        return tuple(moments)
+
     def _picked(self, text: str, origin: Origin) -> tuple[Expression | None, tuple[str, ...]]:
-        expression = self._expression(text, guards.BOOLEAN, self._state_domains(), origin)
+        expression = self._expression(text, origin, guards.BOOLEAN, self._state_domains())
         if expression is None:
             return None, ()
         holds = evaluator(expression.tree)
-        picked = tuple(name for name, state in self._states.items() if holds(state.scope))
-        if not picked and not self._problems:
+        if self._problems:  # A state may lack its meta.
+            return expression, ()
+        picked = tuple(it.name for it in self._states.values() if it.is_leaf and holds(it.scope))
+        if not picked:
             self._report(origin, "INVALID_CONTRACT", "this is true of no state")
         return expression, picked
 
-    def _moments(self, entries: str | Sequence[Any], origin: Origin) -> tuple[Moment, ...]:
+    def _moments(self, entries: Any, origin: Origin) -> tuple[Moment, ...]:
         moments = []
-        for index, given in enumerate([entries] if isinstance(entries, str) else entries):
-            at, condition = origin if isinstance(entries, str) else origin / index, None
+        for given, at in _each(entries, origin):
+            condition = None
             entry = {"does": given} if isinstance(given, str) else given
             self._known(
                 entry.get("does", []),
@@ -295,7 +537,7 @@ class _Reader:
             is_known = self._known(entry.get("on", []), self._events, "event", at / "on")
             if is_known and "when" in entry and entry["on"] not in self._unreadable:
                 domains = self._fact_domains(entry["on"])
-                condition = self._expression(entry["when"], guards.BOOLEAN, domains, at / "when")
+                condition = self._expression(entry["when"], at / "when", guards.BOOLEAN, domains)
             moments.append(Moment(entry.get("on"), condition, entry.get("does")))
         return tuple(moments)
 
@@ -308,10 +550,14 @@ class _Reader:
         return self._known(listed, self._effects, "effect", origin)
 
     def _expression(
-        self, text: str, expected: str, domains: guards.Domains, origin: Origin
+        self,
+        text: str,
+        origin: Origin,
+        expected: str | None = None,
+        domains: guards.Domains | None = None,
     ) -> Expression | None:
         try:
-            return guards.parse_typed(text, expected, domains)
+            return guards.parse_typed(text, expected, domains or {}) if expected else parse(text)
         except ExpressionError as error:
             self._report(origin, "INVALID_EXPRESSION", str(error).rstrip(". "))
             return None
@@ -321,7 +567,7 @@ class _Reader:
     ) -> tuple[str, ...]:
         """Those of `names` that are declared; the others are reported."""
         listed = [names] if isinstance(names, str) else names
-        section = "meta" if kind == "meta key" else f"{kind}s"
+        section = _SECTIONS.get(kind, f"{kind}s")
         for index, name in enumerate(listed):
             if name not in declared:
                 advice = (

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote as url_quote
 
 from attrs import field, frozen
@@ -14,9 +14,14 @@ from planpact.documents.schemas import Schema
 from planpact.documents.subschemas import extract
 from planpact.exceptions import UsageError
 from planpact.expressions.evaluation import Evaluator
-from planpact.expressions.parsing import Expression
+from planpact.expressions.parsing import Expression, names_in
 
 Fact = bool | str
+Kind = Literal["leaf", "final", "compound", "parallel", "shallow", "deep"]
+
+ALWAYS, DONE = "(always)", "(done)"
+"""What stands for the event of an eventless transition, and of a completion transition."""
+DATA = frozenset({"context", "payload"})
 
 
 @frozen
@@ -37,13 +42,72 @@ class Origin:
 
 
 @frozen
+class Action:
+    """New values are all worked out from the old ones. Then come the effects, and the events."""
+
+    updates: Mapping[str, Expression]
+    """Of counters."""
+    assigns: Mapping[str, Expression]
+    """Of the context."""
+    effects: tuple[str, ...]
+    raises: tuple[str, ...]
+    origin: Origin
+
+
+@frozen
+class Timer:
+    ms: int
+    event: str
+    origin: Origin
+
+
+@frozen
+class PlanCall:
+    plan: str
+    inputs: Mapping[str, Expression]
+    events: Mapping[str, str]
+    """By the plan's outcome."""
+    origin: Origin
+
+
+@frozen
+class Variable:
+    """A name in the context."""
+
+    name: str
+    schema: str
+    """The key of its schema in the contract's definitions."""
+    has_default: bool
+    default: Any
+    origin: Origin
+
+
+@frozen
 class State:
     name: str
     outcome: str | None
     description: str
     origin: Origin
     meta: Mapping[str, Fact] = field(factory=dict)
-    """A value for each of its machine's keys."""
+    """A value for each of its machine's keys. One that holds other states may lack some."""
+    kind: Kind = "leaf"
+    parent: str | None = None
+    children: tuple[str, ...] = ()
+    """Without history states."""
+    initial: tuple[str, ...] = ()
+    """Where a compound state starts; where a history state leads while it remembers nothing."""
+    entry: tuple[Action, ...] = ()
+    exit: tuple[Action, ...] = ()
+    timers: tuple[Timer, ...] = ()
+    run: PlanCall | None = None
+
+    @property
+    def is_history(self) -> bool:
+        return self.kind in ("shallow", "deep")
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.kind in ("leaf", "final")
 
     @property
     def scope(self) -> dict[str, Fact]:
@@ -68,6 +132,8 @@ class Derived:
     expression: Expression
     values: tuple[Fact, ...]
     evaluate: Evaluator = field(eq=False, repr=False)
+    reads_data: bool = False
+    """Whether it reads the context or the payload, itself or through another fact."""
 
 
 @frozen
@@ -80,7 +146,8 @@ class Event:
     origin: Origin
     derived: Mapping[str, Derived] = field(factory=dict)
 
-    def with_derived(self, facts: Mapping[str, Fact]) -> dict[str, Fact]:
+    def with_derived(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """Where a derived fact reads the context or the payload, those must be among `facts`."""
         known = dict(facts)
         for name, each in self.derived.items():
             known[name] = each.evaluate(known)
@@ -106,11 +173,35 @@ class Transition:
     id: str
     sources: tuple[str, ...]
     event: str
+    """Or ALWAYS, or DONE."""
     guard: Expression | None
     updates: Mapping[str, Expression]
     effects: tuple[str, ...]
-    target: str
+    targets: tuple[str, ...]
     description: str
+    origin: Origin
+    assigns: Mapping[str, Expression] = field(factory=dict)
+    raises: tuple[str, ...] = ()
+    internal: bool = False
+    """Whether a compound source stays active when all of the targets are inside it."""
+    is_wildcard: bool = False
+
+    @property
+    def target(self) -> str:
+        """Of a flat machine's transition, which has exactly one."""
+        return self.targets[0]
+
+    @property
+    def action(self) -> Action:
+        return Action(self.updates, self.assigns, self.effects, self.raises, self.origin)
+
+
+@frozen
+class Refusal:
+    states: tuple[str, ...]
+    event: str
+    guard: Expression | None
+    because: str
     origin: Origin
 
 
@@ -133,8 +224,12 @@ class Moment:
     event: str | None
     condition: Expression | None
     effect: str | None
+    state: str | None = None
+    """That it enters. Only `leads_to` has such moments."""
 
     def __str__(self) -> str:
+        if self.state:
+            return f"entering {self.state}"
         condition = f" where {self.condition.text}" if self.condition else ""
         return " doing ".join(filter(None, ((self.event or "") + condition, self.effect)))
 
@@ -168,13 +263,18 @@ class Property:
     accepts: tuple[str, ...] = ()
     entered_by: tuple[Moment, ...] = ()
     always_after: tuple[Moment, ...] = ()
+    causes: tuple[Moment, ...] = ()
+    results: tuple[Moment, ...] = ()
+    """Of `leads_to`: each of the causes is followed by one of these."""
 
 
 @frozen
 class Machine:
     name: str
-    initial: str
+    starts: tuple[str, ...]
+    """The states that `initial` names."""
     states: Mapping[str, State]
+    """All of them, at any depth, in document order: each comes before those that it holds."""
     events: Mapping[str, Event]
     counters: Mapping[str, Counter]
     effects: Mapping[str, str]
@@ -188,6 +288,36 @@ class Machine:
     description: str
     origin: Origin
     meta: Mapping[str, MetaKey] = field(factory=dict)
+    is_chart: bool = False
+    """Whether it is a statechart: it uses something that a flat machine lacks."""
+    context: Mapping[str, Variable] = field(factory=dict)
+    refusals: tuple[Refusal, ...] = ()
+    ignores_unhandled: bool = False
+    warnings: frozenset[str] = frozenset()
+    """The codes of the findings that it lowers."""
+    builtins: frozenset[str] = frozenset()
+    """Those of `context`, `payload` and `active` that it does not use as names of its own."""
+
+    @property
+    def initial(self) -> str:
+        """Of a flat machine, which has exactly one."""
+        return self.starts[0]
+
+    def ancestors(self, state: str) -> list[str]:
+        """From its parent outward."""
+        found = []
+        while parent := self.states[state].parent:
+            found.append(state := parent)
+        return found
+
+    def actions(self) -> Iterator[Action]:
+        for state in self.states.values():
+            yield from (*state.entry, *state.exit)
+        yield from (each.action for each in self.transitions)
+
+    def reads_data(self, expression: Expression) -> bool:
+        """Whether it names the context or the payload."""
+        return not names_in(expression.tree).isdisjoint(self.builtins & DATA)
 
 
 @frozen

@@ -121,6 +121,9 @@ class Marks(TypedDict, total=False):
     """What only some transitions have. `record.schema.json` says what each means."""
 
     counters: Mapping[str, int]
+    taken: Sequence[str]
+    active: Sequence[str]
+    timer: str
     error_code: str
     wait_ms: int
     delay_ms: int
@@ -232,6 +235,14 @@ class Sealed(Record):
     status: str
 
 
+@define(eq=False)
+class Head(Record):
+    """Like a seal, it is signed; but the journal may go on."""
+
+    KIND = "head"
+    status: str = "open"
+
+
 _OF_RUNS = Opened, Adopted, Called, CostNoted, UndoNoted, InnerCalled, Performed, Concluded, Sealed
 _TYPES = {each.KIND: (each, _envelope_names(each)) for each in _OF_RUNS}
 _OF_A_MOVE = itemgetter("machine", "transition", "from", "event", "to")
@@ -292,7 +303,7 @@ class Chain:
         for entry in entries:
             at, kind, members, body = entry
             prev = f'"{head}"' if head else "null"
-            if kind == "seal" and self.signer:
+            if self.signer and kind in ("seal", "head"):
                 sealed = {"execution_id": name, "seq": seq, "at": at, "prev": head, **entry.fields}
                 members += f",{compact(self.signer.members(sealed))[1:-1]}"
             start = f'{{"seq":{seq},"execution_id":"{name}","at":{at},"kind":"{kind}",{members}'

@@ -6,7 +6,7 @@ from typing import Any
 from planpact.contracts.checking.findings import spell
 from planpact.contracts.checking.moves import Configuration, Moves, updated
 from planpact.contracts.diffing.changes import Change, Verdict
-from planpact.contracts.loading import meaning_of
+from planpact.contracts.meaning import meaning_of
 from planpact.contracts.model import Fact, Machine, Transition
 
 MAX_MOVES = 500_000
