@@ -10,6 +10,7 @@ import transitions
 from transitions import EventData, MachineError
 
 from planpact.contracts.model import Contract, Event, Machine, Transition
+from planpact.exceptions import UsageError
 from planpact.expressions.evaluation import evaluator
 from planpact.expressions.parsing import Expression
 
@@ -22,8 +23,16 @@ def transitions_machine(contract: Contract, name: str | None = None) -> transiti
     `transitions.MachineError`. Effects are not performed: each model lists them in `effects`,
     beside its `counters` and the ids of the transitions `taken`. Derived facts may be given too, as
     a journal has them, and must then be right.
+
+    Raises UsageError for a statechart.
     """
-    return ReferenceMachine(contract.machine(name))
+    machine = contract.machine(name)
+    if machine.is_chart:
+        raise UsageError(
+            f"{machine.name} is a statechart, and the transitions library would run it by other "
+            "rules. Only a flat machine can be given to it; run this one from its generated package"
+        )
+    return ReferenceMachine(machine)
 
 
 class _Event(transitions.Event):
