@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=3,
-    digest="bfdde614cadfb864f33a1d340b11a81a43dae6515462952ee6dfe18e257c0931",
+    digest="cf15bd1d94545081a22282e17ce0be831114939d66191c412d471b607dc8602d",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -1022,6 +1022,7 @@ CONTRACT = ContractInfo(
                         "resumed",
                         "abandoned",
                         "adopted",
+                        "head",
                     ],
                 },
                 "body_digest": {"$ref": "#/$defs/record/$defs/digest"},
@@ -1118,6 +1119,11 @@ CONTRACT = ContractInfo(
                     "if": {"properties": {"kind": {"const": "transition"}}},
                     "then": {
                         "required": ["machine", "transition", "from", "event", "to"],
+                        "dependentRequired": {
+                            "taken": ["active"],
+                            "active": ["taken"],
+                            "timer": ["taken"],
+                        },
                         "properties": {
                             "machine": {"type": "string"},
                             "transition": {"type": "string"},
@@ -1132,6 +1138,21 @@ CONTRACT = ContractInfo(
                                 "description": "After the transition.",
                                 "type": "object",
                                 "additionalProperties": {"type": "integer"},
+                            },
+                            "taken": {
+                                "description": "Of a statechart: the ids of the macrostep's transitions, in order.",
+                                "type": "array",
+                                "items": {"type": "string"},
+                            },
+                            "active": {
+                                "description": "Of a statechart: its leaf states after the macrostep, in document order.",
+                                "type": "array",
+                                "minItems": 1,
+                                "items": {"type": "string"},
+                            },
+                            "timer": {
+                                "description": "Of a statechart: the state whose timer sent the event.",
+                                "type": "string",
                             },
                             "step": {"type": "string"},
                             "attempt": {
@@ -1262,7 +1283,14 @@ CONTRACT = ContractInfo(
                     "then": {"required": ["body_digest"]},
                 },
                 {
-                    "if": {"properties": {"kind": {"const": "seal"}}},
+                    "if": {"properties": {"kind": {"const": "head"}}},
+                    "then": {
+                        "required": ["status", "signature"],
+                        "properties": {"status": {"const": "open"}},
+                    },
+                },
+                {
+                    "if": {"properties": {"kind": {"enum": ["seal", "head"]}}},
                     "then": {
                         "properties": {
                             "signer": {
