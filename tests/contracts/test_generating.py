@@ -228,14 +228,6 @@ def test_defaults_are_built_with_their_classes(package):
     assert made.trees is not models.Defaults(needed=True).trees
 
 
-def test_a_field_that_its_class_cannot_hold_is_refused_not_dropped(tmp_path):
-    contract = contract_of(tmp_path / "c", one_step({"payload": {"properties": {"a": {}}}}))
-    with pytest.raises(InvalidEvent, match='no field for "b"'):
-        module_of(import_generated(contract, tmp_path), "least").MACHINE.event(
-            "go", {"a": 1, "b": 2}
-        )
-
-
 def skeleton(source):
     """The code, with the content of its literals left out."""
     nodes = ast.walk(ast.parse(source))
@@ -271,24 +263,11 @@ def test_text_never_becomes_code(folder, text):
             '"Done" and "done" would both be DONE',
         ),
         ({"events": {"go": None, "a-b": None, "a_b": None}}, "would both be AB"),
-        ({"events": {"go": {"payload": obj({"aB": {}, "a_b": {}})}}}, "would both be a_b"),
         (
             {"events": {"go": {"payload": obj({"ok": {}}), "facts": {"ok": "boolean"}}}},
             "would both be ok",
         ),
-        ({"events": {"go": {"payload": obj({"+": {}})}}}, "no ASCII letter or digit"),
         ({"events": {"go": {"facts": {"class": "boolean"}}}}, "a word of the expression language"),
-        ({"events": {"go": {"payload": {"dependencies": {"a": ["b"]}}}}}, "is not supported"),
-        (
-            {
-                "events": {
-                    "go": {
-                        "payload": obj({"x": {"title": "X", "properties": {}, "default": {"b": 1}}})
-                    }
-                }
-            },
-            "more than the class X can hold",
-        ),
         ({"name": "../escape"}, "expected a name of ASCII letters"),
     ],
 )

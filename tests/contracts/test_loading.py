@@ -79,7 +79,7 @@ def test_a_reference_is_followed_through_a_group_of_schemas(tmp_path, where, nam
         ({"$ref": "#/$defs/absent"}, "/$ref", "points at no schema"),
         ({"$ref": "#/$defs/group/a"}, "/$ref", "leads back to itself"),
         ({"$ref": "http://[host"}, "/$ref", "none is ever fetched"),
-        ({"$ref": "#name"}, "/$ref", "Refer by file and pointer"),
+        ({"$ref": "#name"}, "/$ref", "points at no schema"),
         ({"allOf": 3}, "/allOf", "not a JSON Schema"),
     ],
 )

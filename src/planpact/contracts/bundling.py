@@ -1,38 +1,29 @@
-"""Joining a contract's schemas into one set of definitions that refers to nothing outside."""
+"""Joining a contract's schemas into one set of definitions that refers to nothing outside.
+
+Each schema is translated to draft 2020-12 as it is added. Linking then turns every reference, be it
+by file, `$id`, anchor or dynamic scope, into a pointer that reads `#/$defs/KEY...`.
+"""
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from functools import cache
 from typing import Any
-from urllib.parse import quote as url_quote
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from jsonschema_specifications import REGISTRY as META_SCHEMAS
 
+from planpact.contracts.dynamic_scope import DynamicScopes
 from planpact.contracts.model import Origin
-from planpact.documents.problems import (
-    Problem,
-    Speller,
-    pointer,
-    pointer_parts,
-    quote,
-    shorten,
-)
+from planpact.contracts.translating import Reference, Translation, joined, reference_to
+from planpact.documents.problems import Problem, Speller, pointer, pointer_parts, quote, shorten
 from planpact.documents.schemas import InvalidSchema, Schema
 from planpact.documents.subschemas import walk, without_examples
 from planpact.documents.values import thaw
 
-_DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_UNSUPPORTED = {
-    **dict.fromkeys(
-        ("$anchor", "$dynamicAnchor", "$dynamicRef", "$id", "$recursiveAnchor", "$recursiveRef"),
-        "Refer by file and pointer, as in other.json#/$defs/name.",
-    ),
-    # Of older drafts. Some validators still enforce them, and some do not.
-    "additionalItems": "Use prefixItems with items.",
-    "dependencies": "Use dependentRequired or dependentSchemas.",
-}
+META_SCHEMA_KEY = "json-schema.org:"
+"""Starts the key of one of JSON Schema's own meta-schemas, which a contract need not list."""
 
 
 def resolve(definitions: Mapping[str, Any], at: str) -> Any:
@@ -66,10 +57,7 @@ def same_value_schemas(definitions: Mapping[str, Any], at: str) -> list[str]:
 
 
 def all_subschemas(definitions: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """With those that only a reference leads to, as under a keyword that JSON Schema lacks.
-
-    It reads a subschema's `$ref` after it has yielded it, so the caller may rewrite that.
-    """
+    """With those that only a reference leads to, as under a keyword that JSON Schema lacks."""
     seen: set[str] = set()
     roots = [f"#/$defs/{key}" for key in definitions]
     for root in roots:
@@ -99,39 +87,55 @@ class Bundle:
     """Add every schema, then `link` them. What is wrong goes to `problems`."""
 
     def __init__(self, problems: list[Problem]) -> None:
+        self.infer_classes = False
+        """The manifest's option. Set it before a schema is added."""
         self.origins: dict[str, Origin] = {}
         self._problems = problems
-        self._schemas: dict[str, Any] = {}
+        self._schemas: dict[str, Translation] = {}
         self._files: dict[str, str] = {}
-        self._keys_by_address: dict[str, str] = {}
+        self._resources: dict[str, tuple[Translation, str]] = {}
+        """By file or `$id`, a schema and a pointer into its source."""
         self._speller = Speller()
 
     def add(self, key: str, schema: Any, file: str, origin: Origin) -> None:
-        self.origins[key], self._schemas[key], self._files[key] = origin, thaw(schema), file
-        self._check(self._schemas[key], origin)
+        made = Translation(key, thaw(schema), origin, self.infer_classes, self._problems)
+        self._schemas[key], self._files[key], self.origins[key] = made, file, made.origin
+        self._check(made.schema, made.origin)
+        for identifier, at in made.identified.items():
+            self._resources.setdefault(identifier, (made, at))
         if not origin.path:
-            self._keys_by_address[file] = key
-            if isinstance(identifier := _identifier(schema), str):
-                self._keys_by_address[identifier.rstrip("#")] = key
+            self._resources |= dict.fromkeys(filter(None, (file, made.identifier)), (made, ""))
 
-    def _check(self, schema: Any, origin: Origin) -> None:
-        meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-        for error in meta.iter_errors(schema):
-            cause = best_match([error])
-            where = Origin(origin.document, origin.path + pointer(cause.absolute_path))
-            self._report(where, f"not a JSON Schema: {shorten(cause.message, 200)}")
+    @property
+    def inferred(self) -> frozenset[str]:
+        """The keys of the schemas that are read as with `infer_classes`."""
+        return frozenset(key for key, each in self._schemas.items() if each.is_inferred)
+
+    @property
+    def published(self) -> frozenset[str]:
+        """The keys of the schemas that seem to be someone else's."""
+        return frozenset(key for key, each in self._schemas.items() if each.is_published)
+
+    @property
+    def ignored(self) -> dict[str, tuple[tuple[Origin, str], ...]]:
+        """By key, the keywords that were left out in translation, each with a message."""
+        return {key: tuple(each.ignored) for key, each in self._schemas.items()}
 
     def link(self) -> dict[str, Any]:
-        definitions = {key: thaw(schema) for key, schema in self._schemas.items()}
-        usual = {at for key, it in definitions.items() for at, _ in walk(it, f"#/$defs/{key}")}
-        checked = set(usual)
-        for at, schema in all_subschemas(definitions):
-            key, here = self._place(at)
-            if at in usual:
-                self._check_dialect(schema, here, is_top=at == f"#/$defs/{key}")
-            if isinstance(reference := schema.get("$ref"), str):
-                schema["$ref"] = self._target(key, reference, here / "$ref")
-                self._check_target(unquote(schema["$ref"]), checked)
+        scopes = DynamicScopes(self._schemas)
+        # Following a reference can bring more schemas to light, with references of their own.
+        while waiting := [(it, each) for it in self._schemas.values() for each in it.unlinked()]:
+            found = [(each, self._target(owner, each)) for owner, each in waiting]
+            known = [(reference, *target) for reference, target in found if target]
+            for reference, owner, source in sorted(known, key=lambda each: each[2].count("/")):
+                place, is_new = owner.reach(source)
+                if is_new:  # It stands under a keyword that the meta-schema does not know.
+                    self._check(without_examples(owner.at(place)), owner.origin_of(place))
+                reference.holder["$ref"] = reference_to(owner.key, place)
+                scopes.note(reference, owner, place)
+        definitions = {key: each.schema for key, each in self._schemas.items()}
+        if not self._problems:
+            scopes.bind(self._problems)
         if not self._problems:
             self._refuse_loops(definitions)
         if not self._problems and _fault_in(definitions, definitions):
@@ -140,63 +144,77 @@ class Bundle:
                     self._report(self.origins[key], f"not a usable JSON Schema: {fault}")
         return definitions
 
-    def _place(self, at: str) -> tuple[str, Origin]:
-        _, key, *parts = pointer_parts(at)
-        origin = self.origins[key]
-        return key, Origin(origin.document, origin.path + pointer(parts))
-
-    def _check_target(self, at: str, checked: set[str]) -> None:
-        """The meta-schema has not seen one that stands under a keyword which it does not know."""
-        if at not in checked and at.startswith("#/$defs/"):
-            checked.add(at)
-            with suppress(LookupError):  # `_target` has reported it.
-                self._check(without_examples(resolve(self._schemas, at)), self._place(at)[1])
+    def _check(self, schema: Any, origin: Origin) -> None:
+        if _meta_schema().accepts(schema):
+            return  # Many times faster than the validator below, which explains better.
+        meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+        for error in meta.iter_errors(schema):
+            cause, where = best_match([error]), origin
+            for part in cause.absolute_path:
+                where /= part
+            self._report(where, f"not a JSON Schema: {shorten(cause.message, 200)}")
 
     def _refuse_loops(self, definitions: Mapping[str, Any]) -> None:
         """A schema that leads back to itself for the same value has no meaning."""
+        reached: dict[str, set[str]] = {}
         for at, schema in all_subschemas(definitions):
-            if "$ref" in schema and at in same_value_schemas(definitions, at)[1:]:
-                where = self._place(at)[1] / "$ref"
-                self._report(where, "this reference leads back to itself, for the same value")
+            if "$ref" in schema:
+                if (target := unquote(schema["$ref"])) not in reached:
+                    reached[target] = set(same_value_schemas(definitions, target))
+                if at in reached[target]:
+                    _, key, *parts = pointer_parts(at)
+                    where = self._schemas[key].origin_of(pointer([*parts, "$ref"]))
+                    self._report(where, "this reference leads back to itself, for the same value")
 
-    def _check_dialect(self, schema: dict[str, Any], here: Origin, *, is_top: bool) -> None:
-        """Takes out the keywords that only say what the file is."""
-        if str(schema.pop("$schema", _DIALECT)).rstrip("#") != _DIALECT:
-            self._report(here / "$schema", "schemas are draft 2020-12", f"Write {_DIALECT}.")
-        if is_top:
-            schema.pop("$id", None)
-        for keyword, advice in _UNSUPPORTED.items():
-            if keyword in schema:
-                self._report(here / keyword, f"{keyword} is not supported here", advice)
+    def _target(self, owner: Translation, reference: Reference) -> tuple[Translation, str] | None:
+        """The schema that a reference leads to, and the pointer into its source."""
+        address, _, fragment = reference.text.partition("#")
+        found = self._resource(owner, reference, address) if address else (owner, reference.root)
+        if found is None:
+            near = self._speller.did_you_mean(address, self._resources)
+            advice = near or "Save a copy, and list it under schemas in the manifest."
+            message = f"{quote(address)} is not a schema of this contract; none is ever fetched"
+            self._report(reference.origin, message, advice)
+            return None
+        sources = found[0].find(found[1], unquote(fragment))
+        if len(sources) == 1:
+            return found[0], sources[0]
+        what = "more than one schema" if sources else "no schema"
+        self._report(reference.origin, f"{quote(reference.text)} points at {what}")
+        return None
 
-    def _target(self, key: str, reference: str, origin: Origin) -> str:
-        address, _, fragment = reference.partition("#")
-        if address:
-            beside = posixpath.join(posixpath.dirname(self._files[key]), unquote(address))
-            by_id = address
-            with suppress(ValueError):  # It is no URL, and so names no schema by its id.
-                by_id = urljoin(str(_identifier(self._schemas[key]) or ""), address)
-            known = self._keys_by_address
-            found = known.get(posixpath.normpath(beside)) or known.get(by_id)
-            if found is None:
-                near = self._speller.did_you_mean(address, known)
-                advice = near or "List it under schemas in the manifest."
-                message = f"{quote(address)} is not a schema of this contract; none is ever fetched"
-                self._report(origin, message, advice)
-                return reference
-            key = found
-        if fragment and not unquote(fragment).startswith("/"):
-            self._report(origin, f"{quote(reference)} points at no schema", _UNSUPPORTED["$anchor"])
-            return reference
-        target = f"#/$defs/{key}{url_quote(unquote(fragment), safe='/$')}"
-        try:
-            resolve(self._schemas, unquote(target))
-        except LookupError:
-            self._report(origin, f"{quote(reference)} points at no schema")
-        return target
+    def _resource(
+        self, owner: Translation, reference: Reference, address: str
+    ) -> tuple[Translation, str] | None:
+        identifier = joined(reference.base, address)
+        if identifier in owner.identified:
+            return owner, owner.identified[identifier]
+        beside = posixpath.join(posixpath.dirname(self._files[owner.key]), unquote(address))
+        names = [posixpath.normpath(beside), identifier]
+        for name in reversed(names) if reference.root else names:
+            if name in self._resources:
+                return self._resources[name]
+        if identifier in META_SCHEMAS:
+            key = META_SCHEMA_KEY + identifier.partition(".org/")[2].replace("/", ":")
+            self.add(key, META_SCHEMAS.contents(identifier), identifier, reference.origin)
+            self._resources[identifier] = self._schemas[key], ""
+            return self._resources[identifier]
+        # A saved copy with no `$id` has only its file's name to say where it came from.
+        copies = [
+            found
+            for file, found in self._resources.items()
+            if "://" in identifier and not found[0].identifier and not found[1]
+            if posixpath.basename(file) == unquote(posixpath.basename(identifier))
+        ]
+        return copies[0] if len(copies) == 1 else None
 
     def _report(self, origin: Origin, message: str, suggestion: str | None = None) -> None:
         self._problems.append(origin.problem("INVALID_SCHEMA", message, suggestion))
+
+
+@cache
+def _meta_schema() -> Schema:
+    return Schema({"$ref": "https://json-schema.org/draft/2020-12/schema"})
 
 
 def _fault_in(definitions: Mapping[str, Any], keys: Iterable[str]) -> InvalidSchema | None:
@@ -207,7 +225,3 @@ def _fault_in(definitions: Mapping[str, Any], keys: Iterable[str]) -> InvalidSch
     except InvalidSchema as error:
         return error
     return None
-
-
-def _identifier(schema: Any) -> object:
-    return schema.get("$id") if isinstance(schema, dict) else None

@@ -42,6 +42,7 @@ class _Loader:
     def contract(self) -> Contract:
         manifest = self._manifest()
         source, top = manifest.value, Origin(manifest)
+        self._bundle.infer_classes = source.get("infer_classes", False)
         for key, listed in source.get("schemas", {}).items():
             if document := self._read(listed, top / "schemas" / key):
                 self._bundle.add(key, document.value, self._files[-1], Origin(document))
@@ -81,6 +82,9 @@ class _Loader:
             definition_origins=self._bundle.origins,
             errors=errors,
             machines=machines,
+            inferred=self._bundle.inferred,
+            published=self._bundle.published,
+            ignored_keywords=self._bundle.ignored,
         )
 
     def _manifest(self) -> Document:

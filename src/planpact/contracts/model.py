@@ -347,6 +347,12 @@ class Contract:
     definition_origins: Mapping[str, Origin]
     errors: Mapping[str, ErrorRule]
     machines: Mapping[str, Machine]
+    inferred: frozenset[str] = frozenset()
+    """The keys of the schemas that are read as with `infer_classes`."""
+    published: frozenset[str] = frozenset()
+    """The keys of the schemas that seem to be someone else's, whose slips are only warnings."""
+    ignored_keywords: Mapping[str, tuple[tuple[Origin, str], ...]] = field(factory=dict)
+    """By key, those that mean nothing in the schema's own dialect, each with a message."""
 
     def __repr__(self) -> str:
         return f"<Contract {self.name} version {self.version}, in {self.folder}>"

@@ -45,6 +45,22 @@ def rewrite(schema: Any, change: Change, at: str = "") -> Any:
     return change(copy, at)
 
 
+def children(schema: dict[str, Any]) -> Iterator[tuple[Any, str | int, str]]:
+    """Each direct subschema's container, its key there, and its pointer.
+
+    A container is first replaced with a copy, so the caller may change it.
+    """
+    for keyword, value in list(schema.items()):
+        if keyword in _ONE:
+            yield schema, keyword, f"/{keyword}"
+        elif keyword in _LISTED and isinstance(value, list):
+            schema[keyword] = items = list(value)
+            yield from ((items, index, f"/{keyword}/{index}") for index in range(len(value)))
+        elif keyword in _NAMED and isinstance(value, dict):
+            schema[keyword] = members = dict(value)
+            yield from ((members, name, pointer([keyword, name])) for name in value)
+
+
 def walk(schema: Any, at: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     """Each subschema that is an object, with its pointer, innermost first."""
     found: list[tuple[str, dict[str, Any]]] = []

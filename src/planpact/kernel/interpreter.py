@@ -21,7 +21,14 @@ from attrs import frozen
 from planpact.documents.values import FrozenDict, FrozenList
 from planpact.journal.records import Move, Record, Transitioned
 from planpact.kernel.inbox import OpenWait
-from planpact.kernel.models import ABSENT, MachineEvent, layout, members, to_document
+from planpact.kernel.models import (
+    ABSENT,
+    MachineEvent,
+    additional_members,
+    layout,
+    members,
+    to_document,
+)
 
 S = TypeVar("S", bound=str)
 Command = TypeVar("Command")
@@ -83,13 +90,16 @@ class Interpreter:
             move = Move(self.name, transition.id, state, event.NAME, transition.target, values)
             if len(self._moves) < _MAX_MOVES:
                 self._moves[key] = move
-        return Transitioned(at, move, {}, body=self.payload_of(event) if payload else None)
+        body = self.payload_of(event) if payload or event.ADDITIONAL else None
+        return Transitioned(at, move, {}, body=body)
 
     def payload_of(self, event: MachineEvent) -> dict[str, Any] | None:
         body = {}
         for name, key, omit in self._layouts[event.NAME].payload:
             if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
                 body[key] = value if type(value) in _AS_THEY_ARE else to_document(value)
+        if event.ADDITIONAL:
+            body |= to_document(dict(additional_members(event)))
         return body or None
 
     def methods(self, transition: str) -> list[str]:

@@ -1,10 +1,19 @@
 """Generated classes, and the JSON documents that they stand for."""
 
+from collections.abc import Collection, Mapping
 from enum import Enum
 from functools import lru_cache
-from typing import Any, ClassVar, Final, Literal
+from importlib import import_module
+from io import BytesIO
+from typing import Any, ClassVar, Final, Literal, Self, cast
 
 import attrs
+
+from planpact.documents.problems import Problem, quote
+from planpact.documents.values import NotJson, Snapshot, thaw
+from planpact.exceptions import InvalidDocument, UsageError
+
+INVALID_VALUE = "INVALID_VALUE"
 
 
 class Absent(Enum):
@@ -28,6 +37,20 @@ class Model:
     __slots__ = ()
     SCHEMA: ClassVar[str]
     """The key of its schema, if it stands for one."""
+    ADDITIONAL: ClassVar[str] = ""
+    """The name of its field for the properties that have none of their own, if it has one."""
+    TAGS: ClassVar[tuple[tuple[str, Any], ...]] = ()
+    """Each property and value by which a discriminator names it."""
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any] | str | bytes) -> Self:
+        """From JSON data or text. Raises InvalidDocument unless that fits the schema."""
+        contract = import_module("..contract", _module_of(cls)).CONTRACT
+        return cast(Self, contract.model(cls, _json_copy(_parsed(data))))
+
+    def to_json(self) -> dict[str, Any]:
+        """A copy as plain JSON data, under the contract's keys. It is not validated."""
+        return cast(dict[str, Any], _json_copy(self))
 
 
 class MachineEvent(Model):
@@ -36,6 +59,54 @@ class MachineEvent(Model):
     __slots__ = ()
     NAME: ClassVar[str]
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any] | str | bytes) -> Self:
+        """From its payload's fields and its facts. Raises InvalidEvent unless they are valid."""
+        return cast(Self, import_module(_module_of(cls)).MACHINE.event(cls.NAME, _parsed(data)))
+
+
+def _module_of(cls: type[Model]) -> str:
+    """That of the generated class that it is, or extends."""
+    bases = Model, MachineEvent
+    made = [each for each in cls.__mro__ if issubclass(each, Model) and each not in bases]
+    return made[-1].__module__
+
+
+def _parsed(data: object) -> object:
+    if not isinstance(data, str | bytes):
+        return data
+    from planpact.documents.reading import read_stream
+
+    text = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    return read_stream(BytesIO(text), "<text>.json").value
+
+
+def _json_copy(value: object) -> Any:
+    try:
+        return thaw(Snapshot(value, lower=members).value)
+    except NotJson as error:
+        raise InvalidDocument([Problem(INVALID_VALUE, error.path, error.reason)]) from None
+
+
+def additional_name(fields: Collection[str]) -> str:
+    """For the field that holds an object's other properties."""
+    name = "additional_properties"
+    while name in fields:
+        name += "_"
+    return name
+
+
+def additional_members(model: Model) -> dict[str, Any]:
+    """The properties that have no field of their own."""
+    others: dict[str, Any] = getattr(model, model.ADDITIONAL)
+    kind: Any = type(model)
+    for name, key, _ in layout(kind):
+        if key in others:
+            raise UsageError(
+                f"{kind.__name__}: give {quote(key)} as {name}, not in {model.ADDITIONAL}"
+            )
+    return others
+
 
 @lru_cache(maxsize=4096)
 def layout(cls: Any) -> list[tuple[str, str, bool]]:
@@ -43,7 +114,7 @@ def layout(cls: Any) -> list[tuple[str, str, bool]]:
     return [
         (field.name, field.metadata.get("key", field.name), "omit" in field.metadata)
         for field in attrs.fields(cls)
-        if "internal" not in field.metadata
+        if "internal" not in field.metadata and "additional" not in field.metadata
     ]
 
 
@@ -52,11 +123,12 @@ def members(model: object) -> Any:
     if not isinstance(model, Model):
         return NotImplemented
     kind: Any = type(model)
-    return {
+    found = {
         key: value
         for name, key, omit in layout(kind)
         if (value := getattr(model, name)) is not ABSENT and (value is not None or not omit)
     }
+    return found | additional_members(model) if kind.ADDITIONAL else found
 
 
 def to_document(value: Any) -> Any:

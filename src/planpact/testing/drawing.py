@@ -16,6 +16,7 @@ from hypothesis_jsonschema import from_schema
 
 from planpact.contracts.bundling import resolve
 from planpact.contracts.model import validator
+from planpact.contracts.patterns import for_python
 from planpact.documents.problems import pointer
 from planpact.documents.subschemas import rewrite, walk, without_prose
 from planpact.documents.values import MAX_INTEGER, MIN_INTEGER
@@ -192,6 +193,12 @@ class Drawing:
             if whole and kept.get("type") == "object" and self._has_fields(at + here):
                 named = dict.fromkeys(kept.get("required", ()), True) | kept["properties"]
                 kept |= {"properties": named, "additionalProperties": False}
+            # What Python cannot read is left to the validator too.
+            if (pattern := for_python(kept.pop("pattern", ""))) not in (None, ""):
+                kept["pattern"] = pattern
+            if members := kept.get("patternProperties"):
+                spelt = ((for_python(pattern), it) for pattern, it in members.items())
+                kept["patternProperties"] = {key: it for key, it in spelt if key is not None}
             if "prefixItems" in kept:
                 kept["additionalItems"], kept["items"] = (
                     kept.get("items", True),

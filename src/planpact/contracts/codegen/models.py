@@ -1,13 +1,17 @@
 """The generated classes: their fields, and their defaults."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote as url_quote
 
 from planpact.contracts.codegen import source
-from planpact.contracts.codegen.types import Types, is_enum, union
+from planpact.contracts.codegen.naming import field_names
+from planpact.contracts.codegen.types import Types, union
+from planpact.contracts.dialects import TAGS
 from planpact.contracts.model import Contract, Origin
-from planpact.documents.problems import Problem, pointer, quote
+from planpact.documents.problems import Problem
+from planpact.kernel.models import additional_name
 
 # Under one of these, filling in a default could make a valid object invalid.
 _ACROSS_FIELDS = {
@@ -15,13 +19,19 @@ _ACROSS_FIELDS = {
     *("dependentRequired", "dependentSchemas", "maxProperties", "propertyNames"),
 }
 _EMPTY = {"{}": "dict", "[]": "list"}
+_METHODS = ("from_json", "to_json")
+
+_Within = tuple[tuple[str, str], ...]
+"""The fields whose defaults are being built, each as its object's place and its key."""
 
 
 class Field(NamedTuple):
-    key: str
+    key: str | None
+    """None for the field that holds the properties which have none of their own."""
     annotation: str
     lines: list[str]
     has_default: bool
+    name: str
 
 
 class Models:
@@ -29,41 +39,83 @@ class Models:
         self.types = Types(contract, problems)
         self._contract = contract
         self._problems = problems
+        self._validator = cache(contract.validator)
+        self._names = cache(self._field_names)
 
     def module(self) -> str:
-        enums = [at for at in self.types.classes if is_enum(self.types.schema(at))]
-        classes = [at for at in self.types.classes if at not in enums]
+        enums = [at for at in self.types.classes if self.types.enum_values(at)]
+        classes = [at for at in self.types.classes if not self.types.enum_values(at)]
         imports = [
             ["from __future__ import annotations"],
             ["from enum import StrEnum", "from typing import Any, Literal"],
             ["from attrs import Factory, field, frozen"],
             ["from planpact.contracts.runtime import ABSENT, Absent, Model"],
         ]
-        blocks = [*map(self._enum, enums), *map(self._class, classes)]
+        tags = self._tags()
+        blocks = [*map(self._enum, enums), *(self._class(at, tags.get(at)) for at in classes)]
         return source.module("The contract's documents.", imports, blocks)
 
     def fields(self, at: str, names: source.Namespace, prefix: str = "") -> list[Field]:
         """Of the object schema at `at`, those with a default last. `prefix` qualifies a model."""
         fields = []
-        for key in self._keys(at):
-            here = at + pointer(["properties", key])
-            name = names.claim(key, source.snake_case(key), self._contract.origin_of(here))
+        for key, places in self.types.properties(at).items():
+            name = names.claim(key, self._names(at)[key], self._contract.origin_of(places[-1]))
             fields.append(self._field(at, key, name, prefix))
+        if wanted := self._additional_name(at):
+            name = names.claim(wanted, wanted, self._contract.origin_of(at))
+            fields.append(self._additional(at, name, prefix))
         return sorted(fields, key=lambda each: each.has_default)
 
-    def _keys(self, at: str) -> list[str]:
-        schema = self.types.schema(at)
-        return list(dict.fromkeys([*schema.get("properties", ()), *schema.get("required", ())]))
+    def _field_names(self, at: str) -> dict[str, str]:
+        reserved = _METHODS if self.types.is_inferred(at) else ()
+        return field_names(self.types.properties(at), reserved)
+
+    def _additional_name(self, at: str) -> str | None:
+        """That of the field for an open object's other properties, if its class declares one."""
+        types = self.types
+        if not (types.is_inferred(at) and types.properties(at) and types.is_open(at)):
+            return None
+        return additional_name(self._names(at).values())
+
+    def _additional_place(self, at: str) -> str:
+        parts = self.types.parts(at)
+        if any("patternProperties" in self.types.schema(each) for each in parts):
+            return f"{at}/mixed"
+        return self.types.narrowest([f"{each}/additionalProperties" for each in parts])
+
+    def _additional(self, at: str, name: str, prefix: str) -> Field:
+        annotation = f"dict[str, {self.types.annotation(self._additional_place(at), prefix)}]"
+        options = 'factory=dict, kw_only=True, hash=False, metadata={"additional": True}'
+        lines = [
+            f"    {name}: {annotation} = field(",
+            f"        {options}",
+            "    )",
+            f"    ADDITIONAL = {source.literal(name)}",
+        ]
+        return Field(None, annotation, lines, True, name)
+
+    def _tags(self) -> dict[str, list[tuple[str, str]]]:
+        """For each class, the properties and values by which a discriminator names it."""
+        tags: dict[str, list[tuple[str, str]]] = {}
+        for at in filter(self.types.is_inferred, self.types.places):
+            given = self.types.schema(at).get(TAGS)
+            for key, values in given.items() if isinstance(given, dict) else ():
+                pairs = [(key, each) for each in values] if isinstance(values, list) else []
+                tags.setdefault(self.types.followed(at), []).extend(pairs)
+        return tags
 
     def _enum(self, at: str) -> str:
-        schema, origin = self.types.schema(at), self._contract.origin_of(at)
-        values, description = dict.fromkeys(schema["enum"], origin), schema.get("description", "")
+        values = dict.fromkeys(self.types.enum_values(at), self._contract.origin_of(at))
+        description = self.types.schema(at).get("description", "")
         return enum_block(self.types.classes[at], description, values, self._problems)
 
-    def _class(self, at: str) -> str:
+    def _class(self, at: str, tags: list[tuple[str, str]] | None) -> str:
         decorator = "@frozen" if self._contract.positional_fields else "@frozen(kw_only=True)"
         key = url_quote(at.removeprefix("#/$defs/"), safe="/$:")
         body = [f"    SCHEMA = {source.literal(key)}"]
+        if tags:
+            pairs = (f"({source.literal(key)}, {source.literal(value)})" for key, value in tags)
+            body.append(f"    TAGS = {source.bracket('(', list(dict.fromkeys(pairs)), ')', 4)}")
         body += [
             line for it in self.fields(at, source.Namespace(self._problems)) for line in it.lines
         ]
@@ -71,16 +123,12 @@ class Models:
         return source.class_block(heading, self.types.schema(at).get("description", ""), body)
 
     def _field(self, owner: str, key: str, name: str, prefix: str) -> Field:
-        at = owner + pointer(["properties", key])
-        schema, required = (
-            self.types.schema(at),
-            key in self.types.schema(owner).get("required", ()),
-        )
-        types = self.types.alternatives(at, prefix)
+        places = self.types.properties(owner)[key]
+        schema = {k: v for each in places for k, v in self.types.schema(each).items()}
+        types = self.types.alternatives(self.types.narrowest(places), prefix)
         metadata: dict[str, Any] = {} if name == key else {"key": key}
-        fillable = required or not self.types.schema(owner).keys() & _ACROSS_FIELDS
-        default = self._default(at, prefix) if fillable else None
-        if default is None and not required:
+        default = self._default(owner, key, prefix, ())
+        if default is None and key not in self.types.required(owner):
             if {"None", "Any"} & {*types}:
                 default, types = "ABSENT", [*types, "Absent"]
             else:
@@ -93,54 +141,107 @@ class Models:
             assigned = f" = field({', '.join(given + options)})"
         else:
             assigned = "" if default is None else f" = {default}"
-        prose = source.docstring(schema.get("description", ""), 4)
-        lines = [f"    {name}: {union(types)}{assigned}", *prose]
-        return Field(key, union(types), lines, default is not None)
+        lines = [f"    {name}: {union(types)}{assigned}"]
+        if name in _METHODS and union(types) != "Any":  # It had the name before the method did.
+            first, *rest = lines[0].split("\n")
+            lines = [f"{first}  # type: ignore[assignment]", *rest]
+        lines += source.docstring(schema.get("description", ""), 4)
+        return Field(key, union(types), lines, default is not None, name)
 
-    def _default(self, at: str, prefix: str) -> str | None:
-        for schema in map(self.types.schema, (at, self.types.followed(at))):
-            if "default" in schema and self._contract.validator(at).accepts(schema["default"]):
-                text = self._value(at, schema["default"], prefix)
-                if not isinstance(schema["default"], dict | list):
-                    return text
-                return f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
+    def _is_fillable(self, owner: str, key: str) -> bool:
+        types = self.types
+        if key in types.required(owner):
+            return True
+        if not types.is_inferred(owner):
+            return not types.schema(owner).keys() & _ACROSS_FIELDS
+        for part in map(types.schema, types.parts(owner)):
+            is_named = key in part.get("properties", ())
+            if part.keys() & {*_ACROSS_FIELDS, "patternProperties"} - {"allOf"}:
+                return False
+            if not is_named and part.get("additionalProperties", True) is not True:
+                return False
+        return True
+
+    def _default(self, owner: str, key: str, prefix: str, within: _Within) -> str | None:
+        """The source of a field's default, if it has one that can be built."""
+        places = self.types.properties(owner)[key]
+        if (owner, key) in within:
+            raise _Endless(owner, key)
+        for at in reversed(places) if self._is_fillable(owner, key) else ():
+            for schema in map(self.types.schema, (at, self.types.followed(at))):
+                value = schema.get("default")
+                if "default" in schema and all(self._accepts(each, value) for each in places):
+                    try:
+                        here = self.types.narrowest(places)
+                        text = self._value(here, value, prefix, (*within, (owner, key)))
+                    except _Unheld:
+                        return None
+                    except _Endless as endless:
+                        if endless.args != (owner, key):
+                            raise
+                        return None
+                    if not isinstance(value, dict | list):
+                        return text
+                    return f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
         return None
 
-    def _value(self, at: str, value: Any, prefix: str) -> str:
+    def _accepts(self, at: str, value: Any) -> bool:
+        return self._validator(at).accepts(value)
+
+    def _value(self, at: str, value: Any, prefix: str, within: _Within) -> str:
         """A default, spelt with the classes that its annotation names."""
         types = self.types
         at = types.followed(at)
-        if at in types.classes:
-            return prefix + self._instance(at, value, prefix)
-        for branch in types.branches(at):
-            if self._contract.validator(branch).accepts(value):
-                return self._value(branch, value, prefix)
+        if at in types.classes and types.enum_values(at):
+            member = "" if value is None else source.upper_case(value)
+            return f"{prefix}{types.classes[at]}.{member}" if member else "None"
+        if at in types.classes and isinstance(value, dict):
+            return prefix + self._instance(at, value, prefix, within)
+        if at in types.classes and types.has_fields(at):
+            raise _Unheld
+        for branch in () if at in types.classes else types.branches(at):
+            if self._accepts(branch, value):
+                return self._value(branch, value, prefix, within)
         if isinstance(value, list):
-            items = (self._value(types.element(at, "array"), item, prefix) for item in value)
-            return f"[{', '.join(items)}]"
+            inner = types.element(at, "array")
+            return f"[{', '.join(self._value(inner, it, prefix, within) for it in value)}]"
         if isinstance(value, dict):
-            inner = types.element(at, "object")
-            pairs = (
-                f"{source.literal(k)}: {self._value(inner, v, prefix)}" for k, v in value.items()
-            )
-            return f"{{{', '.join(pairs)}}}"
-        if type(value) in (int, float) and (kinds := types.alternatives(at)) != ["Any"]:
+            return self._members(types.element(at, "object"), value, prefix, within)
+        if type(value) in (int, float) and "Any" not in (kinds := types.alternatives(at)):
             value = float(value) if "float" in kinds else int(value)
         return source.literal(value)
 
-    def _instance(self, at: str, value: Any, prefix: str) -> str:
-        name = self.types.classes[at]
-        if is_enum(self.types.schema(at)):
-            return f"{name}.{source.upper_case(value)}"
-        if not isinstance(value, dict) or value.keys() - {*self._keys(at)}:
-            message = f"a default of {quote(value)} has more than the class {name} can hold"
-            self._problems.append(self._contract.origin_of(at).problem("INVALID_SCHEMA", message))
-            return name
-        arguments = (
-            f"{source.snake_case(key)}={self._value(at + pointer(['properties', key]), it, prefix)}"
-            for key, it in value.items()
+    def _members(self, at: str, value: dict[str, Any], prefix: str, within: _Within) -> str:
+        pairs = (
+            f"{source.literal(key)}: {self._value(at, member, prefix, within)}"
+            for key, member in value.items()
         )
+        return f"{{{', '.join(pairs)}}}"
+
+    def _instance(self, at: str, value: dict[str, Any], prefix: str, within: _Within) -> str:
+        name, properties = self.types.classes[at], self.types.properties(at)
+        for key in properties.keys() - value.keys():
+            self._default(at, key, prefix, within)  # The constructor will build these too.
+        arguments = [
+            f"{self._names(at)[key]}="
+            + self._value(self.types.narrowest(properties[key]), member, prefix, within)
+            for key, member in value.items()
+            if key in properties
+        ]
+        if others := {key: member for key, member in value.items() if key not in properties}:
+            if not (field := self._additional_name(at)):
+                return f"{name}.from_json({source.literal(value, 4)})"
+            members = self._members(self._additional_place(at), others, prefix, within)
+            arguments.append(f"{field}={members}")
         return f"{name}({', '.join(arguments)})"
+
+
+class _Unheld(Exception):
+    """A default is no object, where its schema has only left out `type: object`."""
+
+
+class _Endless(Exception):
+    """To build this field's default, its own default would have to be built first."""
 
 
 def enum_block(

@@ -13,7 +13,7 @@ from planpact.exceptions import InvalidDocument, PlanpactError
 from planpact.forking import cached_property
 from planpact.journal.records import FORMAT
 from planpact.kernel.interpreter import EventLayout, Interpreter, Transition
-from planpact.kernel.models import MachineEvent, members
+from planpact.kernel.models import INVALID_VALUE, MachineEvent, members
 
 S = TypeVar("S", bound=str)
 C = TypeVar("C")
@@ -59,7 +59,17 @@ class ContractInfo:
         """Builds a generated class from a document that has passed its schema."""
         from planpact.contracts.runtime.building import Builder
 
-        return Builder(self.schema).build
+        return Builder(self.definitions).build
+
+    def model(self, kind: Any, document: Any) -> Any:
+        """Builds a generated class from any JSON data, or raises InvalidDocument."""
+        key = getattr(kind, "SCHEMA", None)
+        if problems := self.schema(key).problems(document, INVALID_VALUE) if key else []:
+            raise InvalidDocument(problems)
+        try:
+            return self.build(document, kind)
+        except ValueError as error:
+            raise InvalidDocument([Problem(INVALID_VALUE, "", str(error))]) from None
 
     def opening_fields(self) -> dict[str, Any]:
         """What the first record of a journal says of the contract."""
@@ -173,6 +183,10 @@ class Definition(Generic[S, C, E]):
                 said = f"found {quote(found)}" if fact in document else "and is missing"
                 yield _invalid(pointer([fact]), f"the fact is one of {options}, {said}")
         rest = {key: value for key, value in document.items() if key not in info.facts}
+        for key in rest:  # An open payload takes any other field, but for a derived fact.
+            is_payload = info.payload and (key == WHOLE_PAYLOAD or not info.whole)
+            if not is_payload or (key in info.derived):
+                yield _invalid("", f"{info.type.__name__} has no field for {quote(key)}")
         if info.payload and not info.whole:
             yield from self.contract.schema(info.payload).problems(rest, "")
         elif info.payload and WHOLE_PAYLOAD in rest:
