@@ -112,7 +112,7 @@ class _Loader:
     def _document(self, file: str, meta: str | None) -> Document | None:
         self._files.append(file)
         try:
-            document = read_file(self._folder / file)
+            document = read_file(self._folder / file, is_schema=meta is None)
         except InvalidDocument as error:
             self._problems += error.problems
             return None

@@ -15,6 +15,8 @@ from planpact.documents.syntax import BadSyntax, likely_mend, too_deep
 from planpact.documents.values import (
     MAX_DEPTH,
     MAX_DOCUMENT_BYTES,
+    MAX_INTEGER,
+    MIN_INTEGER,
     NotJson,
     Snapshot,
     describe_size,
@@ -23,6 +25,7 @@ from planpact.exceptions import InvalidDocument
 
 UNREADABLE = "UNREADABLE"
 
+_LONG_NUMBER = re.compile(r"\d{19}")
 _JSON_WITH_COMMENT = re.compile(r"\s*+(?:\{.*?[\n,{\[][ \t]*+|\{\s*+)?/[/*]", re.S)
 
 
@@ -42,24 +45,32 @@ class Document:
         return [evolve(each, file=self.name, line=self.line_of(each.path)) for each in problems]
 
 
-def read_file(path: str | os.PathLike[str], name: str | None = None) -> Document:
-    """Raises InvalidDocument if the file cannot be read, is past a limit, or is not JSON data."""
+def read_file(
+    path: str | os.PathLike[str], name: str | None = None, *, is_schema: bool = False
+) -> Document:
+    """Raises InvalidDocument if the file cannot be read, is past a limit, or is not JSON data.
+
+    In a schema, an integer past 64 bits becomes a float: tools round the bounds of int64 so.
+    """
     name = name or os.fspath(path)
     try:
         with open(path, "rb") as stream:
-            return read_stream(stream, name)
+            return read_stream(stream, name, is_schema=is_schema)
     except OSError as error:
         raise _unreadable(name, f"cannot be read: {error.strerror}") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> Document:
+def read_stream(stream: BinaryIO, name: str, *, is_schema: bool = False) -> Document:
     data = stream.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
         raise _unreadable(name, f"is {too_large(stream)}")
     text = ""
     try:
         text = _decode(data)
-        return _checked(_parse(text, name))
+        document = _parse(text, name)
+        if is_schema and _LONG_NUMBER.search(text):
+            document = evolve(document, value=_rounded(document.value, MAX_DEPTH))
+        return _checked(document)
     except BadSyntax as error:
         is_slip = error.line is not None and error.reason.startswith("not valid")
         advice = likely_mend(text, error.line or 0) if is_slip else error.suggestion
@@ -80,6 +91,15 @@ def _checked(document: Document) -> Document:
         depth = _depth(document.value) if len(error.inner_first) >= MAX_DEPTH else 0
         reason = too_deep(depth) if depth > MAX_DEPTH else error.reason
         raise InvalidDocument(document.locate([Problem(UNREADABLE, error.path, reason)])) from None
+
+
+def _rounded(value: Any, depth_left: int) -> Any:
+    if depth_left and isinstance(value, dict):
+        return {key: _rounded(member, depth_left - 1) for key, member in value.items()}
+    if depth_left and isinstance(value, list):
+        return [_rounded(item, depth_left - 1) for item in value]
+    is_large = type(value) is int and not MIN_INTEGER <= value <= MAX_INTEGER
+    return float(str(value)) if is_large else value
 
 
 def _depth(value: Any) -> int:

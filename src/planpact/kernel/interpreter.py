@@ -90,7 +90,7 @@ class Interpreter:
             move = Move(self.name, transition.id, state, event.NAME, transition.target, values)
             if len(self._moves) < _MAX_MOVES:
                 self._moves[key] = move
-        body = self.payload_of(event) if payload or event.ADDITIONAL else None
+        body = self.payload_of(event) if payload or event._additional else None
         return Transitioned(at, move, {}, body=body)
 
     def payload_of(self, event: MachineEvent) -> dict[str, Any] | None:
@@ -98,7 +98,7 @@ class Interpreter:
         for name, key, omit in self._layouts[event.NAME].payload:
             if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
                 body[key] = value if type(value) in _AS_THEY_ARE else to_document(value)
-        if event.ADDITIONAL:
+        if event._additional:
             body |= to_document(dict(additional_members(event)))
         return body or None
 

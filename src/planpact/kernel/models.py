@@ -37,9 +37,9 @@ class Model:
     __slots__ = ()
     SCHEMA: ClassVar[str]
     """The key of its schema, if it stands for one."""
-    ADDITIONAL: ClassVar[str] = ""
+    _additional: ClassVar[str] = ""
     """The name of its field for the properties that have none of their own, if it has one."""
-    TAGS: ClassVar[tuple[tuple[str, Any], ...]] = ()
+    _tags: ClassVar[tuple[tuple[str, Any], ...]] = ()
     """Each property and value by which a discriminator names it."""
 
     @classmethod
@@ -98,12 +98,12 @@ def additional_name(fields: Collection[str]) -> str:
 
 def additional_members(model: Model) -> dict[str, Any]:
     """The properties that have no field of their own."""
-    others: dict[str, Any] = getattr(model, model.ADDITIONAL)
+    others: dict[str, Any] = getattr(model, model._additional)
     kind: Any = type(model)
     for name, key, _ in layout(kind):
         if key in others:
             raise UsageError(
-                f"{kind.__name__}: give {quote(key)} as {name}, not in {model.ADDITIONAL}"
+                f"{kind.__name__}: give {quote(key)} as {name}, not in {model._additional}"
             )
     return others
 
@@ -128,7 +128,7 @@ def members(model: object) -> Any:
         for name, key, omit in layout(kind)
         if (value := getattr(model, name)) is not ABSENT and (value is not None or not omit)
     }
-    return found | additional_members(model) if kind.ADDITIONAL else found
+    return found | additional_members(model) if kind._additional else found
 
 
 def to_document(value: Any) -> Any:

@@ -90,7 +90,7 @@ class Models:
             f"    {name}: {annotation} = field(",
             f"        {options}",
             "    )",
-            f"    ADDITIONAL = {source.literal(name)}",
+            f"    _additional = {source.literal(name)}",
         ]
         return Field(None, annotation, lines, True, name)
 
@@ -115,7 +115,7 @@ class Models:
         body = [f"    SCHEMA = {source.literal(key)}"]
         if tags:
             pairs = (f"({source.literal(key)}, {source.literal(value)})" for key, value in tags)
-            body.append(f"    TAGS = {source.bracket('(', list(dict.fromkeys(pairs)), ')', 4)}")
+            body.append(f"    _tags = {source.bracket('(', list(dict.fromkeys(pairs)), ')', 4)}")
         body += [
             line for it in self.fields(at, source.Namespace(self._problems)) for line in it.lines
         ]

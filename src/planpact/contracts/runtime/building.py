@@ -91,8 +91,8 @@ def _is_model(kind: Any) -> bool:
 def _by_likeness(value: dict[str, Any], kinds: list[Any], widens: bool) -> list[Any]:
     """Those that a discriminator names, if any; the class with fields for most of `value` first."""
     classes = list(filter(_is_model, kinds))
-    kinds = [it for it in classes if any(value.get(k) == tag for k, tag in it.TAGS)] or kinds
-    if not widens and not any(each.ADDITIONAL for each in classes):
+    kinds = [it for it in classes if any(value.get(k) == tag for k, tag in it._tags)] or kinds
+    if not widens and not any(each._additional for each in classes):
         return kinds
 
     def left_over(kind: Any) -> int:
@@ -121,8 +121,8 @@ def _model_hook(cls: Any, build: Callable[[Any, Any], Any], widens: bool) -> Cal
         if len(given) == len(document):
             return cls(**built)
         others = {key: member for key, member in document.items() if key not in names}
-        if cls.ADDITIONAL:
-            return cls(**built, **{cls.ADDITIONAL: build(others, types[cls.ADDITIONAL])})
+        if cls._additional:
+            return cls(**built, **{cls._additional: build(others, types[cls._additional])})
         if not can_widen:
             raise ValueError(f"{cls.__name__} has no field for {quote(next(iter(others)))}")
         return _widened(cls, built, others)
@@ -132,7 +132,7 @@ def _model_hook(cls: Any, build: Callable[[Any, Any], Any], widens: bool) -> Cal
 
 def _widened(cls: Any, fields: dict[str, Any], others: dict[str, Any]) -> Any:
     wider = _wider_class(cls)
-    return wider(**fields, **{wider.ADDITIONAL: others})
+    return wider(**fields, **{wider._additional: others})
 
 
 @cache
@@ -145,5 +145,5 @@ def _wider_class(cls: Any) -> Any:
         return _widened, (cls, {each: getattr(model, each) for each in own}, getattr(model, name))
 
     field: Any = attrs.field(factory=dict, kw_only=True, hash=False, metadata={"additional": True})
-    body = {"ADDITIONAL": name, "__reduce__": reduce}
+    body = {"_additional": name, "__reduce__": reduce}
     return attrs.make_class(cls.__name__, {name: field}, (cls,), body, frozen=True, slots=True)
