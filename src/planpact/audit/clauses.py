@@ -122,6 +122,10 @@ CHECKS = {
     "JRN-16": "an adopted contract has the instance's state",
     "JRN-17": "the signature",
     "JRN-18": "the index's format",
+    "JRN-19": "each macrostep is worked out again, with its derived facts, context and invariants",
+    "JRN-20": "a timer was set, is not early, and fires once",
+    "JRN-21": "a head comes between transitions; the last one's signature",
+    "JRN-22": "what a statechart keeps fits the adopted contract",
     "AUD-2": "the contract is known",
     "AUD-3": "the seal is signed with the key given",
     "AUD-4": "journals and index agree",
@@ -129,4 +133,5 @@ CHECKS = {
     "AUD-6": "the auditor's rules",
     "AUD-7": "one journal for each execution, as its store lists it",
     "AUD-8": "the journal can be read and followed",
+    "AUD-10": "the effects that happened keep the machine's properties",
 }

@@ -19,6 +19,7 @@ _WITHHELD = (
     "its data is withheld, so nothing was held against the plan or a schema of data: "
     "dependency order, policies, timeouts, payloads, who approved, and the result's content"
 )
+_WITHHELD_OF_INSTANCE = "its data is withheld, so no payload was held against its schema"
 
 
 class AuditOptions(NamedTuple):
@@ -56,6 +57,8 @@ class Examination:
             self._records += [record] if self._options.rules else []
             if self._is_following:
                 self._is_following = self._follows(record)
+        if isinstance(self._audit, InstanceAudit) and self._is_following:
+            self._audit.close()
         if links.seal and isinstance(outcome := links.seal.get("status"), str):
             tally.outcome = quote(outcome).strip('"')
         links.check_signature(self._options.keys)
@@ -64,7 +67,7 @@ class Examination:
         elif tally.records:
             tally.skip("conformance, from where the journal can no longer be followed")
         if self._withheld_at is not None:
-            tally.skip(_WITHHELD)
+            tally.skip(_WITHHELD_OF_INSTANCE if "machine" in self.opened else _WITHHELD)
             if self._with_body:
                 message = "its body is withheld, and those of other records are not"
                 tally.find("AUD-5", message, "completeness", record=self._withheld_at)

@@ -45,11 +45,13 @@ class Report:
     """Of a journal that was not given, as the index or the store says that it has been pruned."""
 
     @property
-    def status(self) -> Literal["valid", "incomplete", "invalid", "pruned"]:
+    def status(self) -> Literal["valid", "open", "incomplete", "invalid", "pruned"]:
         if self.pruned_at is not None:
             return "pruned"
         aspects = {each.aspect for each in self.findings}
-        return "invalid" if aspects - {"completeness"} else "incomplete" if aspects else "valid"
+        if aspects:
+            return "invalid" if aspects - {"completeness"} else "incomplete"
+        return "valid" if self.outcome else "open"  # With no seal and no finding, a head ends it.
 
     def to_dict(self) -> dict[str, Any]:
         return {"source": self.source, "status": self.status, **asdict(self)}

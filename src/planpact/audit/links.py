@@ -12,6 +12,7 @@ from planpact.documents.json_text import parse_json
 from planpact.documents.problems import quote
 from planpact.documents.syntax import BadSyntax
 from planpact.documents.values import compact
+from planpact.exceptions import UsageError
 from planpact.journal.signing import Verifier
 
 Record = dict[str, Any]
@@ -38,6 +39,10 @@ class Links:
     def seal(self) -> Record | None:
         return self.last if self.last and self.last.get("kind") == "seal" else None
 
+    @property
+    def head(self) -> Record | None:
+        return self.last if self.last and self.last.get("kind") == "head" else None
+
     def __iter__(self) -> Iterator[Record]:
         tally = self._tally
         try:
@@ -54,10 +59,26 @@ class Links:
             self._break("AUD-8", str(error))
             return
         tally.checked |= {"integrity", "completeness"} if tally.records else set()
-        if not self.seal:
+        if self.head:
+            self._check_head(self.head)
+        elif not self.seal:
             what = "it ends with no seal" if tally.records else "it holds no record"
             message = f"{what}: the run has not ended, or the rest has been cut off"
             tally.find("JRN-8", message, "completeness", record=tally.records)
+
+    def _check_head(self, head: Record) -> None:
+        """Only a signature says that the journal ended here. Whose it is, a key must say."""
+        try:
+            fault = "" if Verifier.named(head["signer"]).accepts(head) else "does not fit"
+        except UsageError as error:
+            fault = f"cannot be checked, as {error}"
+        except (KeyError, TypeError, ValueError):
+            fault = "is missing"
+        if fault:
+            message = f"it ends in a head whose signature {fault}; the rest may have been cut off"
+            self._tally.find("JRN-21", message, "completeness")
+        else:
+            self._tally.skip("whether it has gone on since its last head")
 
     def _break(self, clause: str, message: str) -> None:
         self._breaks += 1
@@ -111,18 +132,18 @@ class Links:
 
     def check_signature(self, keys: Mapping[str, Verifier]) -> None:
         """`keys` are by name. Any one of them will do."""
-        tally, seal = self._tally, self.seal
+        tally, seal = self._tally, self.seal or self.head
         if not keys:
             tally.skip("authenticity: no key was given, so it may have been rewritten whole")
             return
         if seal is None:
-            tally.skip("authenticity: only a seal is signed")
+            tally.skip("authenticity: only a seal or a head is signed")
             return
         tally.checked.add("authenticity")
         if "signature" not in seal:
-            tally.find("AUD-3", "the seal is not signed", "authenticity")
+            tally.find("AUD-3", f"the {seal['kind']} is not signed", "authenticity")
         elif not isinstance(signer := seal.get("signer"), str) or signer not in keys:
-            message = f"the seal is signed by another key, {quote(signer)}"
+            message = f"the {seal['kind']} is signed by another key, {quote(signer)}"
             tally.find("AUD-3", message, "authenticity")
         elif not keys[signer].accepts(seal):
             message = "the signature does not fit: it was changed after it was signed"

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from transitions import MachineError
 
 from planpact.audit.findings import Tally
+from planpact.contracts.chart_reference import ReferenceChart
+from planpact.contracts.codegen.types import Types
 from planpact.contracts.loading import load_contract
-from planpact.contracts.model import Contract, Transition
+from planpact.contracts.model import Contract, Event, Transition
 from planpact.contracts.reference import ReferenceMachine
 from planpact.documents.problems import quote
 from planpact.documents.schemas import Schema
@@ -27,11 +29,14 @@ class Taken(NamedTuple):
 
 
 class Standard:
-    """A contract, with its machines as the `transitions` library reads them."""
+    """A contract, with the second reading of each of its machines."""
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
-        self._machines = {name: ReferenceMachine(it) for name, it in contract.machines.items()}
+        self._machines = {
+            name: ReferenceMachine(it) for name, it in contract.machines.items() if not it.is_chart
+        }
+        self._charts: dict[str, ReferenceChart] = {}
         self._transitions = {
             (name, each.id): each
             for name, it in contract.machines.items()
@@ -43,6 +48,20 @@ class Standard:
         if key not in self._schemas:
             self._schemas[key] = self.contract.validator(f"#/$defs/{key}")
         return self._schemas[key]
+
+    def chart(self, name: str) -> ReferenceChart:
+        if name not in self._charts:
+            self._charts[name] = ReferenceChart(self.contract, name)
+        return self._charts[name]
+
+    @cached_property
+    def _types(self) -> Types:
+        return Types(self.contract, [])
+
+    def payload_in(self, body: Mapping[str, Any], event: Event) -> Any:
+        """A payload that is no plain object is recorded as one member."""
+        is_wrapped = list(body) == ["payload"] and self._types.is_whole_payload(event)
+        return body["payload"] if is_wrapped else body
 
     @cached_property
     def meanings(self) -> Mapping[str, Mapping[str, Any]]:
@@ -69,9 +88,12 @@ class Standard:
     def replay(
         self, record: Mapping[str, Any], state: str, counters: dict[str, int], tally: Tally
     ) -> Taken | None:
-        """What the machine does with the record's event. None, and a finding, if not the same."""
+        """What a flat machine does with the record's event. None, and a finding, if not that."""
         name, event = record["machine"], record["event"]
         who = f"step {record['step']}" if "step" in record else f"the {name}"
+        if "taken" in record:
+            tally.find("JRN-19", f"{who} is no statechart, so its records have no taken or active")
+            return None
         if record["from"] != state:
             tally.find("JRN-5", f"{who} is {state}, but the record has it {quote(record['from'])}")
             return None

@@ -37,6 +37,7 @@ def subjects_of(records: Sequence[Record], course: RunTrack | None) -> Subjects:
     is_withheld = any("body_digest" in each and "body" not in each for each in records)
     body = {} if is_withheld else opened.get("body", {})
     plan, context = body.get("plan"), body.get("context", {})
+    of_run = context if course else {}  # A statechart's context has names of its own.
     results = (each["body"]["result"] for each in records if each["kind"] == "result" and body)
     run = {
         "id": opened["execution_id"],
@@ -46,8 +47,8 @@ def subjects_of(records: Sequence[Record], course: RunTrack | None) -> Subjects:
         "ended_at": last["at"] if last["kind"] == "seal" else None,
         "name": plan.get("name") if isinstance(plan, dict) else None,
         "plan": plan,
-        **{key: context.get(key) for key in ("user_id", "parent_execution_id")},
-        "inputs": context.get("inputs", {}),
+        **{key: of_run.get(key) for key in ("user_id", "parent_execution_id")},
+        "inputs": of_run.get("inputs", {}),
         "context": context,
         "result": next(results, None),
     }

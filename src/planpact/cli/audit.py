@@ -58,7 +58,8 @@ def audit(
     """Verify journals: their integrity, completeness, authenticity and conformance.
 
     A FILE is an export, a folder of .jsonl exports, or - for standard input. Exits 0 only if every
-    journal is finished and has no finding. Those that were pruned are listed as such.
+    journal has no finding, and is finished or ends in a signed head. Those that were pruned are
+    listed as such.
     """
     if bool(paths) == (store is not None):
         raise UsageError("give journal files, or else --store FILE")
@@ -91,7 +92,7 @@ def audit(
             output,
             keep=itertools.chain(_files(paths, indexes), [store], keys, indexes, rules),
         )
-    sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid", "pruned"} else 0)
+    sys.exit(EXIT_FINDINGS if sheet.counts.keys() - {"valid", "open", "pruned"} else 0)
 
 
 def _files(paths: Sequence[str], indexes: Sequence[str]) -> Iterator[str]:

@@ -20,6 +20,7 @@ _COLOURS = {
     **dict.fromkeys(("failure", "failed", "invalid", "violated"), "red"),
     **dict.fromkeys(("partial", "skipped", "cancelled", "retrying", "interrupted"), "yellow"),
     "incomplete": "yellow",
+    "open": "cyan",
     **dict.fromkeys(("waiting", "awaiting_approval", "in_doubt", "held_back", "queued"), "cyan"),
 }
 

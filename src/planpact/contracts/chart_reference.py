@@ -260,7 +260,7 @@ class _Found(NamedTuple):
 
 
 class Run:
-    """One macrostep, as it is worked out. Only its last five methods look at data."""
+    """One macrostep, as it is worked out. The methods from `truth` on look at data."""
 
     def __init__(self, chart: ReferenceChart, before: Configuration, at: int) -> None:
         self.chart, self.machine, self._states = chart, chart.machine, chart.machine.states
@@ -371,7 +371,7 @@ class Run:
         for leaf in self._leaves():
             for state in leaf, *self.chart.ancestors[leaf]:
                 for refusal in self.chart.refusals.get((state, event), ()):
-                    if refusal.guard is None or self.test(refusal.guard, scope):
+                    if self.applies(refusal, scope):
                         raise Refused(refusal.because or f"{event} is refused in {state}")
                 if (state, event) in self.machine.ignored:
                     is_ignored = True
@@ -387,7 +387,7 @@ class Run:
 
     def _enabled(self, state: str, event: str, scope: Scope) -> Transition | None:
         for each in () if self._outcome else self.chart.transitions.get((state, event), ()):
-            if each.guard is None or self.test(each.guard, scope):
+            if self.applies(each, scope):
                 return each
         return None
 
@@ -499,14 +499,17 @@ class Run:
         self._effects += action.effects
         self._queue += [(event, None) for event in action.raises]
 
-    def test(self, guard: Expression, scope: Scope) -> bool:
-        value = self.chart.evaluate(guard, scope)
+    def truth(self, condition: Expression, scope: Scope) -> bool:
+        value = self.chart.evaluate(condition, scope)
         if not isinstance(value, bool):
-            raise Refused(f"{guard.text} is {quote(value)}, and not true or false")
+            raise Refused(f"{condition.text} is {quote(value)}, and not true or false")
         return value
 
+    def applies(self, rule: Transition | Refusal, scope: Scope) -> bool:
+        return rule.guard is None or self.truth(rule.guard, scope)
+
     def keeps(self, invariant: Expression, scope: Scope) -> bool:
-        return self.test(invariant, scope)
+        return self.truth(invariant, scope)
 
     def derive(self, event: str, name: str, scope: Scope) -> Fact:
         derived = self.machine.events[event].derived[name]

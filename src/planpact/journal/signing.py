@@ -46,6 +46,14 @@ class Verifier:
         self._key: Ed25519PublicKey = _loaded(key, private=False)
         self.name = self._key.public_bytes_raw().hex()
 
+    @classmethod
+    def named(cls, name: str) -> "Verifier":
+        """The key that a record gives as its `signer`. Raises ValueError if that is none."""
+        verifier = cls.__new__(cls)
+        verifier._key = _library()[1].Ed25519PublicKey.from_public_bytes(bytes.fromhex(name))
+        verifier.name = name
+        return verifier
+
     def accepts(self, seal: Mapping[str, Any]) -> bool:
         from cryptography.exceptions import InvalidSignature
 

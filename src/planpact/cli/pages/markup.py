@@ -17,6 +17,7 @@ _TONES = {
         "running",
         "iterating",
         "unfinished",
+        "open",
         "cancelling",
         "discarding",
         "repeating",
