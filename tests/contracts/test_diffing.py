@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from planpact.contracts import diff_contracts, load_contract
-from planpact.contracts.diffing.schemas import Inclusion, Side
+from planpact.contracts.inclusion import Inclusion, Side
 from tests.building import ROOT
 from tests.contracts.making import contract_of, one_step
 

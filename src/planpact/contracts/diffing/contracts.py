@@ -6,7 +6,7 @@ from typing import Any
 from planpact.contracts.diffing.changes import VERDICTS, Change
 from planpact.contracts.diffing.classes import class_changes
 from planpact.contracts.diffing.machines import added_and_removed, machine_changes
-from planpact.contracts.diffing.schemas import Inclusion, Side
+from planpact.contracts.inclusion import Inclusion, Side
 from planpact.contracts.model import Contract, Event
 
 

@@ -8,11 +8,10 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
 from planpact.contracts.bundling import all_subschemas, on_the_way, resolve
-from planpact.contracts.diffing.changes import Verdict
 from planpact.documents.problems import pointer, quote, shorten
 from planpact.documents.schemas import Schema
 from planpact.documents.subschemas import PROSE, rewrite, walk
@@ -36,7 +35,7 @@ _DROPPABLE = ({"if", "then", "else"}, {"contains", "minContains", "maxContains"}
 
 
 class Difference(NamedTuple):
-    verdict: Verdict
+    verdict: Literal["breaking", "unknown"]
     path: str
     """Into a document; `*` is any item, or any other field."""
     message: str
