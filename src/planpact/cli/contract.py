@@ -66,8 +66,9 @@ def check(folder: str | None, max_configurations: int, as_json: bool) -> None:
         for line in report.lines():
             say(line)
         for name, machine in contract.machines.items() if report.passed else ():
+            verdict = "checked, but not proved," if name in report.unproved else "proved"
             say(
-                f"{name}: proved over {report.configurations[name]:,} configurations: "
+                f"{name}: {verdict} over {report.configurations[name]:,} configurations: "
                 f"{len(machine.transitions)} transition(s), {len(machine.invariants)} "
                 f"invariant(s), {len(machine.properties)} claim(s)"
             )

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
         Instance,
         InvalidEvent,
     )
+    from planpact.contracts.runtime.chart import InvalidContext, Macrostep, Started
+    from planpact.contracts.runtime.chart_instance import Timer
+    from planpact.contracts.runtime.effects import EffectContext
+    from planpact.contracts.runtime.recovering import recover
     from planpact.exceptions import InvalidContract
 
 __all__ = [
@@ -27,16 +31,22 @@ __all__ = [
     "Change",
     "CheckReport",
     "Contract",
+    "EffectContext",
     "EffectFailed",
     "IllegalEvent",
     "Instance",
+    "InvalidContext",
     "InvalidContract",
     "InvalidEvent",
+    "Macrostep",
+    "Started",
+    "Timer",
     "check_contract",
     "diagram",
     "diff_contracts",
     "generate_package",
     "load_contract",
+    "recover",
     "transitions_machine",
 ]
 
@@ -45,16 +55,22 @@ _HOMES = {
     "Change": "contracts.diffing.changes",
     "CheckReport": "contracts.checking.report",
     "Contract": "contracts.model",
+    "EffectContext": "contracts.runtime.effects",
     "EffectFailed": "contracts.runtime",
     "IllegalEvent": "contracts.runtime",
     "Instance": "contracts.runtime",
+    "InvalidContext": "contracts.runtime.chart",
     "InvalidContract": "exceptions",
     "InvalidEvent": "contracts.runtime",
+    "Macrostep": "contracts.runtime.chart",
+    "Started": "contracts.runtime.chart",
+    "Timer": "contracts.runtime.chart_instance",
     "check_contract": "contracts.checking.report",
     "diagram": "contracts.diagrams",
     "diff_contracts": "contracts.diffing.contracts",
     "generate_package": "contracts.generating",
     "load_contract": "contracts.loading",
+    "recover": "contracts.runtime.recovering",
     "transitions_machine": "contracts.reference",
 }
 

@@ -87,7 +87,8 @@ class _Typing:
         of_states = {key: of_values(*{it[key]: 0 for it in scopes}) for key in scopes[0]}
         of_states |= {name: _one_of(key.values) for name, key in machine.meta.items()}
         for invariant in machine.invariants:
-            names = {**self._anywhere, **{(name,): it for name, it in of_states.items()}}
+            names = {**self._anywhere}
+            names.update(((name,), it) for name, it in of_states.items())
             yield from self._condition(invariant.holds, names, invariant.origin / "holds")
 
     def _of_event(self, name: str, *, derived: bool) -> Shapes:

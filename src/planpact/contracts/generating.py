@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from planpact.contracts.checking.findings import UNPROVED
 from planpact.contracts.checking.report import check_contract
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS
 from planpact.contracts.codegen.package import MIRROR, render
@@ -20,10 +21,11 @@ def generate_package(
 ) -> list[Path]:
     """Brings the package in the folder `output` up to date, and returns the files that were stale.
 
-    With `check`, nothing is written. Raises InvalidContract unless `check_contract` passes.
+    With `check`, nothing is written. Raises InvalidContract unless `check_contract` passes,
+    or fails only for what is unproved: an instance checks that as it runs.
     """
     report = check_contract(contract, max_configurations=max_configurations)
-    if not report.passed:
+    if any(it.problem.severity != "warn" and it.problem.code != UNPROVED for it in report.findings):
         raise InvalidContract(each.problem for each in report.findings)
     if os.path.isfile(output) or os.fspath(output).endswith(".py"):
         raise UsageError(f"{output}: the output is a package, so name a folder")

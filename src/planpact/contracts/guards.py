@@ -16,8 +16,10 @@ BOOLEAN, INTEGER, TEXT = "true or false", "an integer", "text"
 ACTIVE = "(active)"
 """Its domain is the states that `'name' in active` may ask about."""
 
-Domains = Mapping[str, tuple[Fact, ...] | None]
-"""Each name or path that may be read, with its values: None for an integer, and () for any text."""
+Values = tuple[Fact, ...] | None
+"""None for an integer, and () for any text."""
+Domains = Mapping[str, Values]
+"""Each name or path that may be read."""
 
 
 def parse_typed(text: str, expected: str, domains: Domains) -> Expression:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote as url_quote
 
 from attrs import field, frozen
@@ -15,12 +15,12 @@ from planpact.documents.subschemas import extract
 from planpact.exceptions import UsageError
 from planpact.expressions.evaluation import Evaluator
 from planpact.expressions.parsing import Expression, names_in
+from planpact.kernel.statechart import ALWAYS as ALWAYS
+from planpact.kernel.statechart import DONE as DONE
+from planpact.kernel.statechart import Kind as Kind
 
 Fact = bool | str
-Kind = Literal["leaf", "final", "compound", "parallel", "shallow", "deep"]
 
-ALWAYS, DONE = "(always)", "(done)"
-"""What stands for the event of an eventless transition, and of a completion transition."""
 DATA = frozenset({"context", "payload"})
 
 

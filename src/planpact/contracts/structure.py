@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from planpact.contracts.model import ALWAYS, DONE, Machine, Origin, State
+from planpact.contracts.model import ALWAYS, DONE, Machine, Origin, State, Transition
 from planpact.documents.problems import Problem, quote
 from planpact.expressions.parsing import names_in
 
@@ -103,3 +103,56 @@ def _sent_within(machine: Machine, name: str, origin: Origin) -> Iterator[Proble
         lacking = "facts" if event.facts else "a payload"
         message = f"the event {quote(name)} has {lacking}, which the machine cannot give it"
         yield origin.problem(_CODE, message, "Use an event with neither; it can read the context.")
+
+
+def may_leave(machine: Machine, transition: Transition, state: State) -> bool:
+    """It may be true of a transition that never does, and never the reverse."""
+    return any(
+        _is_inside(machine, state.name, domain) and _can_coexist(machine, source, state.name)
+        for source, domain in _domains(machine, transition)
+    )
+
+
+def may_enter(machine: Machine, transition: Transition | None, state: State) -> bool:
+    """With None for the start. It may be true of one that never does, and never the reverse."""
+    domains = (each for _, each in _domains(machine, transition)) if transition else [None]
+    if not any(_is_inside(machine, state.name, each) for each in domains):
+        return False
+    aims = [*(transition.targets if transition else machine.starts)]
+    for name in [state.name, *machine.ancestors(state.name)][::-1]:
+        parent = machine.states[holder] if (holder := machine.states[name].parent) else None
+        aims = [it for it in aims if _is_inside(machine, it, holder)]
+        aims = aims or [*(parent.initial if parent else ())]
+        if any(
+            machine.states[it].is_history and machine.states[it].parent == holder for it in aims
+        ):
+            return True
+        is_region = parent and parent.kind == "parallel"
+        if not is_region and not any(name == it or _is_inside(machine, it, name) for it in aims):
+            return False
+    return True
+
+
+def _can_coexist(machine: Machine, one: str, other: str) -> bool:
+    line = [other, *machine.ancestors(other)]
+    shared = next((it for it in (one, *machine.ancestors(one)) if it in line), None)
+    return shared is not None and (
+        shared in (one, other) or machine.states[shared].kind == "parallel"
+    )
+
+
+def _is_inside(machine: Machine, name: str, holder: str | None) -> bool:
+    return holder is None or holder in machine.ancestors(name)
+
+
+def _domains(machine: Machine, transition: Transition) -> Iterator[tuple[str, str | None]]:
+    """Each source, and the state inside which it leaves and enters; None for the whole machine."""
+    for source in transition.sources if transition.targets else ():
+        holders = [*([source] if transition.internal else []), *machine.ancestors(source)]
+        fitting = (
+            holder
+            for holder in holders
+            if machine.states[holder].kind == "compound"
+            and all(_is_inside(machine, each, holder) for each in transition.targets)
+        )
+        yield source, next(fitting, None)

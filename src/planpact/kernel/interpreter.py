@@ -63,6 +63,15 @@ class EventLayout(NamedTuple):
             attrgetter("NAME", *(name for name, _ in given)),
         )
 
+    def payload_of(self, event: MachineEvent) -> dict[str, Any] | None:
+        body = {}
+        for name, key, omit in self.payload:
+            if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
+                body[key] = value if type(value) in _AS_THEY_ARE else to_document(value)
+        if event._additional:
+            body |= to_document(dict(additional_members(event)))
+        return body or None
+
 
 class Interpreter:
     """Of one generated machine."""
@@ -84,23 +93,14 @@ class Interpreter:
     def record(
         self, at: float, state: str, event: Any, transition: Transition[Any]
     ) -> Transitioned:
-        facts, payload, identity = self._layouts[event.NAME]
+        facts, payload, identity = own = self._layouts[event.NAME]
         if (move := self._moves.get(key := (state, transition.id, identity(event)))) is None:
             values = {key: getattr(event, name) for name, key in facts}
             move = Move(self.name, transition.id, state, event.NAME, transition.target, values)
             if len(self._moves) < _MAX_MOVES:
                 self._moves[key] = move
-        body = self.payload_of(event) if payload or event._additional else None
+        body = own.payload_of(event) if payload or event._additional else None
         return Transitioned(at, move, {}, body=body)
-
-    def payload_of(self, event: MachineEvent) -> dict[str, Any] | None:
-        body = {}
-        for name, key, omit in self._layouts[event.NAME].payload:
-            if (value := getattr(event, name)) is not ABSENT and (value is not None or not omit):
-                body[key] = value if type(value) in _AS_THEY_ARE else to_document(value)
-        if event._additional:
-            body |= to_document(dict(additional_members(event)))
-        return body or None
 
     def methods(self, transition: str) -> list[str]:
         """The names of those that perform its effects, in order."""

@@ -1,6 +1,7 @@
 """The defects of a machine, read off the graph of what it can reach."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from attrs import evolve
 
@@ -14,7 +15,7 @@ INCONCLUSIVE = "INCONCLUSIVE"
 
 
 def defects(graph: Graph) -> Iterator[Finding]:
-    yield from _in_declarations(graph.machine)
+    yield from in_declarations(graph.machine)
     yield from _in_guards(graph)
     yield from _in_counters(graph)
     yield from _in_invariants(graph)
@@ -27,7 +28,7 @@ def defects(graph: Graph) -> Iterator[Finding]:
 
 def inconclusive(origin: Origin, limit: str) -> Finding:
     message = f"inconclusive: the search stopped at its limit of {limit}"
-    advice = "Narrow the counters or the facts; --max-configurations raises the first limit."
+    advice = "Narrow the counters, facts or regions; --max-configurations raises the first limit."
     return Finding(origin.problem(INCONCLUSIVE, message, advice))
 
 
@@ -40,7 +41,7 @@ def _where(graph: Graph, number: int) -> str:
     return spell(configuration[0], graph.moves.scope(configuration))
 
 
-def _in_declarations(machine: Machine) -> Iterator[Finding]:
+def in_declarations(machine: Machine) -> Iterator[Finding]:
     for transition in machine.transitions:
         for state in transition.sources:
             if origin := machine.ignored.get((state, transition.event)):
@@ -49,12 +50,18 @@ def _in_declarations(machine: Machine) -> Iterator[Finding]:
                     f"and also takes the transition {quote(transition.id)}"
                 )
                 yield Finding(origin.problem("IGNORED_AND_TAKEN", message))
+    for refusal in machine.refusals:
+        for state in refusal.states:
+            if origin := machine.ignored.get((state, refusal.event)):
+                message = f"{refusal.event} is ignored in {state}, and also refused there"
+                yield Finding(origin.problem("IGNORED_AND_TAKEN", message))
     used = {each.event for each in machine.transitions} | {event for _, event in machine.ignored}
     for event in machine.events.values():
         if event.name not in used:
-            message = f"the event {event.name} is refused in every state"
+            fate = "ignored" if machine.ignores_unhandled else "refused"
+            message = f"the event {event.name} is {fate} in every state"
             yield Finding(event.origin.problem("UNUSED_EVENT", message))
-    performed = {effect for each in machine.transitions for effect in each.effects}
+    performed = {effect for each in machine.actions() for effect in each.effects}
     for effect in machine.effects:
         if effect not in performed:
             origin = machine.origin / "effects" / effect
@@ -122,10 +129,25 @@ def _unreachable(graph: Graph) -> Iterator[Finding]:
         for edge in edges
     }
     for transition in graph.machine.transitions:
-        for source in transition.sources:
+        is_ever_taken = any((transition.id, each) in taken for each in transition.sources)
+        for source in () if transition.is_wildcard and is_ever_taken else transition.sources:
             if source in reached and (transition.id, source) not in taken:
                 message = f"the guard of {quote(transition.id)} never holds in {source}"
                 yield Finding((transition.origin / "when").problem("DEAD_TRANSITION", message))
+
+
+def stuck_in(good: list[bool], edges: Iterable[Any]) -> list[int]:
+    """The nodes from which no good one can be reached. An edge has a `source` and a `target`."""
+    sources: list[list[int]] = [[] for _ in good]
+    for edge in edges:
+        sources[edge.target].append(edge.source)
+    spreading = [number for number, is_good in enumerate(good) if is_good]
+    for number in spreading:
+        for source in sources[number]:
+            if not good[source]:
+                good[source] = True
+                spreading.append(source)
+    return [number for number, is_good in enumerate(good) if not is_good]
 
 
 def _dead_ends(graph: Graph) -> Iterator[Finding]:
@@ -136,17 +158,7 @@ def _dead_ends(graph: Graph) -> Iterator[Finding]:
         bool(states[state].outcome if ends else edges)
         for (state, _), edges in zip(graph.configurations, graph.edges, strict=True)
     ]
-    sources: list[list[int]] = [[] for _ in good]
-    for edges in graph.edges:
-        for edge in edges:
-            sources[edge.target].append(edge.source)
-    spreading = [number for number, is_good in enumerate(good) if is_good]
-    for number in spreading:
-        for source in sources[number]:
-            if not good[source]:
-                good[source] = True
-                spreading.append(source)
-    stuck = [number for number, is_good in enumerate(good) if not is_good]
+    stuck = stuck_in(good, (edge for edges in graph.edges for edge in edges))
     # Where it cannot move at all is the cause; the states before that only lead there.
     reported = set()
     for number in [each for each in stuck if not graph.edges[each]] or stuck[:1]:

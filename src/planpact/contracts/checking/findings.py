@@ -5,9 +5,9 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from planpact.contracts.model import Fact
 from planpact.documents.problems import Problem, quote
 
+UNPROVED = "UNPROVED"
 _SHOWN_AT_EACH_END = 10
 
 
@@ -15,11 +15,11 @@ _SHOWN_AT_EACH_END = 10
 class TraceStep:
     source: str
     event: str
-    facts: Mapping[str, Fact]
+    facts: Mapping[str, Any]
     transition: str
     target: str
-    counters: Mapping[str, int]
-    """After the transition."""
+    counters: Mapping[str, Any]
+    """After the transition; and what a statechart has changed of its context."""
     effects: tuple[str, ...]
     place: str
     """The transition's file and line."""

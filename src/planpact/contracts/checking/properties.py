@@ -69,7 +69,7 @@ def _in_states(graph: Graph, claim: Property) -> Iterator[tuple[str, list[Edge]]
 
 
 def _in_paths(graph: Graph, claim: Property, limit: int) -> Finding | None:
-    watcher, scope = _Watcher(claim), _Scope(graph, claim)
+    watcher, scope = Watcher(claim), _Scope(graph, claim)
     pairs: list[tuple[int, Seen]] = [(0, None if claim.after else frozenset())]
     reached_by: dict[tuple[int, Seen], tuple[Seen, Edge] | None] = {pairs[0]: None}
     for number, seen in pairs:
@@ -154,7 +154,7 @@ def _evaluator(condition: Expression) -> Evaluator:
     return evaluator(condition.tree)
 
 
-class _Watcher:
+class Watcher:
     def __init__(self, claim: Property) -> None:
         self._claim = claim
         self._needs: dict[str, tuple[str, ...]] = {}

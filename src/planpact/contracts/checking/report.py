@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from planpact.contracts.checking.defects import defects
-from planpact.contracts.checking.findings import Finding
+from planpact.contracts.checking.chart_defects import chart_defects
+from planpact.contracts.checking.chart_properties import chart_counterexamples
+from planpact.contracts.checking.chart_search import ChartGraph
+from planpact.contracts.checking.defects import INCONCLUSIVE, defects, inconclusive
+from planpact.contracts.checking.findings import UNPROVED, Finding
 from planpact.contracts.checking.properties import counterexample
 from planpact.contracts.checking.schemas import schema_defects
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS, Graph
 from planpact.contracts.codegen.package import render
-from planpact.contracts.model import Contract
+from planpact.contracts.model import Contract, Machine
 from planpact.exceptions import InvalidContract
 
 
@@ -20,16 +23,19 @@ class CheckReport:
     findings: list[Finding]
     configurations: Mapping[str, int]
     """How many were searched, for each machine."""
+    unproved: frozenset[str] = frozenset()
+    """The machines of which something was left undecided, even if only as a warning."""
 
     @property
     def passed(self) -> bool:
-        """Whether everything is proved. An inconclusive search is not a pass; a warning is."""
+        """Whether all findings are warnings. What is unproved or inconclusive is not a pass."""
         return all(each.problem.severity == "warn" for each in self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "passed": self.passed,
             "configurations": dict(self.configurations),
+            **({"unproved": sorted(self.unproved)} if self.unproved else {}),
             "problems": [each.to_dict() for each in self.findings],
         }
 
@@ -55,11 +61,33 @@ def check_contract(
         render(contract)
     except InvalidContract as error:  # Names that cannot be told apart in Python.
         findings += map(Finding, error.problems)
+    unproved = set()
     for name, machine in contract.machines.items():
-        graph = Graph(machine, max_configurations)
-        searched[name] = len(graph.edges)
-        findings += machine_findings(graph, max_configurations)
-    return CheckReport(findings, searched)
+        searched[name], own = _search(contract, machine, max_configurations)
+        for each in own:
+            is_lowered = each.problem.code in machine.warnings
+            lowered = evolve(each, problem=evolve(each.problem, severity="warn"))
+            findings.append(lowered if is_lowered else each)
+            unproved |= {name} if each.problem.code in (UNPROVED, INCONCLUSIVE) else set()
+    return CheckReport(findings, searched, frozenset(unproved))
+
+
+def _search(contract: Contract, machine: Machine, limit: int) -> tuple[int, list[Finding]]:
+    """A flat machine has a faster search of its own, which knows all but `leads_to`."""
+    findings: list[Finding] = []
+    if not machine.is_chart:
+        flat = Graph(machine, limit)
+        findings += machine_findings(flat, limit)
+        if flat.cut_short or not any(each.causes for each in machine.properties):
+            return len(flat.edges), findings
+    graph = ChartGraph(contract, machine, limit)
+    if machine.is_chart:
+        findings += chart_defects(graph)
+    elif graph.cut_short:
+        findings.append(inconclusive(machine.origin / "name", graph.cut_short))
+    for claim in machine.properties:
+        findings += chart_counterexamples(graph, claim, limit)
+    return max(len(graph.edges) - 1, 0), findings
 
 
 def machine_findings(graph: Graph, max_configurations: int) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from planpact.contracts.codegen import source
 from planpact.contracts.codegen.models import Models, enum_block
@@ -11,6 +11,7 @@ from planpact.contracts.model import Event, Fact, Machine, Transition
 from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.documents.problems import Problem
 from planpact.expressions.parsing import Expression
+from planpact.expressions.references import path_of
 
 _TAKEN = (
     *("Any", "Counters", "Definition", "Effects", "Event", "EventInfo", "Factory", "Literal"),
@@ -74,11 +75,13 @@ def restore(
 
 
 class MachineModule:
+    TAKEN: tuple[str, ...] = _TAKEN
+
     def __init__(self, machine: Machine, models: Models, problems: list[Problem]) -> None:
         self._machine = machine
         self._models = models
         self._problems = problems
-        taken = (*_TAKEN, "Meta", "META") if machine.meta else _TAKEN
+        taken = (*self.TAKEN, "Meta", "META") if machine.meta else self.TAKEN
         classes, methods = source.Namespace(problems, taken), source.Namespace(problems)
         self._classes = {
             name: classes.claim(name, source.pascal_case(name), event.origin)
@@ -90,25 +93,24 @@ class MachineModule:
         }
 
     def text(self) -> str:
+        rest = [self._effects(), self._tables(), self._step(), self._definition(), _CONSTRUCTORS]
+        return self._module(_IMPORTS, rest)
+
+    def _module(self, imports: Sequence[Sequence[str]], rest: Sequence[str]) -> str:
         machine = self._machine
         states = {name: state.origin for name, state in machine.states.items()}
+        derived = (each for event in machine.events.values() for each in event.derived.values())
         blocks = [
             enum_block("State", "", states, self._problems),
             *self._meta(),
             # A field of an event may be called property.
-            *["_derived = property"] * any(each.derived for each in machine.events.values()),
+            *["_derived = property"] * any(not each.reads_data for each in derived),
             self._counters(),
             *map(self._event, machine.events.values()),
-            f"Event: TypeAlias = {self._union(machine.events, 0)}",
-            self._effects(),
-            self._tables(),
-            self._step(),
-            self._definition(),
-            _CONSTRUCTORS,
+            f"Event: TypeAlias = {self._union(machine.events, 0) or 'Never'}",
+            *rest,
         ]
-        text = source.module(
-            machine.description or f"The {machine.name} machine.", _IMPORTS, blocks
-        )
+        text = source.module(machine.description or f"The {machine.name} machine.", imports, blocks)
         # Once one guard has failed, mypy narrows a fact and calls the next comparison pointless.
         return text.replace("\n", '\n# mypy: disable-error-code="comparison-overlap"\n', 1)
 
@@ -119,12 +121,13 @@ class MachineModule:
         for name, key in machine.meta.items():
             field = names.claim(name, source.snake_case(name), machine.origin / "meta" / name)
             body += [
-                f"    {field}: {_annotation(key.values)}",
+                f"    {field}: {fact_annotation(key.values)}",
                 *source.docstring(key.description, 4),
             ]
         rows = [
-            f"{_state(name)}: {bracket('Meta(', [*map(literal, state.meta.values())], ')', 4)}"
-            for name, state in machine.states.items()
+            f"{state_member(name)}: {bracket('Meta(', [*map(literal, it.meta.values())], ')', 4)}"
+            for name, it in machine.states.items()
+            if it.is_leaf
         ]
         return [
             source.class_block("@frozen\nclass Meta:", "What a state says of itself.", body),
@@ -155,10 +158,12 @@ class MachineModule:
         for fact, values in event.facts.items():
             field = names.claim(fact, source.snake_case(fact), event.origin / "facts" / fact)
             keyed = "" if field == fact else f" = field(metadata={literal({'key': fact})})"
-            body.append(f"    {field}: {_annotation(values)}{keyed}")
+            body.append(f"    {field}: {fact_annotation(values)}{keyed}")
         for fact, derived in event.derived.items():
+            if derived.reads_data:
+                continue
             field = names.claim(fact, source.snake_case(fact), event.origin / "derived" / fact)
-            head = f"    def {field}(self) -> {_annotation(derived.values)}:"
+            head = f"    def {field}(self) -> {fact_annotation(derived.values)}:"
             value = _python(derived.expression, event, "self")
             body += ["", "    @_derived", head, f"        return {value}"]
         heading = f"@frozen(kw_only=True)\nclass {self._classes[event.name]}(MachineEvent):"
@@ -189,13 +194,15 @@ class MachineModule:
         for each in self._machine.transitions:
             arguments = [
                 literal(each.id),
-                bracket("(", [*map(_state, each.sources)], ")", 8),
+                bracket("(", [*map(state_member, each.sources)], ")", 8),
                 literal(each.event),
                 bracket("(", [*map(literal, each.effects)], ")", 8),
-                _state(each.target),
+                state_member(each.target),
             ]
             rows.append(f"{literal(each.id)}: {bracket('Transition(', arguments, ')', 4)}")
-        ignored = [f"({_state(state)}, {literal(event)})" for state, event in self._machine.ignored]
+        ignored = [
+            f"({state_member(state)}, {literal(event)})" for state, event in self._machine.ignored
+        ]
         pairs = bracket("{", ignored, "}") if ignored else "set()"
         return (
             f"TRANSITIONS: dict[str, Transition[State]] = {bracket('{', rows, '}')}\n\n"
@@ -234,9 +241,15 @@ class MachineModule:
         ]
 
     def _definition(self) -> str:
+        arguments = [*self._info(self._machine.initial), "transitions=TRANSITIONS", "step=step"]
+        definition = bracket("Definition(", arguments, ")")
+        return f"MACHINE: Definition[State, Counters, Event] = {definition}"
+
+    def _info(self, initial: str) -> list[str]:
+        """The arguments that flat machines and statecharts share."""
         machine = self._machine
         outcomes = [
-            f"{_state(name)}: {literal(state.outcome)}"
+            f"{state_member(name)}: {literal(state.outcome)}"
             for name, state in machine.states.items()
             if state.outcome
         ]
@@ -246,42 +259,47 @@ class MachineModule:
             facts = literal({fact: list(values) for fact, values in event.facts.items()}, 12)
             arguments = [self._classes[name], facts, literal(event.payload)]
             arguments += ["whole=True"] if self._models.types.is_whole_payload(event) else []
-            if event.derived:
-                derived = {fact: source.snake_case(fact) for fact in event.derived}
+            pure = (fact for fact, each in event.derived.items() if not each.reads_data)
+            if derived := {fact: source.snake_case(fact) for fact in pure}:
                 arguments.append(f"derived={literal(derived, 12)}")
             events.append(f"{literal(name)}: {bracket('EventInfo(', arguments, ')', 8)}")
-        arguments = [
+        return [
             "contract=CONTRACT",
             f"name={literal(machine.name)}",
-            f"initial={_state(machine.initial)}",
+            f"initial={state_member(initial)}",
             "initial_counters=Counters()",
             f"bounds={literal(bounds, 4)}",
             f"outcomes={bracket('{', outcomes, '}', 4)}",
             f"events={bracket('{', events, '}', 4)}",
             f"methods={literal(self._methods, 4)}",
-            "transitions=TRANSITIONS",
-            "step=step",
         ]
-        definition = bracket("Definition(", arguments, ")")
-        return f"MACHINE: Definition[State, Counters, Event] = {definition}"
 
 
-def _state(name: str) -> str:
+def state_member(name: str) -> str:
     return f"State.{source.upper_case(name)}"
 
 
-def _annotation(values: Sequence[Fact]) -> str:
+def fact_annotation(values: Sequence[Fact]) -> str:
     return "bool" if isinstance(values[0], bool) else f"Literal[{', '.join(map(literal, values))}]"
 
 
 def _python(expression: Expression, event: Event, called: str = "event") -> str:
-    """A typed expression as Python. Its tree holds only operators, names and constants."""
+    def spell(name: str) -> str:
+        is_fact = name in event.facts or name in event.derived
+        return f"{called if is_fact else 'counters'}.{source.snake_case(name)}"
+
+    return as_python(expression, spell)
+
+
+def as_python(expression: Expression, spell: Callable[[str], str]) -> str:
+    """A typed expression as Python. `spell` gives that of a name, or of a path with its dots."""
 
     class Qualify(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            is_fact = node.id in event.facts or node.id in event.derived
-            owner = ast.Name(called if is_fact else "counters", ast.Load())
-            return ast.Attribute(owner, source.snake_case(node.id), ast.Load())
+        def visit_Name(self, node: ast.expr) -> ast.expr:
+            return ast.Name(spell(".".join(path_of(node) or ())), ast.Load())
+
+        def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+            return self.visit_Name(node)
 
         def visit_Constant(self, node: ast.Constant) -> ast.expr:
             # Spelt here, because how `unparse` quotes text depends on the version of Python.

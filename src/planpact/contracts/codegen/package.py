@@ -1,6 +1,7 @@
 """The files of a generated package."""
 
 from planpact.contracts.codegen import source
+from planpact.contracts.codegen.charts import ChartModule
 from planpact.contracts.codegen.machines import MachineModule
 from planpact.contracts.codegen.models import Models
 from planpact.contracts.codegen.source import bracket, literal
@@ -26,7 +27,8 @@ def render(contract: Contract) -> dict[str, bytes]:
     if contract.errors:
         modules["errors"] = _errors(contract)
     for machine, name in module_names(contract, problems).items():
-        modules[name] = MachineModule(contract.machines[machine], models, problems).text()
+        writer = ChartModule if contract.machines[machine].is_chart else MachineModule
+        modules[name] = writer(contract.machines[machine], models, problems).text()
     if problems:
         raise InvalidContract(dict.fromkeys(problems))
     files = {

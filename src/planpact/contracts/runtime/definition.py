@@ -24,14 +24,24 @@ WHOLE_PAYLOAD = "payload"
 
 
 class IllegalEvent(PlanpactError):
-    """The machine declares no transition for this event in this state."""
+    """The machine refuses this event in this state. A statechart may say why, in `because`."""
 
-    def __init__(self, machine: str, state: str, event: str, allowed: tuple[str, ...]) -> None:
-        super().__init__(machine, state, event, allowed)
+    def __init__(
+        self,
+        machine: str,
+        state: str,
+        event: str,
+        allowed: tuple[str, ...],
+        because: str | None = None,
+    ) -> None:
+        super().__init__(machine, state, event, allowed, *([because] if because else []))
+        self.because = because or None
         self.machine, self.state, self.event, self.allowed = machine, state, event, allowed
 
     def __str__(self) -> str:
         refusal = f'{self.machine}: event "{self.event}" is not allowed in state "{self.state}"'
+        if self.because:
+            return f"{refusal}: {self.because}"
         if self.event in self.allowed:  # Only a save from another contract can lead here.
             return f"{refusal} with these facts and counters: no guard holds"
         return f"{refusal}; allowed: {', '.join(self.allowed) or 'none, the state is final'}"
@@ -95,7 +105,9 @@ class EventInfo:
 
 
 @frozen(eq=False, slots=False)
-class Definition(Generic[S, C, E]):
+class MachineInfo(Generic[S, C, E]):
+    """What flat machines and statecharts both have."""
+
     contract: ContractInfo
     name: str
     initial: S
@@ -107,36 +119,16 @@ class Definition(Generic[S, C, E]):
     events: Mapping[str, EventInfo]
     methods: Mapping[str, str]
     """Each effect's name, to that of the method which performs it."""
-    transitions: Mapping[str, Transition[S]]
-    step: Callable[[S, C, E], tuple[Transition[S], C] | None]
-
-    def allowed(self, state: S) -> tuple[str, ...]:
-        """The events that have a transition from `state`."""
-        leaving = (each.event for each in self.transitions.values() if state in each.sources)
-        return tuple(dict.fromkeys(leaving))
-
-    def refusal(self, state: S, event: E) -> IllegalEvent:
-        return IllegalEvent(self.name, str(state), event.NAME, self.allowed(state))
-
-    def describe(
-        self, state: S, event: E, transition: Transition[S]
-    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        """A transition's record: the envelope's fields, enough to replay it, and the body."""
-        record = self._interpreter.record(0, state, event, transition)
-        return deepcopy(record.move.envelope()), self.payload_of(event)
 
     def payload_of(self, event: E) -> dict[str, Any] | None:
-        return self._interpreter.payload_of(event)
+        return self._layouts[event.NAME].payload_of(event)
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
-        layouts = {
+    def _layouts(self) -> Mapping[str, EventLayout]:
+        return {
             name: EventLayout.of(info.type, info.facts, info.derived)
             for name, info in self.events.items()
         }
-        return Interpreter(
-            self.name, self.step, self.transitions, self.methods, layouts, bool(self.bounds)
-        )
 
     def event(self, name: str, fields: Mapping[str, Any] | None = None) -> E:
         """The event called `name`, from JSON data that holds its payload's fields and its facts."""
@@ -194,6 +186,35 @@ class Definition(Generic[S, C, E]):
             yield from self.contract.schema(info.payload).problems(rest[WHOLE_PAYLOAD], "", at)
         elif info.payload:
             yield _invalid("", f"the field {quote(WHOLE_PAYLOAD)} is missing")
+
+
+@frozen(eq=False, slots=False)
+class Definition(MachineInfo[S, C, E]):
+    """A flat machine."""
+
+    transitions: Mapping[str, Transition[S]]
+    step: Callable[[S, C, E], tuple[Transition[S], C] | None]
+
+    def allowed(self, state: S) -> tuple[str, ...]:
+        """The events that have a transition from `state`."""
+        leaving = (each.event for each in self.transitions.values() if state in each.sources)
+        return tuple(dict.fromkeys(leaving))
+
+    def refusal(self, state: S, event: E) -> IllegalEvent:
+        return IllegalEvent(self.name, str(state), event.NAME, self.allowed(state))
+
+    def describe(
+        self, state: S, event: E, transition: Transition[S]
+    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """A transition's record: the envelope's fields, enough to replay it, and the body."""
+        record = self._interpreter.record(0, state, event, transition)
+        return deepcopy(record.move.envelope()), self.payload_of(event)
+
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(
+            self.name, self.step, self.transitions, self.methods, self._layouts, bool(self.bounds)
+        )
 
 
 def interpreter_of(machine: Definition[Any, Any, Any]) -> Interpreter:

@@ -9,15 +9,18 @@ returned.
 import inspect
 import re
 import threading
+import time
 import uuid
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Generic, Self
+from functools import partial
+from typing import Any, ClassVar, Generic, Self
 
 from attrs import define
 
 from planpact.contracts.runtime import saving
-from planpact.contracts.runtime.definition import C, Definition, E, S, interpreter_of
+from planpact.contracts.runtime.definition import C, Definition, E, MachineInfo, S, interpreter_of
+from planpact.contracts.runtime.effects import EffectContext, context_parameter
 from planpact.contracts.runtime.recording import Journal, Recorder
 from planpact.documents.problems import shorten
 from planpact.documents.values import thaw, valid_text
@@ -36,10 +39,16 @@ from planpact.journal.records import (
 from planpact.journal.signing import Key
 from planpact.kernel.interpreter import Actor, Transition
 from planpact.kernel.models import members
+from planpact.kernel.statechart import START
+
+_ASYNC_CALLS = {START: "start_async(effects)"}
 
 
 class EffectFailed(PlanpactError):
     """An effect raised its `__cause__`. `done` lists those of the transition that had returned."""
+
+    instance: "Instance[Any, Any, Any] | None" = None
+    """If it was an effect of a statechart's start, the instance that `start` did not return."""
 
     def __init__(self, transition: str, effect: str, done: tuple[str, ...], reason: str) -> None:
         super().__init__(transition, effect, done, reason)
@@ -53,11 +62,14 @@ class EffectFailed(PlanpactError):
 
 
 @define
-class _Pending(Generic[S, E]):
+class Pending(Generic[S, E]):
     transition: Transition[S]
     record: Transitioned
     event: E
     fields: Mapping[str, Any]
+    calls: Sequence[tuple[Any, Any]]
+    """For each effect, its event and the context."""
+    apply: Callable[[], None]
     progress: int = 0
 
     @property
@@ -68,17 +80,24 @@ class _Pending(Generic[S, E]):
 class Instance(Generic[S, C, E]):
     """Made by a generated module's `start` or `restore`. It takes one event at a time."""
 
-    def __init__(self, machine: Definition[S, C, E], effects: object, name: str) -> None:
+    _IS_CHART: ClassVar[bool] = False
+
+    def __init__(self, machine: MachineInfo[S, C, E], effects: object, name: str) -> None:
         lacking = [m for m in machine.methods.values() if not callable(getattr(effects, m, None))]
         if lacking:
             raise UsageError(f"the effects of {machine.name} lack: {', '.join(lacking)}")
         self._machine = machine
         self._effects = effects
         self._id = name
-        self._actor = Actor(interpreter_of(machine), machine.initial, machine.initial_counters)
-        self._pending: _Pending[S, E] | None = None
+        self._pending: Pending[S, E] | None = None
         self._recorder: Recorder | None = None
         self._busy = threading.Lock()
+        self._clock: Callable[[], float] = time.time
+        self._turn = 0
+        """Tells the latest transition from all others, in its effects' idempotency keys."""
+        if isinstance(machine, Definition):
+            self._flat: Definition[S, C, E] = machine
+            self._actor = Actor(interpreter_of(machine), machine.initial, machine.initial_counters)
 
     @classmethod
     def start(
@@ -89,25 +108,22 @@ class Instance(Generic[S, C, E]):
         instance_id: str | None = None,
         sign_key: Key | None = None,
     ) -> Self:
-        if instance_id is not None and not re.fullmatch(saving.ID_PATTERN, str(instance_id)):
-            raise UsageError(f"an instance's id is a UUID v4, not {instance_id!r}")
-        instance = cls(machine, effects, str(instance_id or uuid.uuid4()))
-        if journal is not None:
-            instance._recorder = Recorder(journal, instance.id, None, sign_key)
-            instance._record(Opened(0, **machine.contract.opening_fields(), machine=machine.name))
+        instance = cls(machine, effects, new_id(instance_id))
+        instance._open(journal, sign_key)
         return instance
 
     @classmethod
     def restore(
         cls,
-        machine: Definition[S, C, E],
+        machine: MachineInfo[S, C, E],
         saved: Mapping[str, Any],
         effects: object,
         journal: Journal | None = None,
         allow_changed_contract: bool = False,
         sign_key: Key | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> Self:
-        document = saving.checked_save(machine, saved)
+        document = saving.checked_save(machine, saved, cls._IS_CHART)
         changed = document["contract_digest"] != machine.contract.digest
         if changed and document["pending"]:
             raise UsageError("it was saved in mid-transition, and the contract has changed since")
@@ -120,12 +136,8 @@ class Instance(Generic[S, C, E]):
             had = "with its" if document["journal"] else "with no"
             raise UsageError(f"it was saved {had} journal, and can only be restored so")
         instance = cls(machine, effects, document["id"])
-        instance._actor.state = type(machine.initial)(document["state"])
-        instance._actor.counters = machine.contract.build(
-            document["counters"], type(machine.initial_counters)
-        )
-        if pending := document["pending"]:
-            instance._begin(machine.event(pending["event"], pending["fields"]), pending["progress"])
+        instance._clock = clock
+        instance._load(document)
         if journal is not None:
             instance._recorder = Recorder(journal, instance.id, document["journal"], sign_key)
             if changed and instance.outcome is None:
@@ -143,6 +155,16 @@ class Instance(Generic[S, C, E]):
         return state
 
     @property
+    def active(self) -> frozenset[S]:
+        """The leaf states that are active. A flat machine has one."""
+        return frozenset([self.state])
+
+    @property
+    def context(self) -> Any:
+        """A statechart's data. A flat machine has none."""
+        return None
+
+    @property
     def counters(self) -> C:
         counters: C = self._actor.counters
         return counters
@@ -155,12 +177,20 @@ class Instance(Generic[S, C, E]):
     @property
     def allowed(self) -> tuple[str, ...]:
         """The names of the events that have a transition from this state."""
-        return self._machine.allowed(self.state)
+        return self._flat.allowed(self.state)
 
     @property
     def pending(self) -> Transition[S] | None:
         """The transition that was begun and is not finished."""
         return self._pending.transition if self._pending else None
+
+    @property
+    def next_effect(self) -> str | None:
+        """The effect of the pending transition that has not been seen to return."""
+        pending = self._pending
+        return (
+            next(iter(pending.transition.effects[len(pending.done) :]), None) if pending else None
+        )
 
     def send(self, event: E) -> Transition[S] | None:
         """Takes the event's transition, performing its effects in order. None if it is ignored.
@@ -169,22 +199,25 @@ class Instance(Generic[S, C, E]):
         as it was, and the transition is `pending`.
         """
         with self._alone():
-            return self._finish() if self._begin(event, blocking=True) else None
+            return self._finish() if self._begin(self._decide(event), blocking=True) else None
 
     async def send_async(self, event: E) -> Transition[S] | None:
         """`send`, awaiting each effect that is async before the next begins."""
         with self._alone():
-            return await self._finish_async() if self._begin(event) else None
+            return await self._finish_async() if self._begin(self._decide(event)) else None
 
-    def resume(self) -> Transition[S]:
-        """Goes on with the pending transition, from the effect that did not return."""
+    def resume(self, *, happened: bool = False) -> Transition[S]:
+        """Goes on with the pending transition, from the effect that did not return.
+
+        With `happened`, that effect is recorded as performed, and is not called again.
+        """
         with self._alone():
-            self._note_resumed()
+            self._note_resumed(happened)
             return self._finish()
 
-    async def resume_async(self) -> Transition[S]:
+    async def resume_async(self, *, happened: bool = False) -> Transition[S]:
         with self._alone():
-            self._note_resumed()
+            self._note_resumed(happened)
             return await self._finish_async()
 
     def abandon(self) -> None:
@@ -196,23 +229,24 @@ class Instance(Generic[S, C, E]):
             self._pending = None
 
     def save(self) -> dict[str, Any]:
-        """JSON data for `restore`. It holds the event of a pending transition, and no other."""
-        pending, contract = self._pending, self._machine.contract
+        """JSON data for `restore`. It holds the event of a pending transition, and no other.
+
+        An instance that signs first signs the head of its journal, so that it audits as open.
+        """
+        if self._recorder and not self._pending and not self.outcome and not self._busy.locked():
+            with self._alone():
+                self._recorder.sign_head(self._now())
+        contract = self._machine.contract
+        methods = map(self._method, self._machine.methods)
         return {
             "format": saving.FORMAT,
             "contract": contract.name,
             "contract_digest": contract.digest,
             "machine": self._machine.name,
             "id": self._id,
-            "state": str(self.state),
-            "counters": members(self.counters),
-            "pending": pending
-            and {
-                "event": pending.event.NAME,
-                "fields": thaw(pending.fields),
-                "progress": pending.progress,
-            },
+            **self._standing(),
             "journal": self._recorder and self._recorder.position(),
+            **({"turn": self._turn} if any(map(context_parameter, methods)) else {}),
         }
 
     def __repr__(self) -> str:
@@ -227,39 +261,105 @@ class Instance(Generic[S, C, E]):
         finally:
             self._busy.release()
 
-    def _expect_pending(self) -> _Pending[S, E]:
+    def _expect_pending(self) -> Pending[S, E]:
         if self._pending is None:
             raise UsageError("no transition is pending")
         return self._pending
 
-    def _note_resumed(self) -> None:
+    def _now(self) -> int:
+        return int(self._clock() * 1000)
+
+    def _open(self, journal: Journal | None, sign_key: Key | None, body: Any = None) -> None:
+        if journal is not None:
+            self._recorder, machine = Recorder(journal, self.id, None, sign_key), self._machine
+            fields = machine.contract.opening_fields()
+            self._record(Opened(0, **fields, machine=machine.name, body=body))
+
+    def _standing(self) -> dict[str, Any]:
+        pending = self._pending
+        return {
+            "state": str(self.state),
+            "counters": members(self.counters),
+            "pending": pending
+            and {
+                "event": pending.event.NAME,
+                "fields": thaw(pending.fields),
+                "progress": pending.progress,
+            },
+        }
+
+    def _load(self, saved: Mapping[str, Any]) -> None:
+        kind = type(self._machine.initial_counters)
+        self._place(saved, self._machine.contract.build(saved["counters"], kind))
+        if was := saved["pending"]:
+            self._take_again(was["event"], was["fields"], was.get("timer"), was.get("at", 0))
+            self._expect_pending().progress = was["progress"]
+        self._turn = saved.get("turn", 0)
+
+    def _place(self, saved: Mapping[str, Any], counters: C) -> None:
+        self._actor.state = type(self._machine.initial)(saved["state"])
+        self._actor.counters = counters
+
+    def _take_again(
+        self, event: str, fields: Mapping[str, Any], timer: str | None, at: int
+    ) -> None:
+        """Makes pending what a save or a journal says was begun."""
+        self._begin(self._decide(self._machine.event(event, fields)))
+
+    def _note_resumed(self, happened: bool) -> None:
         """Every effect follows a write, which is what finds out a stale copy of the instance."""
         pending = self._expect_pending()
         if pending.progress % 2 and pending.done != pending.transition.effects:
             self._record(Resumed(0, pending.transition.id, pending.done))
+            pending.progress += happened
+        elif happened:
+            raise UsageError("no effect is in doubt; call resume() without happened")
 
-    def _method(self, effect: str) -> Callable[[E], object]:
-        method: Callable[[E], object] = getattr(self._effects, self._machine.methods[effect])
+    def _method(self, effect: str) -> Callable[..., object]:
+        method: Callable[..., object] = getattr(self._effects, self._machine.methods[effect])
         return method
 
-    def _begin(self, event: E, progress: int = 0, blocking: bool = False) -> bool:
+    def _call(self, pending: Pending[S, E], effect: str) -> object:
+        method, position = self._method(effect), len(pending.done)
+        event, context = pending.calls[position]
+        if (parameter := context_parameter(method)) is None:
+            return method(event)
+        given = EffectContext(self._id, context, f"{self._id}:{self._turn}:{position}:{effect}")
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            return method(event, **{parameter.name: given})
+        return method(event, given)
+
+    def _refuse_if_pending(self) -> None:
         if self._pending:
             name = self._pending.transition.id
             raise UsageError(f'transition "{name}" is pending; resume() or abandon() it first')
+
+    def _decide(self, event: E) -> Pending[S, E] | None:
+        self._refuse_if_pending()
         fields = self._machine.check(event)
         if (record := self._actor.decide(event, 0)) is None:
-            return False
-        transition = self._machine.transitions[record.move.transition]
+            return None
         for name, value in record.marks.get("counters", {}).items():
             low, high = self._machine.bounds[name]
             if not low <= value <= high:  # Only a save from another contract can lead here.
                 raise UsageError(f"{event.NAME} would set {name} to {value}, outside its bounds")
-        for effect in transition.effects if blocking else ():
+        transition = self._flat.transitions[record.move.transition]
+        calls = [(event, None)] * len(transition.effects)
+        return Pending(transition, record, event, fields, calls, partial(self._actor.apply, record))
+
+    def _begin(self, pending: Pending[S, E] | None, blocking: bool = False) -> bool:
+        if pending is None:
+            return False
+        for effect in pending.transition.effects if blocking else ():
             if inspect.iscoroutinefunction(self._method(effect)):
-                raise UsageError(f'effect "{effect}" is async; use `await send_async(event)`')
+                call = _ASYNC_CALLS.get(pending.event.NAME, "send_async(event)")
+                call = "send_due_async()" if "timer" in pending.record.marks else call
+                raise UsageError(f'effect "{effect}" is async; use `await {call}`')
+        record, fields = pending.record, pending.fields
         if record.body is not None:  # As it was checked, whatever is done to the event later.
             record.body = {key: fields[key] for key in record.body if key in fields}
-        self._pending = _Pending(transition, record, event, fields, progress)
+        self._turn = self._recorder.position()["length"] if self._recorder else self._turn + 1
+        self._pending = pending
         return True
 
     def _finish(self) -> Transition[S]:
@@ -267,7 +367,7 @@ class Instance(Generic[S, C, E]):
         with closing(self._effects_due(pending)) as due:
             for effect in due:
                 with self._reported(pending, effect):
-                    if inspect.isawaitable(answer := self._method(effect)(pending.event)):
+                    if inspect.isawaitable(answer := self._call(pending, effect)):
                         getattr(answer, "close", lambda: None)()
                         raise UsageError("it is async; use `await resume_async()`")
         return pending.transition
@@ -277,11 +377,11 @@ class Instance(Generic[S, C, E]):
         with closing(self._effects_due(pending)) as due:
             for effect in due:
                 with self._reported(pending, effect):
-                    if inspect.isawaitable(answer := self._method(effect)(pending.event)):
+                    if inspect.isawaitable(answer := self._call(pending, effect)):
                         await answer
         return pending.transition
 
-    def _effects_due(self, pending: _Pending[S, E]) -> Generator[str, None, None]:
+    def _effects_due(self, pending: Pending[S, E]) -> Generator[str, None, None]:
         """Makes the remaining moves, yielding each effect for the caller to perform."""
         transition = pending.transition
         moves: list[str | Record] = [pending.record]
@@ -295,11 +395,11 @@ class Instance(Generic[S, C, E]):
             else:
                 self._record(move)
             pending.progress += 1
-        self._actor.apply(pending.record)
+        pending.apply()
         self._pending = None
 
     @contextmanager
-    def _reported(self, pending: _Pending[S, E], effect: str) -> Iterator[None]:
+    def _reported(self, pending: Pending[S, E], effect: str) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
@@ -318,5 +418,12 @@ class Instance(Generic[S, C, E]):
             raise failure from failure.__cause__
 
     def _record(self, record: Record) -> None:
+        record.at = self._now()
         if self._recorder:
             self._recorder.write(record)
+
+
+def new_id(given: str | None) -> str:
+    if given is not None and not re.fullmatch(saving.ID_PATTERN, str(given)):
+        raise UsageError(f"an instance's id is a UUID v4, not {given!r}")
+    return str(given or uuid.uuid4())

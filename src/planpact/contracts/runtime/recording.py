@@ -1,14 +1,13 @@
 """The journal of one instance: each record is written before anything more happens."""
 
 import os
-import time
 from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from planpact.exceptions import StoreError, UsageError
-from planpact.journal.records import Chain, Record
+from planpact.journal.records import Chain, Head, Record
 from planpact.journal.signing import Key, Signer
 
 Journal: TypeAlias = str | os.PathLike[str] | Callable[[str], object]
@@ -25,6 +24,7 @@ class Recorder:
         self._chain = Chain(
             name, at["length"], at["head"], None if sign_key is None else Signer(sign_key)
         )
+        self._is_vouched_for = position is not None and position.get("signed", False)
         self._last_at: int = at["at"]
         self._bytes: int = at["bytes"]
         self._journal = journal if callable(journal) else Path(journal).absolute()
@@ -38,12 +38,17 @@ class Recorder:
             "head": chain.head,
             "at": self._last_at,
             "bytes": self._bytes,
+            **({"signed": True} if self._is_vouched_for else {}),
         }
 
+    def sign_head(self, at: int) -> None:
+        if self._chain.signer and not self._is_vouched_for:
+            self.write(Head(at))
+
     def write(self, record: Record) -> None:
-        """Gives it its time. Raises StoreError, with the journal as it was, if that fails."""
+        """Its time never runs back. Raises StoreError, with the journal as it was, on failure."""
         chain = copy(self._chain)
-        record.at = now = max(self._last_at, time.time_ns() // 1_000_000)
+        record.at = now = max(self._last_at, int(record.at))
         line = chain.link([record.entry()]).text
         try:
             if isinstance(self._journal, Path):
@@ -55,6 +60,7 @@ class Recorder:
         except Exception as error:
             raise StoreError(f"the journal cannot be written: {error}") from error
         self._chain, self._last_at = chain, now
+        self._is_vouched_for = isinstance(record, Head)
         self._bytes += len(line) + 1
 
     def _append(self, path: Path, data: bytes) -> None:
@@ -86,7 +92,8 @@ class Recorder:
         if not ends_here:
             raise UsageError(
                 f"{path}: the journal does not end where it did at this save; "
-                "it has gone on since, or belongs to another instance"
+                "it has gone on since, or belongs to another instance. "
+                "After a crash, planpact.contracts.recover goes on from the journal itself"
             )
 
 

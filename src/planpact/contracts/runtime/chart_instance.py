@@ -1,0 +1,297 @@
+"""One running copy of a statechart. Its "transition" is a whole macrostep."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Generic, Self, cast
+
+from attrs import asdict, frozen
+
+from planpact.contracts.runtime.chart import (
+    NOTHING,
+    Chart,
+    Decision,
+    InvalidContext,
+    Macrostep,
+    Started,
+    X,
+    invalid_context,
+)
+from planpact.contracts.runtime.definition import C, E, IllegalEvent, S
+from planpact.contracts.runtime.instance import EffectFailed, Instance, Pending, new_id
+from planpact.contracts.runtime.recording import Journal
+from planpact.contracts.runtime.saving import invalid_save
+from planpact.documents.values import FrozenDict, thaw
+from planpact.exceptions import UsageError
+from planpact.journal.records import Marks, Move, Transitioned
+from planpact.journal.signing import Key
+from planpact.kernel.models import members
+from planpact.kernel.statechart import START, Configuration
+
+
+@frozen
+class Timer:
+    state: str
+    event: str
+    due_at: int
+    """Unix milliseconds."""
+
+
+class ChartInstance(Instance[S, C, E], Generic[S, C, E, X]):
+    """Made by a generated module's `start` or `restore`. It takes one event at a time."""
+
+    _IS_CHART = True
+
+    def __init__(self, machine: Chart[S, C, E, X], effects: object, name: str) -> None:
+        super().__init__(machine, effects, name)
+        self._chart, self._statechart = machine, machine.statechart
+        self._timers: tuple[Timer, ...] = ()
+
+    @classmethod
+    def create(
+        cls,
+        machine: Chart[S, C, E, X],
+        effects: object,
+        context: Mapping[str, Any] | None,
+        journal: Journal | None,
+        instance_id: str | None,
+        sign_key: Key | None,
+        clock: Callable[[], float] = time.time,
+    ) -> Self:
+        instance = cls(machine, effects, new_id(instance_id))
+        with instance._starting(context, journal, sign_key, clock, blocking=True):
+            instance._finish()
+        return instance
+
+    @classmethod
+    async def create_async(
+        cls,
+        machine: Chart[S, C, E, X],
+        effects: object,
+        context: Mapping[str, Any] | None,
+        journal: Journal | None,
+        instance_id: str | None,
+        sign_key: Key | None,
+        clock: Callable[[], float] = time.time,
+    ) -> Self:
+        instance = cls(machine, effects, new_id(instance_id))
+        with instance._starting(context, journal, sign_key, clock, blocking=False):
+            await instance._finish_async()
+        return instance
+
+    @property
+    def state(self) -> S:
+        """The innermost state that holds all of the active leaves."""
+        return self._chart.state_of(self._values)
+
+    @property
+    def active(self) -> frozenset[S]:
+        """The leaf states that are active. During effects, those from before their event."""
+        return frozenset(map(type(self._chart.initial), self._leaves(self._values.configuration)))
+
+    @property
+    def context(self) -> X:
+        context: X = self._values.context
+        return context
+
+    @property
+    def counters(self) -> C:
+        counters: C = self._values.counters
+        return counters
+
+    @property
+    def outcome(self) -> str | None:
+        return super().outcome if self._values.configuration.active else None
+
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        return self._chart.allowed(self._values.configuration.active)
+
+    @property
+    def timers(self) -> tuple[Timer, ...]:
+        """Those that are set, the earliest first."""
+        return self._timers
+
+    def send(self, event: E) -> Macrostep[S] | None:
+        return cast("Macrostep[S] | None", super().send(event))
+
+    async def send_async(self, event: E) -> Macrostep[S] | None:
+        return cast("Macrostep[S] | None", await super().send_async(event))
+
+    def send_due(self) -> list[Macrostep[S]]:
+        """Sends the event of each timer that is due now, and is still set when its turn comes.
+
+        A timer whose event is refused is spent too, and then IllegalEvent is raised.
+        """
+        with self._alone():
+            steps = [self._finish() for _ in self._fire_due(blocking=True)]
+        return [each for each in steps if isinstance(each, Macrostep) and each.taken]
+
+    async def send_due_async(self) -> list[Macrostep[S]]:
+        with self._alone():
+            steps = [await self._finish_async() for _ in self._fire_due(blocking=False)]
+        return [each for each in steps if isinstance(each, Macrostep) and each.taken]
+
+    def abandon(self) -> None:
+        if not self._values.configuration.active:
+            raise UsageError("the start cannot be abandoned; resume() it, or drop the instance")
+        super().abandon()
+
+    def __repr__(self) -> str:
+        leaves = ", ".join(self._leaves(self._values.configuration))
+        return f"<{self._machine.name} {self._id}: {leaves or START}>"
+
+    def _leaves(self, configuration: Configuration) -> list[str]:
+        return self._statechart.names(configuration.active & self._statechart.leaves)
+
+    @contextmanager
+    def _starting(
+        self,
+        context: object,
+        journal: Journal | None,
+        sign_key: Key | None,
+        clock: Callable[[], float],
+        blocking: bool,
+    ) -> Iterator[None]:
+        self._clock = clock
+        self._values = self._chart.unstarted({} if context is None else context)
+        try:
+            pending = self._macrostep(Started(), FrozenDict())
+        except IllegalEvent as refusal:
+            message = f"{self._chart.name} cannot start with it: {refusal.because}"
+            raise InvalidContext([invalid_context("", message)]) from None
+        self._begin(pending, blocking)
+        document = self._values.document
+        self._open(journal, sign_key, {"context": document} if document else None)
+        try:
+            with self._alone():
+                yield
+        except EffectFailed as failure:
+            failure.instance = self
+            raise
+
+    def _fire_due(self, blocking: bool) -> Iterator[None]:
+        """Makes each timer's macrostep pending in turn, for the caller to finish."""
+        self._refuse_if_pending()
+        now = self._now()
+        for timer in [each for each in self._timers if each.due_at <= now]:
+            if any(each is timer for each in self._timers):
+                refusal = self._fire(timer, blocking)
+                yield
+                if refusal:
+                    raise refusal
+
+    def _fire(self, timer: Timer, blocking: bool = False) -> IllegalEvent | None:
+        event, pending, refusal = self._chart.event(timer.event), None, None
+        try:
+            pending = self._macrostep(event, FrozenDict(), timer)
+        except IllegalEvent as error:
+            refusal = error
+        nothing = Macrostep(NOTHING, (), timer.event, (), self.state, ())
+        spent = Decision(nothing, {}, [], 0, self._values)
+        self._begin(pending or self._pending_of(spent, event, FrozenDict(), timer), blocking)
+        return refusal
+
+    def _decide(self, event: E) -> Pending[S, E] | None:
+        self._refuse_if_pending()
+        return self._macrostep(event, self._chart.check(event))
+
+    def _macrostep(
+        self, event: Any, fields: Mapping[str, Any], timer: Timer | None = None
+    ) -> Pending[S, E] | None:
+        decision = self._chart.decide(self._values, event, fields)
+        return decision and self._pending_of(decision, event, fields, timer)
+
+    def _pending_of(
+        self, decision: Decision, event: Any, fields: Mapping[str, Any], timer: Timer | None
+    ) -> Pending[S, E]:
+        step, after, is_start = decision.macrostep, decision.after, event.NAME == START
+        source = START if is_start else str(self.state)
+        move = Move(self._chart.name, step.id, source, step.event, str(step.target), decision.facts)
+        marks: Marks = {"taken": step.taken, "active": self._leaves(after.configuration)}
+        if self._chart.bounds:
+            marks["counters"] = members(after.counters)
+        if timer:
+            marks["timer"] = timer.state
+        body = None if is_start else self._chart.payload_of(event)
+        record = Transitioned(0, move, marks, body=body)
+        apply = partial(self._apply, decision, record, timer)
+        return Pending(step, record, event, fields, decision.calls, apply)
+
+    def _apply(self, decision: Decision, record: Transitioned, fired: Timer | None) -> None:
+        self._values, chart = decision.after, self._statechart
+        active = decision.after.configuration.active
+        untouched = chart.names(active & ~decision.entered)
+        timers = [it for it in self._timers if it is not fired and it.state in untouched]
+        for name in chart.names(active & decision.entered):
+            node = chart.nodes[chart.number[name]]
+            timers += (Timer(str(name), event, int(record.at) + ms) for ms, event in node.timers)
+        self._timers = tuple(sorted(timers, key=lambda each: each.due_at))
+
+    def _standing(self) -> dict[str, Any]:
+        standing, chart = super()._standing(), self._statechart
+        configuration = self._values.configuration
+        if self._pending:
+            record = self._pending.record
+            fired = {"timer": record.marks["timer"]} if "timer" in record.marks else {}
+            standing["pending"] |= {"at": int(record.at), **fired}
+        remembered = zip(chart.names(chart.histories), configuration.history, strict=True)
+        return {
+            **standing,
+            "active": [*map(str, self._leaves(configuration))],
+            "history": {str(it): [*map(str, chart.names(was))] for it, was in remembered if was},
+            "context": thaw(dict(self._values.document)),
+            "timers": [asdict(each) for each in self._timers],
+        }
+
+    def _place(self, saved: Mapping[str, Any], counters: C) -> None:
+        """Under a changed contract it keeps what still has a place."""
+        chart, leaves = self._statechart, saved.get("active", [saved["state"]])
+        is_same = saved["contract_digest"] == self._chart.contract.digest
+        is_unstarted = not leaves and (saved["pending"] or {}).get("event") == START
+        active = chart.with_ancestors(chart.states(it for it in leaves if it in chart.number))
+        are_leaves = chart.names(active & chart.leaves) == sorted(leaves, key=self._position)
+        if not is_unstarted and not (are_leaves and chart.is_legal(active)):
+            message = (
+                f"{self._chart.name} cannot have just these leaves active: {', '.join(leaves)}"
+            )
+            raise invalid_save("/active" if "active" in saved else "/state", message)
+        history = tuple(
+            self._remembered(name, saved.get("history", {}).get(name, ()))
+            for name in chart.names(chart.histories)
+        )
+        given = saved.get("context", {})
+        kept = {name: it for name, it in given.items() if is_same or name in self._chart.schemas}
+        self._values = self._chart.values(Configuration(active, history), counters, kept)
+        if active:
+            self._chart.keep_invariants(self._values)
+        declared = {
+            (name, event)
+            for name in chart.names(active)
+            for _, event in chart.nodes[chart.number[name]].timers
+        }
+        timers = (Timer(**each) for each in saved.get("timers", ()))
+        self._timers = tuple(it for it in timers if (it.state, it.event) in declared)
+
+    def _position(self, state: str) -> int:
+        return self._statechart.number.get(state, -1)
+
+    def _remembered(self, history: str, names: list[str]) -> int:
+        chart = self._statechart
+        states = chart.states(names) if all(each in chart.number for each in names) else 0
+        return states if states and chart.can_remember(history, states) else 0
+
+    def _take_again(
+        self, event: str, fields: Mapping[str, Any], timer: str | None, at: int
+    ) -> None:
+        if event == START and not self._values.configuration.active:
+            self._begin(self._macrostep(Started(), FrozenDict()))
+        elif timer is None:
+            super()._take_again(event, fields, timer, at)
+        else:
+            due = (it for it in self._timers if (it.state, it.event) == (timer, event))
+            if (fired := next(due, None)) is None:
+                raise invalid_save("/pending/timer", f"{timer} has no timer set for {event}")
+            self._fire(fired)
+        self._expect_pending().record.at = at
