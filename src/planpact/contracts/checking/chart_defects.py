@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from planpact.contracts.checking.chart_moves import MAX_TURNS_OF_A_LOOP, Move
-from planpact.contracts.checking.chart_search import ChartGraph, Edge, Run
+from planpact.contracts.checking.chart_search import ChartGraph, Edge, Run, as_fields
 from planpact.contracts.checking.defects import in_declarations, inconclusive, stuck_in
 from planpact.contracts.checking.findings import UNPROVED, Finding, spell
 from planpact.contracts.checking.scripts import Assign, Assume, Breaks, Script, Unknown
@@ -59,8 +59,7 @@ def _situation(graph: ChartGraph, run: Run) -> str:
     last, payload = run.edges[-1], run.payloads[-1]
     if last.move.event == START:
         return "at the start, the machine"
-    data = payload if isinstance(payload, dict) else {}
-    return f"in {graph.where(last.source)}, {spell(last.move.event, data | {**last.move.facts})}"
+    return f"in {graph.where(last.source)}, {spell(last.move.event, {**as_fields(payload), **last.move.facts})}"
 
 
 def _from_final_states(graph: ChartGraph) -> Iterator[Finding]:

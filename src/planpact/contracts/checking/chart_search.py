@@ -1,7 +1,9 @@
 """Every configuration that a statechart may reach, and which of its paths data allows."""
 
 import ast
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -73,15 +75,7 @@ class ChartGraph:
         self._prover = Prover(contract, machine)
         self._reached_by: list[Edge | None] = [None]
         self._links: list[Link] | None = None
-        given = {name for name, each in machine.context.items() if not each.has_default}
-        self._assumed = [
-            each
-            for each in machine.invariants
-            for read in [
-                {it.path[1:2] for it in references(each.holds.tree) if it.path[0] == "context"}
-            ]
-            if given and any(not name or name[0] in given for name in read)
-        ]
+        self._assumed = [it for it in machine.invariants if _reads_what_is_given(machine, it)]
         self._search(max_configurations)
 
     def _search(self, max_configurations: int) -> None:
@@ -182,13 +176,10 @@ class ChartGraph:
         shared = self.moves.shared_script
         finals = [Link(at, shared(script), count, edge) for at, script, edge in ends]
         found = self.run_in([*self._links, *finals], {count})
-        if isinstance(found, Run):
-            reached = found.edges[-1] if found.edges else None
-            is_last = reached is not None and any(reached is edge for _, _, edge in ends)
-            return found._replace(
-                end=0 if not reached else reached.source if is_last else reached.target
-            )
-        return found
+        if not isinstance(found, Run):
+            return found
+        ends_by_edge = any(edge is it for it in found.edges[-1:] for _, _, edge in ends)
+        return found._replace(end=found.edges[-1].source if ends_by_edge else found.edges[-1].target)
 
     def run_in(self, links: Sequence[Link], goals: set[int]) -> Run | Unknown | None:
         """From node 0 of a graph that is built on this one."""
@@ -214,55 +205,45 @@ class ChartGraph:
 
     def trace(self, run: Run) -> tuple[TraceStep, ...]:
         """A step shows only the states that it leaves and enters, and the data that it changes."""
-        steps, known = (
-            [],
-            {n: it.default for n, it in self.machine.context.items() if it.has_default},
-        )
-        known |= run.context
-        for edge, payload, context in zip(run.edges, run.payloads, run.contexts, strict=True):
-            move, taken = edge.move, edge.move.taken
-            changed = {f"context.{n}": it for n, it in context.items() if known.get(n, it) != it}
-            known |= context
-            data = {f"context.{name}": it for name, it in run.context.items()}
-            if move.event != START:
-                data = payload if isinstance(payload, dict) else {"payload": payload}
-            is_silent = move.event == START and not (taken or move.effects or data or changed)
-            if is_silent or (
-                move.verdict != "taken" and payload is None and not taken and not data
-            ):
-                continue
-            before, after = (self.configurations[it] for it in (edge.source, edge.target))
-            entered = 0
-            for step in move.microsteps:
-                entered |= step.entered
-            chart, now = self.moves.chart, after.states.active & self.moves.chart.leaves
-            left = chart.names(before.states.active & chart.leaves & (entered | ~now))
-            own = [source for step in move.microsteps[:1] for _, source in step.taken]
-            source = " + ".join(left or own or self.moves.leaves(before)) or START
-            target = " + ".join(chart.names(entered & now)) or source
-            steps.append(
-                TraceStep(
-                    source=source,
-                    event="start" if move.event == START else move.event,
-                    facts={
-                        **({} if payload is None and move.event != START else data),
-                        **move.facts,
-                    },
-                    transition=_listed(each.id for each in taken),
-                    target=target if move.verdict == "taken" else "?",
-                    counters={**self.moves.counters(after), **changed},
-                    effects=move.effects[:_SHOWN],
-                    place=str(taken[0].origin if taken else self.machine.origin / "initial"),
-                )
-            )
+        context = self.machine.context
+        known = {name: it.default for name, it in context.items() if it.has_default} | {**run.context}
+        steps = []
+        for edge, payload, after in zip(run.edges, run.payloads, run.contexts, strict=True):
+            changed = {name: it for name, it in after.items() if known.get(name, it) != it}
+            known |= after
+            move, given = edge.move, run.context if edge.move.event == START else as_fields(payload)
+            is_silent = move.event == START and not (move.taken or move.effects or given or changed)
+            if move.verdict == "taken" and not is_silent:
+                steps.append(self._step(edge, given, changed))
         return tuple(steps)
 
+    def _step(self, edge: Edge, given: Mapping[str, Any], changed: Mapping[str, Any]) -> TraceStep:
+        move, chart, taken = edge.move, self.moves.chart, edge.move.taken
+        entered = functools.reduce(operator.or_, (each.entered for each in move.microsteps))
+        before, after = (self.active(it) & chart.leaves for it in (edge.source, edge.target))
+        own = [source for _, source in move.microsteps[0].taken]
+        source = " + ".join(chart.names(before & (entered | ~after)) or own) or START
+        return TraceStep(
+            source=source,
+            event="start" if move.event == START else move.event,
+            facts={**given, **move.facts},
+            transition=", ".join(dict.fromkeys(each.id for each in taken)) or "initial",
+            target=" + ".join(chart.names(entered & after)) or source,
+            counters={**self.moves.counters(self.configurations[edge.target]), **changed},
+            effects=move.effects,
+            place=str(taken[0].origin if taken else self.machine.origin / "initial"),
+        )
 
-_SHOWN = 20
+
+def as_fields(payload: Any) -> Mapping[str, Any]:
+    return payload if isinstance(payload, dict) else {} if payload is None else {"payload": payload}
 
 
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join([*dict.fromkeys(names)][:_SHOWN]) or "no transition"
+def _reads_what_is_given(machine: Machine, invariant: Invariant) -> bool:
+    """Whether it reads a name of the context that has no default."""
+    given = {(name,) for name, each in machine.context.items() if not each.has_default}
+    paths = (each.path for each in references(invariant.holds.tree) if each.path[0] == "context")
+    return bool(given) and any(path[1:2] in (*given, ()) for path in paths)
 
 
 def _without_data(path: list[Edge], end: int) -> Run:
