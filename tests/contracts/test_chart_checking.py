@@ -124,7 +124,9 @@ def test_a_loop_that_takes_no_event_from_outside_is_found(tmp_path, transitions,
     added = "".join(f"  - {{id: {each}}}\n" for each in transitions)
     (finding,) = report(tmp_path, LOOPS, "ignored:", f"{added}ignored:").findings
     assert finding.problem.code == "EVENTLESS_LOOP"
-    assert set(finding.problem.message.split("goes round ")[1].replace('"', "").split(", ")) == names
+    assert (
+        set(finding.problem.message.split("goes round ")[1].replace('"', "").split(", ")) == names
+    )
 
 
 def test_a_loop_that_a_counter_ends_is_none(tmp_path):
@@ -206,7 +208,9 @@ def test_leads_to_holds_of_a_flat_machine_too(template):
     template.edit("properties:\n  - id: paid", claim % "book_courier, refund" + "  - id: paid")
     assert not template.load().machine().is_chart
     assert check_contract(template.load()).findings == []
-    (finding,) = check_contract(template.edit("book_courier, refund", "book_courier").load()).findings
+    (finding,) = check_contract(
+        template.edit("book_courier, refund", "book_courier").load()
+    ).findings
     assert [each.transition for each in finding.trace] == ["accept_payment", "cancel_paid"]
 
 

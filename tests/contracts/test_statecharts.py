@@ -67,7 +67,12 @@ def test_the_order_of_the_page_refunds_no_more_than_was_paid(made):
     order = made(ORDER)
     it = order.start(log := Log())
     step = it.send(order.Pay(cents=100))
-    assert (step.taken, log, it.active, it.state) == (("pay",), ["notify"], {"paid", "packing"}, "open")
+    assert (step.taken, log, it.active, it.state) == (
+        ("pay",),
+        ["notify"],
+        {"paid", "packing"},
+        "open",
+    )
     it.send(order.Refund(cents=60))
     before = it.save()
     with pytest.raises(IllegalEvent, match="That is more than was paid") as refusal:
@@ -133,7 +138,11 @@ def test_states_are_left_and_entered_in_the_order_of_scxml(made, event, taken, e
     assert log == ["in_p", "in_a", "in_a1", "in_b"]
     log.clear()
     step = it.send(module.MACHINE.event(event))
-    assert [" ".join(each) for each in (step.taken, log, sorted(it.active))] == [taken, effects, active]
+    assert [" ".join(each) for each in (step.taken, log, sorted(it.active))] == [
+        taken,
+        effects,
+        active,
+    ]
 
 
 HISTORY = """
@@ -411,7 +420,11 @@ transitions: [{id: ab, from: a, on: go, to: b}, {id: bc, from: b, on: go, to: c}
         ("when: not over", "when: \"'sentt' in active\"", 'Did you mean "sent"'),
         ("payload.cents > context.captured", "payload.cents", "expected true or false"),
         ("holds: context.refunded <=", "holds: payload.cents <=", '"payload", which is not a name'),
-        ("  packed:\n", "  packed: {facts: {context: boolean}}\n", "word of the expression language"),
+        (
+            "  packed:\n",
+            "  packed: {facts: {context: boolean}}\n",
+            "word of the expression language",
+        ),
     ],
 )
 def test_a_mistake_in_a_statechart_is_reported_at_its_line(tmp_path, old, new, said):

@@ -59,7 +59,8 @@ def _situation(graph: ChartGraph, run: Run) -> str:
     last, payload = run.edges[-1], run.payloads[-1]
     if last.move.event == START:
         return "at the start, the machine"
-    return f"in {graph.where(last.source)}, {spell(last.move.event, {**as_fields(payload), **last.move.facts})}"
+    event = spell(last.move.event, {**as_fields(payload), **last.move.facts})
+    return f"in {graph.where(last.source)}, {event}"
 
 
 def _from_final_states(graph: ChartGraph) -> Iterator[Finding]:

@@ -5,14 +5,12 @@ that has no value yet, one run takes the first possibility, and later runs take 
 """
 
 import ast
-import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from planpact.contracts.checking.specialising import Expressions
 from planpact.contracts.checking.scripts import Assign, Assume, Breaks, Receive, Script
+from planpact.contracts.checking.specialising import Expressions
 from planpact.contracts.model import (
-    DATA,
     Action,
     Fact,
     Machine,
@@ -22,8 +20,6 @@ from planpact.contracts.model import (
     Transition,
 )
 from planpact.expressions.errors import ExpressionError
-from planpact.expressions.evaluation import Evaluator, evaluator
-from planpact.expressions.parsing import names_in
 from planpact.kernel import statechart as kernel
 from planpact.kernel.statechart import START, Choice, Queued, Rule, Statechart, bits
 

@@ -179,7 +179,9 @@ class ChartGraph:
         if not isinstance(found, Run):
             return found
         ends_by_edge = any(edge is it for it in found.edges[-1:] for _, _, edge in ends)
-        return found._replace(end=found.edges[-1].source if ends_by_edge else found.edges[-1].target)
+        return found._replace(
+            end=found.edges[-1].source if ends_by_edge else found.edges[-1].target
+        )
 
     def run_in(self, links: Sequence[Link], goals: set[int]) -> Run | Unknown | None:
         """From node 0 of a graph that is built on this one."""
@@ -206,7 +208,9 @@ class ChartGraph:
     def trace(self, run: Run) -> tuple[TraceStep, ...]:
         """A step shows only the states that it leaves and enters, and the data that it changes."""
         context = self.machine.context
-        known = {name: it.default for name, it in context.items() if it.has_default} | {**run.context}
+        known = {name: it.default for name, it in context.items() if it.has_default} | {
+            **run.context
+        }
         steps = []
         for edge, payload, after in zip(run.edges, run.payloads, run.contexts, strict=True):
             changed = {name: it for name, it in after.items() if known.get(name, it) != it}

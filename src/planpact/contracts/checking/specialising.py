@@ -125,5 +125,3 @@ class _Substitute(ast.NodeTransformer):
 
     def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
         return self.visit_ListComp(node)
-
-
