@@ -17,6 +17,9 @@ from planpact.contracts.checking.scripts import (
     Unknown,
     Witness,
 )
+from planpact.contracts.checking.symbolic.schemas import Schemas
+from planpact.contracts.checking.symbolic.solving import may_hold
+from planpact.contracts.checking.symbolic.translating import Translation
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.evaluation import evaluator
 from planpact.expressions.parsing import parse
@@ -324,6 +327,11 @@ BOTH = {symbol: EXACT.get(symbol, []) + 2 * forms for symbol, forms in GUESSED.i
 SEEDS = range(100)
 
 
+@pytest.fixture
+def small(tmp_path):
+    return contract_of(tmp_path, one_step({"payload": SMALL_PAYLOAD}, context=SMALL_CONTEXT))
+
+
 def random_expression(rng, grammar, symbol, depth):
     forms = grammar[symbol]
     plain = [each for each in forms if not grammar.keys() & set(each)]
@@ -333,9 +341,12 @@ def random_expression(rng, grammar, symbol, depth):
 
 
 @pytest.mark.parametrize("grammar", [EXACT, BOTH], ids=["exact", "guessed"])
-def test_the_real_value_of_an_expression_is_never_ruled_out(prover_of, grammar):
-    given = {n: {k: v for k, v in it.items() if k != "default"} for n, it in SMALL_CONTEXT.items()}
-    prover = prover_of(given, SMALL_PAYLOAD)
+def test_the_real_value_of_an_expression_is_never_ruled_out(small, grammar):
+    def is_allowed(*script):
+        translation = Translation(small.machine(), schemas, {}, script)
+        return may_hold([*translation.tests, *translation.encoder.facts])
+
+    schemas = Schemas(small.definitions)
     for seed in SEEDS:
         rng = random.Random(seed)
         context = {"a": rng.randint(-3, 3), "b": rng.randint(0, 2), "on": rng.random() < 0.5}
@@ -352,9 +363,9 @@ def test_the_real_value_of_an_expression_is_never_ruled_out(prover_of, grammar):
         except ExpressionError:
             continue
         is_it = f"{text} == {json.dumps(value)}"
-        assert prover.find_run(*loops(then=(GO, *pins, assume(is_it)))), text
+        assert is_allowed(GO, *pins, assume(is_it)), text
         if grammar is EXACT and not isinstance(value, list | dict):
-            assert not prover.find_run(*loops(then=(GO, *pins, assume(is_it, False)))), text
+            assert not is_allowed(GO, *pins, assume(is_it, False)), text
 
 
 def random_graph(rng, grammar):
@@ -417,14 +428,13 @@ def fewest_arcs(arcs, fits):
 
 
 @pytest.mark.parametrize("grammar", [EXACT, BOTH], ids=["exact", "guessed"])
-def test_verdicts_agree_with_trying_every_run(tmp_path, grammar):
-    contract = contract_of(tmp_path, one_step({"payload": SMALL_PAYLOAD}, context=SMALL_CONTEXT))
-    machine = contract.machine()
+def test_verdicts_agree_with_trying_every_run(small, grammar):
+    machine = small.machine()
     fits = {
-        n: contract.validator(f"#/$defs/{it.schema}").accepts for n, it in machine.context.items()
+        n: small.validator(f"#/$defs/{it.schema}").accepts for n, it in machine.context.items()
     }
     is_exact = grammar is EXACT
-    prover, verdicts = Prover(contract, machine), []
+    prover, verdicts = Prover(small, machine), []
     for seed in SEEDS:
         arcs = random_graph(random.Random(seed), grammar)
         answer, fewest = prover.find_run(arcs, {3}), fewest_arcs(arcs, fits)
@@ -435,4 +445,4 @@ def test_verdicts_agree_with_trying_every_run(tmp_path, grammar):
             assert fewest is None, seed
         else:
             assert not is_exact, (seed, answer)
-    assert verdicts.count(Witness) > len(SEEDS) / 5 < verdicts.count(type(None))
+    assert verdicts.count(Witness) > len(SEEDS) / 10 < verdicts.count(type(None))

@@ -185,6 +185,7 @@ class _Evaluation:
                 self._encoder.hints.append(t.implies(t.and_(has_items, is_there), item.is_present))
             return choose(key.is_("string"), member, choose(is_there, item, NOTHING))
 
+        self._needs.append(t.or_(key.is_("string"), key.is_("number")))
         if isinstance(holder, Record):
             found = NOTHING
             for name, each in holder.by_name.items():

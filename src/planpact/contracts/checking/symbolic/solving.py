@@ -5,7 +5,7 @@ depends neither on the speed of the computer nor on what was asked before.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -25,7 +25,7 @@ _QUICK, _FULL = 300_000, 2_000_000
 """Units of work. A million take about a second."""
 _DEPTHS = (*range(1, 13), 16, 24, 32, 48, 64, 96, 128)
 _MAX_UNROLLED = 3000
-_MAX_TRIED = 20_000
+_MAX_TRIED, _MAX_SOLVED = 10_000, 500
 _MAX_POLISHED = 40
 
 
@@ -167,8 +167,8 @@ def horn_clauses(
         *rules,
         "(query goal)",
     ]
-    engine = z3.Fixedpoint(ctx=z3.Context())
-    engine.set(engine="spacer", rlimit=limit)
+    engine = z3.Fixedpoint(ctx=z3.Context(rlimit=limit))
+    engine.set(engine="spacer")
     engine.set("spacer.global", is_global)
     for rewriting in "slice", "inline_linear", "inline_eager", "subsumption_checker":
         engine.set(f"xform.{rewriting}", False)  # They would hide which rules a run takes.
@@ -255,41 +255,42 @@ def _explore(automaton: Automaton, budget: Budget) -> Word:
 
     It goes on from a place only if some cell has a value there that it never had in that state.
     """
-    solver, models = _Solver(_FULL // 4, budget), dict[Term, list[Model]]()
+    solver = _Solver(_FULL // 4, budget)
+    models: dict[Term, Model | None] = {TRUE: {}, FALSE: None}
 
-    def results(step: Step, values: Model) -> Iterator[Model]:
+    def result(step: Step, values: Model) -> Model | None:
         test = t.and_(*(t.substitute(each, values) for each in step.tests))
-        if test is FALSE:
-            return
-        updates = {cell: t.substitute(new, values) for cell, new in step.updates}
         if test not in models:
-            models[test] = [{}] if test is TRUE else list(_extremes(solver, test))
-        for model in models[test]:
-            free = {it: _plain(it) for new in updates.values() for it in new.variables} | model
-            yield values | {cell: t.substitute(new, free) for cell, new in updates.items()}
+            if len(models) > _MAX_SOLVED:
+                raise OutOfWork
+            models[test] = _highest(solver, test)
+        if (model := models[test]) is None:
+            return None
+        known = {it: _plain(it) for _, new in step.updates for it in new.variables} | values | model
+        return values | {cell: t.substitute(new, known) for cell, new in step.updates}
 
     leaving: dict[int, list[Edge]] = {}
     for edge in automaton.edges:
         leaving.setdefault(edge.source, []).append(edge)
-    waiting: deque[tuple[int, Model, Any]] = deque(
-        (0, each, None) for each in results(automaton.start, {})
-    )
+    first = result(automaton.start, {})
+    waiting: deque[tuple[int, Model, Any]] = deque([] if first is None else [(0, first, None)])
     seen: set[object] = set()
     tried = 0
     while waiting and tried < _MAX_TRIED:
         state, values, trail = waiting.popleft()
         for _, step, target in leaving.get(state, ()):
             tried += 1
-            for after in results(step, values):
-                if target == GOAL:
-                    word = [step]
-                    while trail:
-                        step, trail = trail
-                        word.append(step)
-                    return word[::-1]
-                if not (marks := {target, *((target, *it) for it in after.items())}) <= seen:
-                    seen |= marks
-                    waiting.append((target, after, (step, trail)))
+            if (after := result(step, values)) is None:
+                continue
+            if target == GOAL:
+                word = [step]
+                while trail:
+                    step, trail = trail
+                    word.append(step)
+                return word[::-1]
+            if not (marks := {target, *((target, *it) for it in after.items())}) <= seen:
+                seen |= marks
+                waiting.append((target, after, (step, trail)))
     raise OutOfWork
 
 
@@ -297,18 +298,13 @@ def _plain(variable: Term) -> Term:
     return {"Bool": TRUE, "Int": ONE, "Real": t.real(ONE)}[variable.sort]
 
 
-def _extremes(solver: _Solver, test: Term) -> Iterator[Model]:
-    """A model, and before it one whose numbers are at the highest bound that is written, if any."""
-    variables = t.variables_of([test])
-    bounds = {
-        it.args[0]: it.args[1]
-        for it in t.conjuncts(test)
-        if it.op == "<=" and it.args[1].is_constant
-    }
-    highest = [t.and_(test, *(t.eq(*each) for each in bounds.items()))] if bounds else []
-    for wanted in *highest, test:
+def _highest(solver: _Solver, test: Term) -> Model | None:
+    """A model; if it can be, one whose numbers are at their upper bounds."""
+    bounds = (it.args for it in t.conjuncts(test) if it.op == "<=" and it.args[1].is_constant)
+    for wanted in dict.fromkeys((t.and_(test, *(t.eq(*each) for each in bounds)), test)):
         if solver.allows(wanted):
-            yield {each: solver.value(each) for each in variables}
+            return {each: solver.value(each) for each in t.variables_of([test])}
+    return None
 
 
 class Run:
