@@ -246,7 +246,7 @@ context:
 states: {a: }
 events: {tag: {payload: {type: string}}}
 transitions: [{id: tag, from: a, on: tag, assign: {tags: "context.tags + [payload]"}}]
-invariants: [{id: within, holds: context.spent <= context.limit and len(context.tags) < 3}]
+invariants: [{id: within, holds: context.spent <= context.limit}]
 """
 
 

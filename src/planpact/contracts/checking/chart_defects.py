@@ -1,16 +1,18 @@
 """The defects of a statechart. One that rests on data is shown with real values, or unproved."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from planpact.contracts.checking.chart_moves import MAX_TURNS_OF_A_LOOP, Move
 from planpact.contracts.checking.chart_search import ChartGraph, Edge, Run, as_fields
 from planpact.contracts.checking.defects import in_declarations, inconclusive, stuck_in
-from planpact.contracts.checking.findings import UNPROVED, Finding, spell
+from planpact.contracts.checking.findings import UNPROVED, Finding, listed, spell
 from planpact.contracts.checking.scripts import Assign, Assume, Breaks, Script, Unknown
-from planpact.contracts.model import ALWAYS, DONE, Origin, Refusal, Transition
+from planpact.contracts.model import ALWAYS, DONE, Invariant, Origin, Refusal, Transition
 from planpact.documents.problems import quote
 from planpact.expressions.evaluation import evaluator
+from planpact.expressions.references import references
 from planpact.kernel.statechart import START, Rule
 
 End = tuple[int, Script, Edge | None]
@@ -137,10 +139,8 @@ def _incomplete(graph: ChartGraph, edge: Edge, answer: Run | Unknown | None) -> 
 
 
 def _looping(move: Move) -> dict[str, Transition]:
-    """The transitions that go round, in the order in which they were last taken."""
-    later = [transition for step in move.microsteps[1:] for transition, _ in step.taken]
-    last = max((n for n, each in enumerate(later[:-1]) if each is later[-1]), default=-1)
-    return {each.id: each for each in later[last + 1 :] or move.taken}
+    """The transitions that go round."""
+    return {it.id: it for step in move.microsteps[move.fault[0] :] for it, _ in step.taken}
 
 
 def _loop(graph: ChartGraph, edge: Edge, answer: Run | Unknown | None) -> Iterator[Finding]:
@@ -203,14 +203,14 @@ def _in_assignments(graph: ChartGraph) -> Iterator[Finding]:
         for key, origin, probe in probes[script]:
             refused = Edge(edge.source, edge.move._replace(verdict="refused"), edge.source)
             ends.setdefault(key, (origin, []))[1].append((edge.source, probe, refused))
-    for (_, name), (origin, listed) in ends.items():
+    for (_, name), (origin, asked) in ends.items():
 
         def say(run: Run, name: str = name) -> Said:
             message = f"{_situation(graph, run)} gives {name} a value that breaks its schema"
             return message, "Guard the transition, or widen the schema."
 
         claim = f"that {name} is given only values that fit its schema"
-        answer = graph.run_to(listed)
+        answer = graph.run_to(asked)
         yield from judged(graph, answer, origin / name, "CONTEXT_OUT_OF_BOUNDS", claim, say)
 
 
@@ -243,14 +243,16 @@ def _in_invariants(graph: ChartGraph) -> Iterator[Finding]:
                     (number, (once((id(it), False), Assume(it, False)),), None) for it in tests
                 )
 
-        def say(run: Run, name: str = invariant.id, advice: str = invariant.description) -> Said:
-            values = run.contexts[-1] if run.contexts else {}
-            data = ", ".join(f"{key}={quote(it)}" for key, it in values.items())
-            message = f"{quote(name)} is false in {graph.where(run.end)}"
-            return f"{message}, with {data}" if data else message, advice or None
-
+        say = partial(_is_false, graph, invariant)
         origin, claim = invariant.origin / "holds", f"the invariant {quote(invariant.id)}"
         yield from judged(graph, graph.run_to(ends), origin, "INVARIANT_BROKEN", claim, say)
+
+
+def _is_false(graph: ChartGraph, invariant: Invariant, run: Run) -> Said:
+    read = {it.path[1:2] for it in references(invariant.holds.tree) if it.path[0] == "context"}
+    values = {name: it for name, it in run.contexts[-1].items() if read & {(name,), ()}}
+    message = f"{quote(invariant.id)} is false in {graph.where(run.end)}"
+    return f"{message}, with {listed(values)}" if values else message, invariant.description or None
 
 
 def _unreachable(graph: ChartGraph) -> Iterator[Finding]:

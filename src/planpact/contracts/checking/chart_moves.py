@@ -57,7 +57,8 @@ class Move(NamedTuple):
     microsteps: tuple[Microstep, ...]
     script: Script
     fault: tuple[Any, ...] = ()
-    """Two rules that overlap, and their state; or an action, a counter and a bad value."""
+    """Two rules that overlap, and their state; an action, a counter and a bad value; or the number
+    of microsteps before a loop's last turn."""
 
     @property
     def taken(self) -> list[Transition]:
@@ -189,19 +190,20 @@ class _Trial(dict[str, Any]):
         self._effects: tuple[str, ...] = ()
         self._steps: list[Any] = []
         self._atoms: dict[int, bool] = {}
-        self._seen: dict[Any, tuple[int, int]] = {}
+        self._seen: dict[Any, tuple[int, int, int]] = {}
         self._active = 0
 
     def run(
         self, before: kernel.Configuration
     ) -> tuple[kernel.Configuration | None, Verdict, tuple[Any, ...]]:
-        after, fault = None, ()
+        after = None
+        fault: tuple[Any, ...] = ()
         verdict: Verdict
         try:
             after = self._moves.chart.macrostep(before, self._name, self)
             verdict = "taken" if after else "ignored"
         except kernel.Endless:
-            verdict = "loop"
+            verdict, fault = "loop", (len(self._steps) // 2,)
         except (kernel.Refused, ExpressionError):
             verdict = "refused"
         except kernel.Unhandled:
@@ -291,12 +293,12 @@ class _Trial(dict[str, Any]):
             self._look_for_loop((after, self.counters, *queue))
 
     def _look_for_loop(self, situation: Any) -> None:
-        turns, picked = self._seen.get(situation, (0, -1))
+        turns, picked, since = self._seen.get(situation, (0, -1, 0))
         if picked == self._picked:  # Nothing was left to chance since it was last here.
-            raise _Stop("loop")
+            raise _Stop("loop", since)
         if turns == MAX_TURNS_OF_A_LOOP:
-            raise _Stop("unending")
-        self._seen[situation] = turns + 1, self._picked
+            raise _Stop("unending", since)
+        self._seen[situation] = turns + 1, self._picked, len(self._steps)
 
     def _is(self, moment: Moment, event: str, entered: int) -> bool:
         if moment.state:

@@ -5,7 +5,8 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from planpact.documents.problems import Problem, quote
+from planpact.documents.problems import Problem, quote, shorten
+from planpact.documents.values import compact
 
 UNPROVED = "UNPROVED"
 _SHOWN_AT_EACH_END = 10
@@ -55,5 +56,12 @@ def trace_lines(trace: tuple[TraceStep, ...]) -> Iterator[str]:
 
 def spell(name: str, values: Mapping[str, Any]) -> str:
     """An event with its facts, or a state with its counters."""
-    listed = ", ".join(f"{key}={quote(value)}" for key, value in values.items())
-    return f"{name}({listed})" if listed else name
+    return f"{name}({listed(values)})" if values else name
+
+
+def _spelt(value: Any) -> str:
+    return shorten(compact(value), 80) if isinstance(value, dict | list) else quote(value)
+
+
+def listed(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={_spelt(value)}" for key, value in values.items())
