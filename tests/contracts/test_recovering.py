@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from planpact.audit import audit
+from planpact.audit import audit_journals
 from planpact.contracts import EffectContext, EffectFailed, generate_package, recover
 from planpact.exceptions import StoreError, UsageError
 from tests.contracts.making import import_generated, module_of
@@ -104,7 +104,7 @@ def test_from_any_record_it_goes_on_to_the_same_end_and_repeats_nothing_that_is_
             *(first.id, "success"),
             *(first.context, first.counters),
         )
-        assert [it.status for it in audit([cut], contracts=[tmp_path / "c"])] == ["valid"]
+        assert [it.status for it in audit_journals([cut], contracts=[tmp_path / "c"])] == ["valid"]
     assert len(set(keys)) == len(keys)
 
 
