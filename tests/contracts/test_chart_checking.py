@@ -2,12 +2,20 @@
 
 # ruff: noqa: E501
 
+from collections import Counter
+from random import Random
+
 import pytest
 from hypothesis import given, settings
 
 from planpact.contracts import check_contract, generate_package
 from planpact.contracts.checking.chart_search import ChartGraph
 from planpact.contracts.checking.search import Graph
+from planpact.contracts.chart_reference import ReferenceChart, Refused
+from planpact.contracts.checking.chart_defects import chart_defects
+from planpact.contracts.checking.scripts import Assign
+from planpact.kernel.statechart import START
+from tests.contracts.charts import draw_chart, draw_event
 from tests.contracts.making import contract_of, machines
 from tests.contracts.test_statecharts import load
 
@@ -229,3 +237,67 @@ def test_both_searches_find_the_same_moves_in_a_flat_machine(tmp_path_factory, m
         for it in chart.taken_edges()
         if it.source
     }
+
+
+def real_runs(contract, random):
+    """Of the second reading: each macrostep with the leaves before it, or the refusal's words."""
+    chart = ReferenceChart(contract)
+    for _ in range(5):
+        given = {"limit": random.randint(0, 4)}
+        try:
+            step = chart.start(None if chart.machine.context["limit"].has_default else given)
+        except Refused:
+            continue
+        yield START, step
+        for _ in range(30):
+            name, facts, payload = draw_event(random)
+            try:
+                yield name, (step := chart.send(step.after, name, facts, payload))
+            except Refused as refusal:
+                yield name, str(refusal)
+
+
+def judge_by_real_runs(folder, random):
+    """Gives what was put to the test."""
+    contract = contract_of(folder, draw_chart(random))
+    graph, tried, now = ChartGraph(contract, contract.machine(), 300), Counter(), set()
+    if graph.cut_short:
+        return tried
+    found = [each.problem for each in chart_defects(graph)]
+    said = " ".join(f"{each.code} {each.message}" for each in found)
+    is_whole = not any(each.move.verdict in ("unending", "overflow") for each in graph.others)
+    for event, step in real_runs(contract, random) if is_whole else ():
+        if isinstance(step, str):
+            if "invariant" in step:
+                assert "INVARIANT_BROKEN" in said or "unproved: the invariant" in said
+            elif "schema" in step:
+                assert "CONTEXT_OUT_OF_BOUNDS" in said or "fit its schema" in said or is_undone(graph)
+            tried.update(word for word in ("invariant", "schema") if word in step)
+        elif event == START or not step.is_ignored:
+            now = {
+                edge.target
+                for number in ({0} if event == START else now)
+                for edge in graph.edges[number]
+                if (edge.move.event, edge.move.effects) == (event, step.effects)
+                and tuple(each.id for each in edge.move.taken) == step.taken
+                and graph.moves.leaves(graph.configurations[edge.target]) == [*step.after.leaves]
+                and graph.moves.counters(graph.configurations[edge.target]) == step.after.counters
+            }
+            assert now, "the search lacks a real macrostep"
+            assert not any(f'"{each}" is never taken' in said for each in step.taken)
+            assert not any(f"the state {each} " in f"{said} " for each in step.entered)
+            tried["macrostep"] += 1
+    tried.update(each.code for each in found)
+    return tried
+
+
+def is_undone(graph):
+    """Whether some macrostep assigns and is then refused anyway, so that its values do not count."""
+    return any(isinstance(it, Assign) for each in graph.others for it in each.move.script)
+
+
+def test_the_search_has_every_real_run_and_proves_nothing_that_one_refutes(tmp_path):
+    tried = Counter()
+    for seed in range(12):
+        tried += judge_by_real_runs(tmp_path / str(seed), Random(seed))
+    assert {"macrostep", "invariant", "DEAD_TRANSITION", "UNREACHABLE_STATE"} <= {*tried}

@@ -131,7 +131,7 @@ class ChartMoves:
         self.origins: dict[int, Origin] = {}
         """Of each Assign in a script, by its identity."""
         self.tried = 0
-        """How many macrosteps have been run."""
+        """How many microsteps have been run."""
         self._events: list[list[str]] = [[] for _ in nodes]
         for event in machine.events:
             for state in bits(chart.listeners.get(event, 0)):
@@ -156,9 +156,9 @@ class ChartMoves:
         """Each way in which it can go, with the configuration after it."""
         pending: list[tuple[int, ...]] = [()]
         while pending:
-            self.tried += 1
             trial = _Trial(self, configuration.counters, event, pending)
             after, verdict, fault = trial.run(configuration.states)
+            self.tried += len(trial.steps) or 1
             key = (event, verdict, *trial.log, *map(id, trial.script))
             if fault or (move := self._shared.get(key)) is None:
                 move = trial.move(verdict, fault)
@@ -188,7 +188,7 @@ class _Trial(dict[str, Any]):
         self._event = moves.machine.events.get(event)
         self._own_facts: dict[str, Any] | None = None
         self._effects: tuple[str, ...] = ()
-        self._steps: list[Any] = []
+        self.steps: list[Any] = []
         self._atoms: dict[int, bool] = {}
         self._seen: dict[Any, tuple[int, int, int]] = {}
         self._active = 0
@@ -203,7 +203,7 @@ class _Trial(dict[str, Any]):
             after = self._moves.chart.macrostep(before, self._name, self)
             verdict = "taken" if after else "ignored"
         except kernel.Endless:
-            verdict, fault = "loop", (len(self._steps) // 2,)
+            verdict, fault = "loop", (len(self.steps) // 2,)
         except (kernel.Refused, ExpressionError):
             verdict = "refused"
         except kernel.Unhandled:
@@ -219,7 +219,7 @@ class _Trial(dict[str, Any]):
         nodes = self._moves.chart.nodes
         steps = tuple(
             Microstep(event, tuple((declared[r], nodes[s].name) for r, s in taken), *rest)
-            for event, taken, *rest in self._steps
+            for event, taken, *rest in self.steps
         )
         return Move(self._name, self._own_facts or {}, verdict, steps, tuple(self.script), fault)
 
@@ -286,10 +286,10 @@ class _Trial(dict[str, Any]):
         queue: Iterable[Queued],
     ) -> None:
         moments = frozenset(it for it in self._moves.moments if self._is(it, event, entered))
-        self._steps.append(step := (event, (*taken,), self._effects, entered, moments))
+        self.steps.append(step := (event, (*taken,), self._effects, entered, moments))
         self.log.append(step)
         self._effects = ()
-        if len(self._steps) > 1:
+        if len(self.steps) > 1:
             self._look_for_loop((after, self.counters, *queue))
 
     def _look_for_loop(self, situation: Any) -> None:
@@ -298,7 +298,7 @@ class _Trial(dict[str, Any]):
             raise _Stop("loop", since)
         if turns == MAX_TURNS_OF_A_LOOP:
             raise _Stop("unending", since)
-        self._seen[situation] = turns + 1, self._picked, len(self._steps)
+        self._seen[situation] = turns + 1, self._picked, len(self.steps)
 
     def _is(self, moment: Moment, event: str, entered: int) -> bool:
         if moment.state:

@@ -21,7 +21,7 @@ from planpact.contracts.model import Contract, Invariant, Machine
 from planpact.expressions.references import references
 from planpact.kernel.statechart import START
 
-MACROSTEPS_PER_CONFIGURATION = 2
+MICROSTEPS_PER_CONFIGURATION = 2
 """The most that a search runs, as a multiple of its limit on configurations."""
 FIRST_LOOK = 10
 """A chart whose regions could multiply past the limit gets only this fraction of a search."""
@@ -80,8 +80,8 @@ class ChartGraph:
 
     def _search(self, max_configurations: int) -> None:
         moves, most = self.moves, most_configurations(self.machine)
-        budget = MACROSTEPS_PER_CONFIGURATION * max(max_configurations, MAX_CONFIGURATIONS)
-        limit = f"{budget:,} macrosteps"
+        budget = MICROSTEPS_PER_CONFIGURATION * max(max_configurations, MAX_CONFIGURATIONS)
+        limit = f"{budget:,} microsteps"
         if most > max_configurations and any(
             it.kind == "parallel" for it in self.machine.states.values()
         ):
