@@ -1,5 +1,7 @@
 """Statecharts for tests: the order of the manual, and whole charts drawn at random."""
 
+import copy
+
 from hypothesis import strategies as st
 
 _CENTS = {
@@ -77,6 +79,7 @@ EVENTS = {
     "pong": {"derived": {"high": "context.total > 2"}},
     "tick": None,
     "reset": None,
+    "quit": None,
 }
 _CONDITIONS = {
     None: ["n < 2", "n == fuel", "context.flag", "context.total > 1", "len(context.log) < 2"],
@@ -259,11 +262,12 @@ class _Drawing:
                 self.rules(states[:count], event)
                 states = states[count:]
         self.rules("*", "reset")
+        self.transitions.append({"id": "quit", "from": "*", "on": "quit", "to": end})
         self.ignored += [{"in": end, "on": "go"}] * self.chance(50)
         limit = {"type": "integer", "minimum": 2} | ({"default": 4} if self.chance(50) else {})
         leaf = self.random.choice([it for it in self.real() if "states" not in self.entries[it]])
         claims = [
-            "context.total <= context.limit + 2",
+            "context.total < context.limit",
             f"state != '{leaf}' or context.total != 3",
             f"not ({self.is_active()} and context.flag and context.total > 2)",
         ]
@@ -284,7 +288,9 @@ class _Drawing:
             "transitions": self.transitions,
             "refused": self.refused,
             "ignored": self.ignored,
-            "invariants": [{"id": "i", "holds": self.random.choice(claims)}],
+            "invariants": [
+                {"id": f"i{n}", "holds": it} for n, it in enumerate(self.random.sample(claims, 2))
+            ],
         }
 
 
@@ -292,9 +298,23 @@ def draw_chart(random):
     return _Drawing(random).chart()
 
 
+def revised(chart, random):
+    """A later version with the same states: other histories, fewer timers, and one more name."""
+    chart = copy.deepcopy(chart)
+    chart["context"][f"more{len(chart['context'])}"] = {"type": "string", "default": ""}
+    entries = list(chart["states"].values())
+    for entry in entries:
+        entries += entry.get("states", {}).values()
+        if "history" in entry:
+            entry["history"] = random.choice(["shallow", "deep"])
+        if "after" in entry:
+            entry["after"] = [{"ms": 7, "send": random.choice(["tick", "pong"])}]
+    return chart
+
+
 def draw_event(random):
-    """Its name, its given facts and its payload."""
-    name = random.choice([*EVENTS, "go", "go", "add", "add"])
+    """Its name, its given facts and its payload. It is never `quit`, which ends any chart."""
+    name = random.choice([*list(EVENTS)[:-1], "go", "go", "add", "add"])
     facts = {"ok": random.random() < 0.5, "kind": random.choice("xy")} if name == "go" else {}
     number = random.randint(0, 4)
     return name, facts, {"add": {"n": number}, "put": number}.get(name)

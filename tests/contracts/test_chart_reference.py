@@ -160,6 +160,14 @@ def test_what_goes_wrong_within_a_macrostep_refuses_its_event(chart_of, move, re
         after(chart, "go")
 
 
+def test_two_guards_of_one_state_that_hold_refuse_the_event(chart_of):
+    moves = on("go", "one", when="n < 2", set={"n": 1}), on("go", "one", when="n > 0")
+    chart = chart_of({"one": None}, *moves, counters={"n": {"max": 2}})
+    assert after(chart, "go").taken == ("t0",)
+    with pytest.raises(Refused, match="two rules of one hold"):
+        after(chart, "go", "go")
+
+
 def test_the_start_is_given_just_the_names_that_have_no_default(chart_of):
     chart = chart_of(
         {"one": None},

@@ -4,10 +4,8 @@ Nothing that a record claims is used but its event, its given facts, its payload
 derived facts, the context, the invariants and the timers are all worked out again.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
-
-from attrs import evolve
 
 from planpact.audit.findings import Tally
 from planpact.audit.guessing import UNKNOWN, Astray, GuessingRun
@@ -20,6 +18,7 @@ from planpact.contracts.chart_reference import (
     PendingTimer,
     Refused,
     Run,
+    spent,
 )
 from planpact.documents.problems import quote
 from planpact.documents.values import same_value
@@ -205,7 +204,7 @@ class ChartReplay:
             try:
                 step = self._run(run, before, record, payload, timer)
                 if timer and run.has_trusted and not record["taken"]:
-                    step = next(self._refused(before, record, timer), step)
+                    step = spent(before, timer)  # What was trusted may have refused its event.
                 self._compare(step, record)
                 steps.append(step)
             except Astray:
@@ -222,13 +221,3 @@ class ChartReplay:
             )
             raise Mismatch("AUD-8", message) if untried else fault
         return steps
-
-    def _refused(
-        self, before: Configuration, record: Record, timer: PendingTimer
-    ) -> Iterator[Macrostep]:
-        """Any expression that reads withheld data may have failed, which refuses the event."""
-        derived, facts = self._machine.events[timer.event].derived, record.get("facts", {})
-        if all(name in derived and it in derived[name].values for name, it in facts.items()):
-            timers = list(before.timers)
-            timers.remove(timer)
-            yield Macrostep(timer.event, facts, (), evolve(before, timers=tuple(timers)))

@@ -14,7 +14,7 @@ Nothing is ever changed in place. A configuration can be kept, and sent several 
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from attrs import evolve, field, frozen
 
@@ -38,6 +38,7 @@ START = "(start)"
 MAX_MICROSTEPS = 1000
 
 Scope = Mapping[str, Any]
+Rule = Transition | Refusal
 
 
 class Refused(Exception):
@@ -63,7 +64,7 @@ class Configuration:
     history: Mapping[str, tuple[str, ...]] = field(factory=dict)
     """What each history state remembers, once its parent has been left."""
     timers: tuple[PendingTimer, ...] = ()
-    """The earliest is first."""
+    """The earliest is first; of those that are due together, the one that was set first."""
     outcome: str | None = None
 
 
@@ -121,15 +122,14 @@ class ReferenceChart:
         self._evaluators: dict[str, Evaluator] = {}
         self._position = {state: index for index, state in enumerate(machine.states)}
         self.ancestors = {state: machine.ancestors(state) for state in machine.states}
-        self.transitions: dict[tuple[str, str], list[Transition]] = {}
-        """By state and event, like the refusals."""
-        self.refusals: dict[tuple[str, str], list[Refusal]] = {}
+        self.rules: dict[tuple[str, str], list[Rule]] = {}
+        """By state and event."""
         for transition in machine.transitions:
             for state in transition.sources:
-                self.transitions.setdefault((state, transition.event), []).append(transition)
+                self.rules.setdefault((state, transition.event), []).append(transition)
         for refusal in machine.refusals:
             for state in refusal.states:
-                self.refusals.setdefault((state, refusal.event), []).append(refusal)
+                self.rules.setdefault((state, refusal.event), []).append(refusal)
 
     def start(self, context: Mapping[str, Any] | None = None, *, at: int = 0) -> Macrostep:
         """`context` has the names that lack a default. Raises Refused."""
@@ -181,7 +181,7 @@ class ReferenceChart:
             counters=counters,
             context={n: before.context.get(n, it.default) for n, it in machine.context.items()},
             history={n: it for n, it in before.history.items() if self._can_remember(n, it)},
-            timers=self.by_time(
+            timers=tuple(
                 timer
                 for timer in before.timers
                 if timer.state in active
@@ -231,9 +231,6 @@ class ReferenceChart:
     def in_order(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(names, key=self._position.__getitem__))
 
-    def by_time(self, timers: Iterable[PendingTimer]) -> tuple[PendingTimer, ...]:
-        return tuple(sorted(timers, key=lambda each: (each.due, self._position[each.state])))
-
     def evaluate(self, expression: Expression, scope: Scope) -> Any:
         if expression.text not in self._evaluators:
             self._evaluators[expression.text] = evaluator(expression.tree)
@@ -252,6 +249,13 @@ class ReferenceChart:
             self._schemas[key] = self._contract.validator(f"#/$defs/{key}")
         if problems := self._schemas[key].problems(value, ""):
             raise Refused(f"{called} breaks its schema: {problems[0]}")
+
+
+def spent(before: Configuration, timer: PendingTimer) -> Macrostep:
+    """Of a timer whose event is refused or ignored."""
+    timers = list(before.timers)
+    timers.remove(timer)
+    return Macrostep(timer.event, {}, (), evolve(before, timers=tuple(timers)))
 
 
 class _Found(NamedTuple):
@@ -306,11 +310,11 @@ class Run:
 
     def fire(self, timer: PendingTimer) -> Macrostep:
         self._timers.remove(timer)
-        self._before = evolve(self._before, timers=tuple(self._timers))
         try:
-            return self.send(timer.event, {}, None)
+            step = self.send(timer.event, {}, None)
         except Refused:
-            return Macrostep(timer.event, self._facts, (), self._before)
+            return spent(self._before, timer)
+        return spent(self._before, timer) if step.is_ignored else step
 
     def note(self, microstep: Microstep) -> None:
         self.microsteps.append(microstep)
@@ -339,10 +343,18 @@ class Run:
             counters=self._counters,
             context=self._context,
             history=self._history,
-            timers=self.chart.by_time(self._timers),
+            timers=tuple(sorted([*self._timers, *self._new_timers()], key=lambda each: each.due)),
             outcome=self._outcome,
         )
         return Macrostep(sent, self._facts, tuple(self.microsteps), after)
+
+    def _new_timers(self) -> list[PendingTimer]:
+        entered = {state for each in self.microsteps for state in each.entered}
+        return [
+            PendingTimer(self._at + timer.ms, state, timer.event)
+            for state in self.chart.in_order(entered & self._active)
+            for timer in self._states[state].timers
+        ]
 
     def _check_invariants(self) -> None:
         """The checker proves the others."""
@@ -370,26 +382,31 @@ class Run:
         is_ignored, scope = False, self._scope(known)
         for leaf in self._leaves():
             for state in leaf, *self.chart.ancestors[leaf]:
-                for refusal in self.chart.refusals.get((state, event), ()):
-                    if self.applies(refusal, scope):
-                        raise Refused(refusal.because or f"{event} is refused in {state}")
-                if (state, event) in self.machine.ignored:
-                    is_ignored = True
-                    break
-                if transition := self._enabled(state, event, scope):
-                    found.setdefault(transition.id, _Found(transition, state))
+                rule = self._rule_of(state, event, scope)
+                if isinstance(rule, Refusal):
+                    raise Refused(rule.because or f"{event} is refused in {state}")
+                if isinstance(rule, Transition):
+                    found.setdefault(rule.id, _Found(rule, state))
+                is_ignored |= rule == "ignored"
+                if rule:
                     break
         return self._without_conflicts(found.values()), is_ignored
 
     def _on_done(self, state: str) -> list[_Found]:
-        transition = state in self._active and self._enabled(state, DONE, self._scope({}))
-        return [_Found(transition, state)] if transition else []
+        rule = state in self._active and self._rule_of(state, DONE, self._scope({}))
+        return [_Found(rule, state)] if isinstance(rule, Transition) else []
 
-    def _enabled(self, state: str, event: str, scope: Scope) -> Transition | None:
-        for each in () if self._outcome else self.chart.transitions.get((state, event), ()):
-            if self.applies(each, scope):
-                return each
-        return None
+    def _rule_of(self, state: str, event: str, scope: Scope) -> Rule | Literal["ignored"] | None:
+        holding: list[Rule | Literal["ignored"]] = [
+            each
+            for each in self.chart.rules.get((state, event), ())
+            if not (self._outcome and isinstance(each, Transition)) and self.applies(each, scope)
+        ]
+        if (state, event) in self.machine.ignored:
+            holding.append("ignored")
+        if len(holding) > 1:
+            raise Refused(f"two rules of {state} hold for {event}")
+        return holding[0] if holding else None
 
     def _without_conflicts(self, found: Iterable[_Found]) -> list[_Found]:
         kept: list[_Found] = []
@@ -469,7 +486,6 @@ class Run:
         for name in entered:
             state = self._states[name]
             self._active.add(name)
-            self._timers += [PendingTimer(self._at + it.ms, name, it.event) for it in state.timers]
             for action in state.entry:
                 self._act(action, {})
             self._outcome = self._outcome or state.outcome
@@ -505,7 +521,7 @@ class Run:
             raise Refused(f"{condition.text} is {quote(value)}, and not true or false")
         return value
 
-    def applies(self, rule: Transition | Refusal, scope: Scope) -> bool:
+    def applies(self, rule: Rule, scope: Scope) -> bool:
         return rule.guard is None or self.truth(rule.guard, scope)
 
     def keeps(self, invariant: Expression, scope: Scope) -> bool:
