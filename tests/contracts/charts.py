@@ -93,12 +93,12 @@ _ASSIGNMENTS = {
         {"total": "context.total + 1"},
         {"total": "0", "flag": "context.total > 0"},
         {"flag": "not context.flag"},
-        {"total": "n + fuel"},
+        {"total": "n"},
         {"log": "(context.log + [context.total])[-3:]"},
     ],
     "go": [{"flag": "fine"}],
-    "add": [{"total": "context.total + payload.n"}, {"total": "4 // payload.n"}],
-    "put": [{"total": "payload"}, {"log": "[payload]"}],
+    "add": [{"total": "context.total + payload.n"}, {"total": "8 // payload.n"}],
+    "put": [{"total": "payload - 1"}, {"log": "[payload]"}],
     "pong": [{"flag": "high"}],
 }
 _UPDATES = {None: ["n + 1 if n < 2 else 0", "2 - n"], "go": ["1 if ok else n"]}
@@ -128,13 +128,13 @@ class _Drawing:
 
     def tree(self, parent, depth, is_region=False):
         name = self.state(parent, entry := {})
-        if len(self.entries) > 16 or not self.chance(90 if is_region else 80 - 30 * depth):
+        if len(self.entries) > 16 or not self.chance(90 if is_region else 97 - 35 * depth):
             return
-        if self.chance(25 if is_region else 45):
+        if self.chance(30 if is_region else 60):
             entry["parallel"] = True
         for _ in range(self.random.randint(1 + ("parallel" in entry), 2)):
             self.tree(name, depth + 1, "parallel" in entry)
-        if "parallel" not in entry and self.chance(60):
+        if "parallel" not in entry and self.chance(75):
             self.state(name, {"final": True})
         while self.chance(40) and len(self.entries) < 24:
             self.state(name, {"history": self.random.choice(["shallow", "deep"])})
@@ -145,8 +145,8 @@ class _Drawing:
     def inside(self, outer):
         return [name for name in self.entries if outer is None or outer in self.line(name)[1:]]
 
-    def having(self, key, names=None):
-        return [name for name in names or self.entries if key in self.entries[name]]
+    def having(self, key, names):
+        return [name for name in names if key in self.entries[name]]
 
     def real(self):
         return [name for name, entry in self.entries.items() if "history" not in entry]
@@ -214,20 +214,21 @@ class _Drawing:
         trigger = {event: True} if event in ("always", "on_done") else {"on": event}
         made = {"id": f"t{len(self.transitions)}", "from": sources, **trigger}
         made |= self.action(event)
-        if event == "always" or (event in ("on_done", "ping", "pong") and self.chance(93)):
+        if event == "always" or (event in ("on_done", "ping", "pong") and self.chance(97)):
+            less = "fuel - 1 if fuel > 0 else 0" if self.chance(90) else "fuel - 1"
             guard = f"fuel > 0 and ({guard})" if guard else "fuel > 0"
-            made["set"] = {**made.get("set", {}), "fuel": "fuel - 1"}
+            made["set"] = {**made.get("set", {}), "fuel": less}
         elif event in ("go", "add", "put") and self.chance(60):
             made["set"] = {**made.get("set", {}), "fuel": 3}
         if self.chance(80):
             source = self.random.choice(self.real() if sources == "*" else sources)
             near = self.inside(self.parents[source])
-            kinds = [near, near, self.inside(source), self.having("final", near)]
-            kinds += [self.having("history"), list(self.entries)]
+            kinds = [near, *[self.inside(source)] * 3, *[self.having("final", near)] * 2]
+            kinds += [self.having("history", self.entries), list(self.entries)]
             options = self.random.choice([each for each in kinds if each])
             lasting = [it for it in options if "outcome" not in self.entries[it]]
             made["to"] = self.targets(options if self.chance(25) else lasting)
-            made["internal"] = self.chance(40)
+            made["internal"] = self.chance(60)
         self.transitions.append(made | ({"when": guard} if guard else {}))
 
     def rules(self, sources, event):
@@ -239,7 +240,7 @@ class _Drawing:
         splits = [[None], [None], [first], [first, f"not {first}"]]
         splits.append([first, f"not {first} and {second}", f"not {first} and not {second}"])
         for guard in self.random.choice(splits):
-            if is_sent and guard and self.chance(15):
+            if is_sent and guard and self.chance(5 if event in ("ping", "pong") else 20):
                 self.refused.append({"in": sources, "on": event, "when": guard})
             else:
                 self.transition(sources, event, guard)
@@ -253,8 +254,8 @@ class _Drawing:
         for name in self.entries:
             self.furnish(name)
         rates = {"go": 50, "add": 40, "put": 25, "ping": 25, "pong": 25, "tick": 25, "always": 12}
-        for event, rate in {**rates, "on_done": 70}.items():
-            able = self.having("states") if event == "on_done" else self.real()[:-1]
+        for event, rate in {**rates, "on_done": 90}.items():
+            able = self.having("states", self.entries) if event == "on_done" else self.real()[:-1]
             states = [name for name in able if self.chance(rate)]
             self.random.shuffle(states)
             while states:
@@ -277,7 +278,7 @@ class _Drawing:
             **({"unhandled": "ignore"} if self.chance(30) else {}),
             "counters": {"n": {"max": 2}, "fuel": {"max": 3, "initial": 2}},
             "context": {
-                "total": {"type": "integer", "minimum": 0, "maximum": 6, "default": 0},
+                "total": {"type": "integer", "minimum": 0, "maximum": 4, "default": 0},
                 "limit": limit,
                 "flag": {"type": "boolean", "default": False},
                 "log": {"type": "array", "items": {"type": "integer"}, "default": []},

@@ -198,7 +198,8 @@ class ChartReplay:
         fault = None
         untried: list[list[int]] = [[]]
         for tries in range(MAX_TRIES):
-            if not untried or (steps and tries > _TRIES_FOR_OTHERS):
+            # A timer that took nothing has changed nothing, whatever the data.
+            if not untried or (steps and (tries > _TRIES_FOR_OTHERS or steps[0].is_ignored)):
                 break
             run = GuessingRun(self._chart, before, record, untried.pop(0 if steps else -1))
             try:
