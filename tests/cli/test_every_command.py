@@ -47,6 +47,7 @@ PLANS = {
     ),
     "wait.json": flow({"id": "paid", "receive": {"signal": "payment"}}),
     "crash.json": flow(node("a", "shop.crash")),
+    "door.json": {"initial": "shut", "states": {"shut": {"on": {"push": "open"}}, "open": {}}},
 }
 ONE, TWO, THREE, FOUR = map(uid, (1, 2, 3, 4))
 # Each line has a command, its exit status, and something that it prints.
@@ -118,6 +119,7 @@ TOURS = {
         ("actions discover sort", 0, "Actions()"),
         ("conform planpact:PlanExecutor", 0, "compliant"),
         ("contract init own", 0, "wrote"),
+        ("contract import door.json --output door", 0, "wrote"),
         ("contract check own", 0, "proved"),
         ("contract generate own --output made", 0, "is up to date"),
         ("contract diagram own", 0, "stateDiagram"),

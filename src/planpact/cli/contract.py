@@ -47,6 +47,37 @@ def init(folder: str) -> None:
     say(f"Next: planpact contract check {shlex.quote(folder)}")
 
 
+@command.command("import")
+@click.argument("source", metavar="FILE")
+@click.option("--output", metavar="DIR", required=True, help="The contract folder to write.")
+@click.option(
+    "--event",
+    "events",
+    metavar="NAME",
+    multiple=True,
+    help="Declare an event that the source never names. May be repeated.",
+)
+@click.option(
+    "--xstate-version",
+    type=click.Choice([4, 5]),
+    help="Whose rules an XState config follows.  [default: 5, or 4 by its keys]",
+)
+def import_(source: str, output: str, events: tuple[str, ...], xstate_version: int | None) -> None:
+    """Make a contract from SCXML, from XState's JSON, or from MODULE:NAME of `transitions`.
+
+    Exits 1 if anything could not be carried over. The rest is still written.
+    """
+    from planpact.actions import modules
+    from planpact.contracts.importing.importer import import_machine
+
+    report = import_machine(source, Path(output), modules.load, events, xstate_version)
+    for line in report.lines():
+        say(line)
+    if not report.is_complete:
+        sys.exit(EXIT_FINDINGS)
+    say(f"Next: planpact contract check {shlex.quote(output)}")
+
+
 @command.command("check")
 @_folder
 @_limit
