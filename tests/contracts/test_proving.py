@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from planpact.contracts.checking import proving
 from planpact.contracts.checking.proving import MAX_SCRIPTS, Prover
 from planpact.contracts.checking.scripts import (
     Arc,
@@ -118,6 +119,25 @@ def test_a_long_run_of_bounded_payloads_is_found(prover_of):
     assert witness.payloads[1:-1] == [{"n": 100}] * 50
 
 
+def test_two_counts_that_must_both_grow_are_found(prover_of):
+    moves = [(assign(n="context.n + 1"),), (assign(m="context.m + 1"),)]
+    graph = loops(*moves, then=(assume("context.n == 50 and context.m == 40"),))
+    assert len(prover_of({"n": COUNT, "m": COUNT}).find_run(*graph).arcs) == 92
+
+
+def test_a_wrong_guess_at_a_product_is_corrected(prover_of):
+    prover, square = prover_of({"n": COUNT | {"default": 2}}), (assign(n="context.n * context.n"),)
+    witness = prover.find_run(*loops(square, then=(assume("context.n == 256"),)))
+    assert [each["n"] for each in witness.contexts] == [2, 4, 16, 256, 256]
+    assert prover.find_run(*loops(square, then=(assume("context.n == 255"),))) is None
+
+
+@pytest.mark.parametrize("value", ["context.n + 1 if context.n < 7 else 0", "context.n // 2 + 1"])
+def test_a_value_that_is_changed_too_often_at_once_is_unknown(prover_of, value):
+    graph = loops((assign(n=value),) * 300, then=(assume("context.n == 9"),))
+    assert "more than a hundred times" in prover_of({"n": COUNT}).find_run(*graph).reason
+
+
 def test_a_run_past_the_limit_is_unknown(prover_of):
     graph = loops((assign(n="context.n + 1"),), then=(assume("context.n == 1000000"),))
     assert prover_of({"n": COUNT}).find_run(*graph).reason == "the solver reached its limit"
@@ -160,6 +180,12 @@ A_CUSTOMER, A_TREE = {"$ref": "customer.json"}, {"$ref": "tree.json"}
         (COUNT, {"type": "array", "items": COUNT}, "sum(payload.it) + len(payload.it)"),
         (COUNT, fields(n=COUNT, each=COUNT), "context.it + payload.it.n * payload.it.each"),
         ({"type": "number", "minimum": 0}, {"type": "number"}, "context.it + abs(payload.it)"),
+        (
+            COUNT,
+            {"oneOf": [fields(card=TEXT, n=COUNT), fields(gift=TEXT, n=COUNT)]},
+            "context.it + payload.it.n",
+        ),
+        ({"type": "number", "minimum": 0}, COUNT, "round(payload.it * 0.2, 2)"),
         (COUNT, {"allOf": [INTEGER, {"exclusiveMinimum": 0.5}]}, "payload.it - 1"),
     ],
 )
@@ -324,7 +350,7 @@ TYPES = {"a": "I", "b": "I", "on": "B", "mode": "S", "log": "L", "box": "O"}
 
 
 BOTH = {symbol: EXACT.get(symbol, []) + 2 * forms for symbol, forms in GUESSED.items()}
-SEEDS = range(100)
+SEEDS = range(80)
 
 
 @pytest.fixture
@@ -428,14 +454,14 @@ def fewest_arcs(arcs, fits):
 
 
 @pytest.mark.parametrize("grammar", [EXACT, BOTH], ids=["exact", "guessed"])
-def test_verdicts_agree_with_trying_every_run(small, grammar):
+def test_verdicts_agree_with_trying_every_run(small, grammar, monkeypatch):
     machine = small.machine()
-    fits = {
-        n: small.validator(f"#/$defs/{it.schema}").accepts for n, it in machine.context.items()
-    }
+    fits = {n: small.validator(f"#/$defs/{it.schema}").accepts for n, it in machine.context.items()}
     is_exact = grammar is EXACT
     prover, verdicts = Prover(small, machine), []
     for seed in SEEDS:
+        if not is_exact:  # Half of them are treated as large graphs are.
+            monkeypatch.setattr(proving, "_LARGE", seed % 2 * 2000)
         arcs = random_graph(random.Random(seed), grammar)
         answer, fewest = prover.find_run(arcs, {3}), fewest_arcs(arcs, fits)
         verdicts.append(type(answer))

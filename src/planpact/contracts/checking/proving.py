@@ -14,8 +14,7 @@ So a proof rests on steps 1 to 3, each of which can only add runs. A witness res
 
 import importlib.util
 from collections.abc import Mapping, Sequence, Set
-from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planpact.contracts.checking.scripts import (
     Answer,
@@ -28,8 +27,9 @@ from planpact.contracts.checking.scripts import (
     Unknown,
     Witness,
 )
+from planpact.contracts.checking.symbolic.arithmetic import correct_products
 from planpact.contracts.checking.symbolic.examples import Examples, as_read
-from planpact.contracts.checking.symbolic.graphs import MAX_EDGES, Automaton, Graph, coarsest
+from planpact.contracts.checking.symbolic.graphs import MAX_EDGES, Automaton, Graph, Steps, coarsest
 from planpact.contracts.checking.symbolic.schemas import Schemas
 from planpact.contracts.checking.symbolic.terms import Term
 from planpact.contracts.checking.symbolic.translating import SKIP, Translation, sliced
@@ -37,11 +37,14 @@ from planpact.contracts.model import Contract, Machine
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.evaluation import evaluator
 
+if TYPE_CHECKING:
+    from planpact.contracts.checking.symbolic.solving import Budget
+
 MAX_ARCS = 2_000_000
 MAX_SCRIPTS = 5000
 _LARGE = 2000
 """With more arcs than this, it pays to try for a proof that ignores the states."""
-_MAX_ROUNDS = 8
+_MAX_TURNS = 16
 _MAX_SHORTENED = 12
 
 _NO_SOLVER = Unknown(
@@ -56,9 +59,19 @@ _TOO_LARGE = Unknown(
     f"{MAX_SCRIPTS:,} different ones, and {MAX_ARCS:,} in all",
     "Lower the counters' bounds, or split the machine.",
 )
+_TOO_DEEP = Unknown("one event changes a value more than a hundred times")
 _NO_EXAMPLE = Unknown(
-    "the checker could not make up a value that fits a schema", "Give that schema `examples`."
+    "the checker could not make up real values for a run that may exist",
+    "If a schema has a pattern or alternatives, give it examples.",
 )
+
+
+class _Refinement(NamedTuple):
+    """A path is no run, and the solver will see that once it has these tests."""
+
+    tests: list[Term]
+    otherwise: Unknown | None = None
+    """What to say if that is still not enough."""
 
 
 class Prover:
@@ -72,6 +85,12 @@ class Prover:
         self._possible: dict[int, bool] = {}
 
     def find_run(self, arcs: Sequence[Arc], goals: Set[int]) -> Answer:
+        try:
+            return self._find_run(arcs, goals)
+        except RecursionError:
+            return _TOO_DEEP
+
+    def _find_run(self, arcs: Sequence[Arc], goals: Set[int]) -> Answer:
         if 0 in goals:
             return self._witness(arcs, [], [{}]) or _NO_EXAMPLE
         last = {id(script): script for _, script, target in arcs if target in goals}
@@ -95,10 +114,10 @@ class Prover:
         if not (graph := Graph(arcs, goals, usable.keys())).size:
             return None
         if not self._has_solver:
-            path = graph.path([], lambda _: SKIP)
+            path = graph.path([], dict.fromkeys(graph.scripts, SKIP))
             return self._witness(arcs, path, [{}] * (len(path) + 1)) or _NO_SOLVER
         answer = self._search(arcs, graph, wanted)
-        if isinstance(answer, Unknown) and answer not in (_AT_LIMIT, _TOO_LARGE):
+        if isinstance(answer, Unknown) and answer not in (_AT_LIMIT, _TOO_LARGE, _TOO_DEEP):
             # The run rested on a guess. There may be another that does not.
             exact = {key for key, each in usable.items() if not each.encoder.guesses}
             if len(exact) < len(usable) and (graph := Graph(arcs, goals, exact)).size:
@@ -136,56 +155,71 @@ class Prover:
         from planpact.contracts.checking.symbolic.solving import Budget, OutOfWork, horn_clauses
 
         cells, steps = sliced([self._start, *usable.values()], wanted)
+        if any(each.is_too_deep() for each in set(steps.values())):
+            return False
         edges = coarsest(arcs, goals, {key: steps[each] for key, each in usable.items()})
         try:
-            return horn_clauses(Automaton(steps[self._start], edges), cells, Budget()) is None
+            return horn_clauses(Automaton(steps[self._start], cells, edges), Budget()) is None
         except OutOfWork:
             return False
 
-    def _search(self, arcs: Sequence[Arc], graph: Graph, wanted: Set[Term]) -> Answer:
+    def _search(self, arcs: Sequence[Arc], graph: Graph, asked: Set[Term]) -> Answer:
         from planpact.contracts.checking.symbolic import solving
 
         translations = {key: self._translations[key] for key in graph.scripts}
-        budget, wanted, is_thorough = solving.Budget(), set(wanted), graph.size <= _LARGE
-        for round_ in range(_MAX_ROUNDS + 1):
-            if round_ == _MAX_ROUNDS:
+        budget, wanted, unknown = solving.Budget(), set(asked), _AT_LIMIT
+        for turn in range(_MAX_TURNS):
+            # On a large graph, the guards of moves that change nothing that matters come later.
+            is_thorough = graph.size <= _LARGE or turn >= _MAX_TURNS // 4
+            if turn == _MAX_TURNS // 2:
                 wanted = {test for each in translations.values() for test in each.tests}
-            is_thorough = is_thorough or round_ >= _MAX_ROUNDS // 2
             cells, found = sliced([self._start, *translations.values()], wanted, is_thorough)
             steps = {key: found[each] for key, each in translations.items()}
+            if any(each.is_too_deep() for each in set(steps.values())):
+                return _TOO_DEEP
             if (edges := graph.reduced(steps)) is None:
                 return _TOO_LARGE
+            automaton = Automaton(found[self._start], cells, edges)
             try:
-                word = solving.find_word(Automaton(found[self._start], edges), cells, budget)
-                if word is None:
+                if (word := solving.find_word(automaton, budget)) is None:
                     return None
-                answer = self._try(arcs, graph.path(word, steps.__getitem__))
+                answer = self._try(arcs, graph.path(word, steps), budget)
             except solving.OutOfWork:
-                return _AT_LIMIT
-            if isinstance(answer, list):
-                wanted.update(answer)
-                continue
-            if isinstance(answer, Witness) and len(answer.arcs) > 1:
-                if graph.size <= _LARGE:
-                    edges = graph.edges(steps)
-                most = min(len(answer.arcs if graph.size <= _LARGE else word) - 1, _MAX_SHORTENED)
-                with suppress(solving.OutOfWork):
-                    word = solving.unroll(Automaton(found[self._start], edges), cells, budget, most)
-                    shorter = self._try(arcs, graph.path(word, steps.__getitem__))
-                    if isinstance(shorter, Witness) and len(shorter.arcs) < len(answer.arcs):
-                        return shorter
-            return answer
-        return _AT_LIMIT
+                break
+            if isinstance(answer, Witness):
+                return self._shortened(answer, arcs, graph, steps, automaton)
+            if isinstance(answer, Unknown):
+                return answer
+            wanted.update(answer.tests)
+            unknown = answer.otherwise or unknown
+        return unknown
 
-    def _try(self, arcs: Sequence[Arc], path: list[int]) -> Witness | Unknown | list[Term]:
-        """A list has the tests that make this path impossible."""
+    def _shortened(
+        self, run: Witness, arcs: Sequence[Arc], graph: Graph, steps: Steps, automaton: Automaton
+    ) -> Witness:
+        """The automaton has no SKIPs, so a run with more of its steps may have fewer arcs."""
+        from planpact.contracts.checking.symbolic.solving import Budget, OutOfWork, unroll
+
+        most = sum(steps[id(arcs[each].script)] != SKIP for each in run.arcs)
+        if graph.size <= _LARGE:
+            automaton, most = automaton._replace(edges=graph.edges(steps)), len(run.arcs)
+        try:
+            word = unroll(automaton, budget := Budget(), min(most - 1, _MAX_SHORTENED))
+            other = self._try(arcs, graph.path(word, steps), budget)
+        except OutOfWork:
+            return run
+        return other if isinstance(other, Witness) and len(other.arcs) < len(run.arcs) else run
+
+    def _try(
+        self, arcs: Sequence[Arc], path: list[int], budget: "Budget"
+    ) -> Witness | Unknown | _Refinement:
         from planpact.contracts.checking.symbolic.solving import Run
 
         translations = [self._start, *(self._translated(arcs[each].script) for each in path)]
         _, steps = sliced(translations, {test for each in translations for test in each.tests})
-        run = Run([steps[each] for each in translations])
+        run = Run([steps[each] for each in translations], budget)
         if obstacles := run.obstacles():
-            return obstacles
+            return _Refinement(obstacles)
         models = run.models([each.encoder.hints for each in translations])
         if witness := self._witness(arcs, path, models):
             return witness
@@ -196,8 +230,12 @@ class Prover:
             if (about := each.encoder.guesses.get(variable))
         )
         if about := next(guesses, None):
-            advice = "It is exact for integers, booleans and enums; keep what matters in those."
-            return Unknown(f"the solver cannot work out {about}", advice)
+            advice = "Use integers, booleans and enums for it, or write warnings: [UNPROVED]."
+            unknown = Unknown(f"the solver cannot work out {about}", advice)
+            pairs = zip(translations, models, strict=True)
+            corrected = [each for each, model in pairs if correct_products(each.encoder, model)]
+            tests = [test for each in corrected for test in each.tests]
+            return _Refinement(tests, unknown) if corrected else unknown
         return _NO_EXAMPLE
 
     def _witness(

@@ -5,7 +5,8 @@ product is a guess, hemmed in by linear facts. A result in floating point is a g
 """
 
 import ast
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from planpact.contracts.checking.symbolic import terms as t
@@ -61,8 +62,6 @@ def _of_integers(encoder: Encoder, op: type[ast.operator], left: Term, right: Te
 
 
 def _of_floats(encoder: Encoder, op: type[ast.operator], left: Term, right: Term) -> Term:
-    """Rounding never changes a sign. Nothing else is taken for certain."""
-    result = encoder.guess(None, "Real")
     if op in (ast.Add, ast.Sub, ast.Mult):
         exact = _of_integers(encoder, op, left, right)
     elif op is ast.Div and right.is_constant and right.value:
@@ -71,7 +70,13 @@ def _of_floats(encoder: Encoder, op: type[ast.operator], left: Term, right: Term
         exact = t.ite(t.lt(ZERO, right), left, t.neg(left))
         encoder.hints.append(t.eq(right, ONE))
     else:
-        return result
+        return encoder.guess(None, "Real")
+    return near(encoder, exact)
+
+
+def near(encoder: Encoder, exact: Term) -> Term:
+    """A number after rounding. That never changes a sign, and nothing else is taken for certain."""
+    result = encoder.guess(None, "Real")
     encoder.facts += [
         t.implies(t.le(ZERO, exact), t.le(ZERO, result)),
         t.implies(t.le(exact, ZERO), t.le(result, ZERO)),
@@ -87,15 +92,9 @@ def _product(encoder: Encoder, left: Term, right: Term) -> Term:
     def guess() -> Term:
         product = encoder.guess(None, "Int" if left.sort == right.sort == "Int" else "Real")
         marks = {each: sorted({0, 1, *_bounds(encoder, each)}) for each in (left, right)}
-        for a in map(t.constant, marks[left]):
-            for b in map(t.constant, marks[right]):
-                # (left - a) * (right - b) has the sign that its factors give it.
-                plane = t.sub(t.add(t.scale(a, right), t.scale(b, left)), t.scale(a, b))
-                for is_left_low in False, True:
-                    for is_right_low in False, True:
-                        corner = t.and_(_side(left, a, is_left_low), _side(right, b, is_right_low))
-                        side = _side(product, plane, is_left_low != is_right_low)
-                        encoder.facts.append(t.implies(corner, side))
+        for a, b in itertools.product(marks[left], marks[right]):
+            encoder.facts += _tangent(product, left, right, t.constant(a), t.constant(b))
+        encoder.products.append((product, left, right))
         exact = []
         for factor, other in (left, right), (right, left):
             low, high = marks[factor][0], marks[factor][-1]
@@ -107,6 +106,24 @@ def _product(encoder: Encoder, left: Term, right: Term) -> Term:
         return product
 
     return encoder.once(("*", frozenset({left, right})), guess)
+
+
+def _tangent(product: Term, left: Term, right: Term, a: Term, b: Term) -> Iterator[Term]:
+    """For any constants, (left - a) * (right - b) has the sign that its factors give it."""
+    plane = t.sub(t.add(t.scale(a, right), t.scale(b, left)), t.scale(a, b))
+    for is_left_low, is_right_low in itertools.product((False, True), repeat=2):
+        corner = t.and_(_side(left, a, is_left_low), _side(right, b, is_right_low))
+        yield t.implies(corner, _side(product, plane, is_left_low != is_right_low))
+
+
+def correct_products(encoder: Encoder, model: Mapping[Term, Term]) -> bool:
+    """Adds facts that rule out each product that the model has wrong. Says if there was one."""
+    before = len(encoder.facts)
+    for terms in encoder.products:
+        result, a, b = values = [t.substitute(each, model) for each in terms]
+        if all(each.is_constant for each in values) and result.value != a.value * b.value:
+            encoder.facts += _tangent(*terms, a, b)
+    return len(encoder.facts) > before
 
 
 def _side(term: Term, mark: Term, is_low: bool) -> Term:

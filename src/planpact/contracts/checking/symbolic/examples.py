@@ -64,8 +64,10 @@ class Examples:
                 known = (self.of(it, model) for it in value.known_items if _is_set(it, model))
                 items = [each for each in known if each is not _LEFT_OUT][-size or size :][:size]
                 return self._array(value.nodes(kind), size, 0, items)
-            case "absent":
-                return _LEFT_OUT
+            case "absent":  # A default may be filled in, so the example says it.
+                nodes = self._schemas.nodes(value.schemas)
+                defaults = (it["default"] for it in nodes if it.get("default") is not None)
+                return next(map(thaw, defaults), _LEFT_OUT)
         return self._any(value.schemas, 0, kind, size)
 
     def _any(

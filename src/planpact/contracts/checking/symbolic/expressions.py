@@ -344,6 +344,9 @@ class _Evaluation:
             case "int" | "round" if len(arguments) == 1 and "string" not in first.kinds:
                 rounding = arithmetic.truncated if name == "int" else arithmetic.rounded
                 return _number(rounding(encoder, first.part("number")))
+            case "float" | "round" if "string" not in first.kinds:
+                make = partial(arithmetic.near, encoder, first.part("number"))
+                return _number(encoder.once((name, *arguments), make))
         items = {"items": _schema_of(function.gives_items)} if function.gives_items else {}
         return self._unknown((name, *arguments), _schema_of(function.result) | items)
 

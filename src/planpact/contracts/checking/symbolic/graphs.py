@@ -2,10 +2,11 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from planpact.contracts.checking.scripts import Arc
+from planpact.contracts.checking.symbolic.terms import Term
 from planpact.contracts.checking.symbolic.translating import SKIP, Step
 
 GOAL = -1
@@ -25,6 +26,7 @@ class Automaton(NamedTuple):
     """A run takes `start` to the state 0, and is sought up to GOAL."""
 
     start: Step
+    cells: Sequence[Term]
     edges: Sequence[Edge]
 
 
@@ -115,14 +117,14 @@ class Graph:
                     return None
         return edges
 
-    def path(self, word: Sequence[Step], step_of: Callable[[int], Step]) -> list[int]:
+    def path(self, word: Sequence[Step], steps: Steps) -> list[int]:
         """The positions of arcs that lead to a goal and take these steps, with SKIPs in between.
 
         It is the shortest, unless that would take long to find. Then it hurries through `word`.
         """
         word = [each for each in word if each != SKIP]
         numbers = {step: number for number, step in enumerate(dict.fromkeys([SKIP, *word]))}
-        label_of = {script: numbers.get(step_of(script)) for script in self.scripts}
+        label_of = {script: numbers.get(steps[script]) for script in self.scripts}
         wanted = [*(numbers[each] for each in word), 0]
         haste = 1 if len(self.leaving) * len(word) <= _MAX_EXACT_SEARCH else len(self.leaving)
         came_by: dict[tuple[int, int], tuple[tuple[int, int], int]] = {}

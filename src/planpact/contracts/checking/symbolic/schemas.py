@@ -7,12 +7,13 @@ from urllib.parse import unquote
 from planpact.contracts.bundling import resolve
 from planpact.contracts.inclusion import Inclusion, Side
 from planpact.documents.schemas import Schema
-from planpact.documents.subschemas import extract
-from planpact.expressions.kinds import EVERY, NUMBER, Kinds, kind_of
+from planpact.documents.subschemas import PROSE, extract
+from planpact.expressions.kinds import EVERY, NUMBER, OBJECT, Kinds, kind_of
 
 Node = Mapping[str, Any]
 _UNIONS = "anyOf", "oneOf"
 _MAX_UNIONS = 6
+_OF_A_PLAIN_OBJECT = {"type", "properties", "required", "additionalProperties", *PROSE}
 
 
 def types_of(node: Node) -> Kinds:
@@ -33,6 +34,7 @@ class Schemas:
         # By identity. Each entry holds its schemas, so that their ids are not used again.
         self._validators: dict[int, tuple[Any, Schema]] = {}
         self._inclusions: dict[tuple[int, int], tuple[Any, Any, bool]] = {}
+        self._members: dict[tuple[int, str], tuple[Any, list[Any]]] = {}
 
     def target(self, node: Node) -> Any:
         return resolve(self.definitions, unquote(node["$ref"]))
@@ -77,8 +79,31 @@ class Schemas:
                     waiting += alternatives
         return list(found.values())
 
+    def filled_in(self, payload: Any) -> list[str]:
+        """The optional fields that an event always has, as their defaults are filled in."""
+        *references, node = self.nodes([payload]) or [{}]
+        is_plain = node.get("type") == "object" and node.keys() <= _OF_A_PLAIN_OBJECT
+        if not is_plain or any(each.keys() - PROSE != {"$ref"} for each in references):
+            return []
+        fields = node.get("properties", {}).items()
+        return [n for n, it in fields if _has_plain_default(it)]
+
+    def in_alternatives(self, nodes: Sequence[Node], name: str) -> Iterator[Any]:
+        """The schemas of a member that each alternative of a union speaks of."""
+        for union in (node[it] for node in nodes for it in _UNIONS if it in node):
+            if (key := (id(union), name)) not in self._members:
+                objects = (self.nodes([it], OBJECT) for it in self.alternatives(union, OBJECT))
+                each = [{"allOf": list(of_member(it, name))} for it in objects]
+                is_useful = len(each) > 1 and all(it["allOf"] for it in each)
+                self._members[key] = union, [{"anyOf": each}] if is_useful else []
+            yield from self._members[key][1]
+
     def alternatives(self, union: Sequence[Any], kinds: Kinds) -> list[Any]:
         return [each for each in union if self.kinds([each]) & kinds]
+
+
+def _has_plain_default(schema: Any) -> bool:
+    return isinstance(schema, dict) and isinstance(schema.get("default"), int | float | str)
 
 
 def of_member(nodes: Sequence[Node], name: str | None) -> Iterator[Any]:

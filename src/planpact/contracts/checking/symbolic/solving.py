@@ -4,7 +4,7 @@ Work is counted in z3's own units, `rlimit`, and each question has a fresh conte
 depends neither on the speed of the computer nor on what was asked before.
 """
 
-from collections import deque
+import heapq
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import partial
@@ -16,6 +16,7 @@ from planpact.contracts.checking.symbolic import terms as t
 from planpact.contracts.checking.symbolic.graphs import GOAL, Automaton, Edge
 from planpact.contracts.checking.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term
 from planpact.contracts.checking.symbolic.translating import Step
+from planpact.documents.values import MAX_INTEGER
 
 Model = dict[Term, Term]
 Word = list[Step]
@@ -24,8 +25,8 @@ Word = list[Step]
 _QUICK, _FULL = 300_000, 2_000_000
 """Units of work. A million take about a second."""
 _DEPTHS = (*range(1, 13), 16, 24, 32, 48, 64, 96, 128)
-_MAX_UNROLLED = 3000
-_MAX_TRIED, _MAX_SOLVED = 10_000, 500
+_MAX_UNROLLED = 30_000
+_MAX_EXPLORED, _MAX_SOLVED = 60_000, 500
 _MAX_POLISHED = 40
 
 
@@ -46,6 +47,7 @@ class _Solver:
     def __init__(self, limit: int, budget: Budget | None = None) -> None:
         self._context = z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set(ctrl_c=False)  # Else it takes Ctrl-C for a limit, and the check goes on.
         self._budget = budget or Budget(limit)
         self._limit, self._used = min(limit, self._budget.left), 0
         self._names: dict[Term, str] = {}
@@ -83,6 +85,8 @@ class _Solver:
 
     def value(self, variable: Term) -> Term:
         """In the last model."""
+        if variable.is_constant:
+            return variable
         make = {"Bool": z3.Bool, "Int": z3.Int, "Real": z3.Real}[variable.sort]
         found = self._model.eval(make(self._name(variable), self._context), model_completion=True)
         if variable.sort == "Bool":
@@ -110,15 +114,16 @@ def may_hold(tests: Sequence[Term]) -> bool:
         return True
 
 
-def find_word(automaton: Automaton, cells: Sequence[Term], budget: Budget) -> Word | None:
+def find_word(automaton: Automaton, budget: Budget) -> Word | None:
     """A short run to the goal, or None for a proof that there is none. It may raise OutOfWork."""
-    horn = partial(horn_clauses, automaton, cells, budget)
+    horn = partial(horn_clauses, automaton, budget)
     attempts = (
         partial(horn, _QUICK),
         partial(horn, _QUICK, is_global=True),
         partial(_explore, automaton, budget),
+        partial(_explore, automaton, budget, is_greedy=True),
         partial(horn, _FULL),
-        partial(unroll, automaton, cells, budget, _DEPTHS[-1]),
+        partial(unroll, automaton, budget, _DEPTHS[-1]),
         partial(horn, _FULL, is_global=True),
     )
     for attempt in attempts:
@@ -131,7 +136,6 @@ def find_word(automaton: Automaton, cells: Sequence[Term], budget: Budget) -> Wo
 
 def horn_clauses(
     automaton: Automaton,
-    cells: Sequence[Term],
     budget: Budget,
     limit: int = _QUICK,
     is_global: bool = False,
@@ -139,7 +143,7 @@ def horn_clauses(
     """Spacer seeks, for each state, what is always true of the cells there."""
     if (limit := min(limit, budget.left)) <= 0:
         raise OutOfWork
-    names: dict[Term, str] = {}
+    cells, names = automaton.cells, dict[Term, str]()
 
     def name(variable: Term) -> str:
         return names.setdefault(variable, f"v{len(names)}")
@@ -168,7 +172,7 @@ def horn_clauses(
         "(query goal)",
     ]
     engine = z3.Fixedpoint(ctx=z3.Context(rlimit=limit))
-    engine.set(engine="spacer")
+    engine.set(engine="spacer", ctrl_c=False)
     engine.set("spacer.global", is_global)
     for rewriting in "slice", "inline_linear", "inline_eager", "subsumption_checker":
         engine.set(f"xform.{rewriting}", False)  # They would hide which rules a run takes.
@@ -203,8 +207,9 @@ def _moved(step: Step, cells: Sequence[Term], depth: int) -> Term:
     return t.and_(*(t.eq(_at(it, depth + 1), _timed(new.get(it, it), depth)) for it in cells))
 
 
-def unroll(automaton: Automaton, cells: Sequence[Term], budget: Budget, most: int) -> Word:
+def unroll(automaton: Automaton, budget: Budget, most: int) -> Word:
     """The shortest run, if it has few steps, or a longer one of at most `most`."""
+    cells = automaton.cells
 
     def flag(*name: object) -> Term:
         return t.variable("guess", name, "Bool")
@@ -218,9 +223,10 @@ def unroll(automaton: Automaton, cells: Sequence[Term], budget: Budget, most: in
     states, ends = {0}, []
     for depth in range(1, most + 1):
         layers.append(edges := [each for each in automaton.edges if each.source in states])
-        if not edges or (size := size + len(edges)) > _MAX_UNROLLED:
-            break
         steps = dict.fromkeys(each.step for each in edges)
+        size += len(edges) + sum(each.size() + len(cells) for each in steps)
+        if not edges or size > _MAX_UNROLLED:
+            break
         ways: dict[int, list[Term]] = {}
         for source, step, target in edges:
             is_there = flag(source, depth - 1) if depth > 1 else TRUE
@@ -250,10 +256,11 @@ def unroll(automaton: Automaton, cells: Sequence[Term], budget: Budget, most: in
     raise OutOfWork
 
 
-def _explore(automaton: Automaton, budget: Budget) -> Word:
-    """Runs the automaton breadth first on real values, which finds long runs that only count.
+def _explore(automaton: Automaton, budget: Budget, is_greedy: bool = False) -> Word:
+    """Runs the automaton on real values, which finds long runs that only count.
 
-    It goes on from a place only if some cell has a value there that it never had in that state.
+    Breadth first, it goes on from a place only if some cell has a value that is new in that state.
+    If it `is_greedy`, it goes on from wherever the tests of a last step are closest to holding.
     """
     solver = _Solver(_FULL // 4, budget)
     models: dict[Term, Model | None] = {TRUE: {}, FALSE: None}
@@ -269,17 +276,24 @@ def _explore(automaton: Automaton, budget: Budget) -> Word:
         known = {it: _plain(it) for _, new in step.updates for it in new.variables} | values | model
         return values | {cell: t.substitute(new, known) for cell, new in step.updates}
 
+    def distance(values: Model) -> Any:
+        return min(sum(_distance(it, values) for it in each.tests) for each in last_steps)
+
     leaving: dict[int, list[Edge]] = {}
     for edge in automaton.edges:
         leaving.setdefault(edge.source, []).append(edge)
+    last_steps = list(dict.fromkeys(it.step for it in automaton.edges if it.target == GOAL))
+    sizes = {each.step: each.step.size() for each in automaton.edges}
     first = result(automaton.start, {})
-    waiting: deque[tuple[int, Model, Any]] = deque([] if first is None else [(0, first, None)])
+    waiting: list[tuple[Any, int, int, Model, Any]] = (
+        [] if first is None else [(0, 0, 0, first, ())]
+    )
     seen: set[object] = set()
-    tried = 0
-    while waiting and tried < _MAX_TRIED:
-        state, values, trail = waiting.popleft()
+    work = 0
+    while waiting and work < _MAX_EXPLORED:
+        _, _, state, values, trail = heapq.heappop(waiting)
         for _, step, target in leaving.get(state, ()):
-            tried += 1
+            work += sizes[step]
             if (after := result(step, values)) is None:
                 continue
             if target == GOAL:
@@ -288,10 +302,24 @@ def _explore(automaton: Automaton, budget: Budget) -> Word:
                     step, trail = trail
                     word.append(step)
                 return word[::-1]
-            if not (marks := {target, *((target, *it) for it in after.items())}) <= seen:
+            parts = [frozenset(after.items())] if is_greedy else [(), *after.items()]
+            marks = {(target, each) for each in parts}
+            if not marks <= seen and all(abs(it.value) <= MAX_INTEGER for it in after.values()):
                 seen |= marks
-                waiting.append((target, after, (step, trail)))
+                work += sum(sizes[each] for each in last_steps) if is_greedy else 0
+                rank = distance(after) if is_greedy else 0
+                heapq.heappush(waiting, (rank, work, target, after, (step, trail)))
     raise OutOfWork
+
+
+def _distance(test: Term, values: Model) -> Any:
+    """How far a comparison of numbers is from holding."""
+    if t.substitute(test, values) is not FALSE:
+        return 0
+    atom = test.args[0] if test.op == "not" else test
+    sides = [t.substitute(each, values) for each in atom.args if atom.op in ("=", "<=")]
+    is_known = sides and all(each.is_constant for each in sides)
+    return 1 + abs(sides[0].value - sides[1].value) if is_known else 1
 
 
 def _plain(variable: Term) -> Term:
@@ -310,8 +338,9 @@ def _highest(solver: _Solver, test: Term) -> Model | None:
 class Run:
     """The values along one sequence of steps, the first of which is the start."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._solver = _Solver(_FULL)
+    def __init__(self, steps: Sequence[Step], budget: Budget) -> None:
+        budget.left = max(budget.left, _QUICK)  # A run that was found at the limit is still tried.
+        self._solver = _Solver(_FULL, budget)
         self._tests: dict[Term, Term] = {}
         self._locals: list[Model] = []
         self._values: list[Model] = []
@@ -360,9 +389,7 @@ class Run:
             self._make_small(numbers)
         except OutOfWork:
             pass  # The last model is as real, if less tidy.
-        return [
-            {it: self._solver.value(timed) for it, timed in own.items()} for own in self._locals
-        ]
+        return [{it: self._solver.value(each[it]) for it in each} for each in self._values]
 
     def _prefer_each(self, wishes: Sequence[Term]) -> None:
         if wishes and not self._solver.prefer(t.and_(*wishes)) and len(wishes) > 1:

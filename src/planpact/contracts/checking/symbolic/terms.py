@@ -17,12 +17,13 @@ _CONSTANT = "constant"
 
 
 class Term:
-    __slots__ = ("__weakref__", "args", "op", "sort", "value", "variables")
+    __slots__ = ("__weakref__", "args", "depth", "op", "sort", "value", "variables")
 
     def __init__(self, op: str, sort: Sort, args: tuple["Term", ...], value: Any) -> None:
         self.op, self.sort, self.args = op, sort, args
         self.value = value
         """Of a constant. For a variable, its name."""
+        self.depth: int = 1 + max((each.depth for each in args), default=0)
         own = () if args or op == _CONSTANT else (self,)
         self.variables: frozenset[Term] = frozenset(own).union(*(it.variables for it in args))
 
@@ -115,7 +116,7 @@ def ite(condition: Term, chosen: Term, otherwise: Term) -> Term:
 def eq(left: Term, right: Term) -> Term:
     left, right = _alike(right, left) if left.is_constant else _alike(left, right)
     if left is right or left.is_constant:
-        return constant(left is right)
+        return constant(left is right or bool(left.value == right.value))
     if right.is_constant and right.sort == "Bool":
         return left if right.value else not_(left)
     return _term("=", "Bool", (left, right))

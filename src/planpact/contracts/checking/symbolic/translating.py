@@ -14,6 +14,8 @@ from planpact.contracts.model import Machine
 from planpact.documents.problems import shorten
 from planpact.expressions.parsing import spelling
 
+_MAX_DEPTH = 400
+
 
 class Step(NamedTuple):
     """A move that can be made if its tests hold. The cells that it does not update stay."""
@@ -21,8 +23,18 @@ class Step(NamedTuple):
     tests: tuple[Term, ...] = ()
     updates: tuple[tuple[Term, Term], ...] = ()
 
+    def terms(self) -> list[Term]:
+        return [*self.tests, *(value for _, value in self.updates)]
+
     def variables(self) -> list[Term]:
-        return t.variables_of([*self.tests, *(value for _, value in self.updates)])
+        return t.variables_of(self.terms())
+
+    def size(self) -> int:
+        return 1 + sum(len(t.parts_of(each)) for each in self.terms())
+
+    def is_too_deep(self) -> bool:
+        """z3 does not count the work that deep terms give it."""
+        return any(each.depth > _MAX_DEPTH for each in self.terms())
 
 
 SKIP = Step()
@@ -85,7 +97,10 @@ class Translation:
         event = self._machine.events[received.event]
         if event.payload and is_first:
             schema = self.encoder.schemas.definitions[event.payload]
-            self._scope["payload"] = self.payload = Free(self.encoder, "input", (), [schema])
+            filled = self.encoder.schemas.filled_in(schema)
+            self._scope["payload"] = self.payload = Free(
+                self.encoder, "input", (), [schema], always=filled
+            )
         self._scope |= {name: self.encoder.literal(it) for name, it in received.facts.items()}
         for name, each in event.derived.items():
             self._scope[name] = self._value(each.expression.tree)

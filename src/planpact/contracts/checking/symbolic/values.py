@@ -215,7 +215,10 @@ class Free(Value):
         schemas: Sequence[Any],
         exists: Term = TRUE,
         is_optional: bool = False,
+        always: Collection[str] = (),
     ) -> None:
+        """It is absent unless it `exists`. It `always` has those members, required or not."""
+        self._always = always
         self._encoder, self._role, self._path, self.schemas = encoder, role, path, schemas
         self._about = encoder.about
         self.allowed = encoder.schemas.kinds(schemas)
@@ -232,7 +235,7 @@ class Free(Value):
         kinds[ABSENT] = t.or_(t.not_(exists), kinds.get(ABSENT, FALSE))
         self.kinds = {kind: when for kind, when in kinds.items() if when is not FALSE}
         if role == "input" and len(names) > 1:
-            encoder.hints.append(kinds[names[0]])
+            encoder.hints.append(kinds[names[0] if schemas else names[-1]])
         encoder.describe(self)
 
     def nodes(self, kind: str) -> list[Node]:
@@ -256,8 +259,8 @@ class Free(Value):
         if name not in self.known_members:
             nodes, path = self.nodes("object"), (*self._path, name)
             role = "guess" if self._role == "cell" and len(path) > _MAX_CELL_DEPTH else self._role
-            is_optional = name not in named(nodes, "required")
-            schemas = list(of_member(nodes, name))
+            is_optional = name not in (*named(nodes, "required"), *self._always)
+            schemas = [*of_member(nodes, name), *self._encoder.schemas.in_alternatives(nodes, name)]
             self.known_members[name] = Free(
                 self._encoder, role, path, schemas, self.is_("object"), is_optional
             )
@@ -305,6 +308,8 @@ class Encoder:
         self.hints: list[Term] = []
         self.guesses: dict[Term, str] = {}
         """What each is about, in the user's words."""
+        self.products: list[tuple[Term, Term, Term]] = []
+        """Each guess at a product, with its factors."""
         self.about = ""
         self.literals: dict[Value, Any] = {}
         self._made: dict[Hashable, Any] = {}
