@@ -131,6 +131,8 @@ class Respelling:
             self._drop("additionalItems", "checks nothing unless items is a list")
         if dialect.is_openapi:
             self._discriminator()
+            if self.schema.get("type") == "file":  # Of OpenAPI 2.
+                self.schema["type"] = "string"
         if "prefixItems" in dialect.lacks and "contains" in self.schema:
             self._older_contains(dialect)
 
@@ -147,6 +149,10 @@ class Respelling:
             is_flag = isinstance(schema.get(exclusive), bool)
             if is_flag and schema.pop(exclusive) and bound in schema:
                 self._move(bound, exclusive)
+        for keyword in "required", "type":
+            names = schema.get(keyword)
+            if isinstance(names, list) and all(isinstance(each, str) for each in names):
+                schema[keyword] = list(dict.fromkeys(names))
         if isinstance(schema.get("pattern"), str):
             schema["pattern"] = compilable(schema["pattern"]) or schema["pattern"]
         if isinstance(members := schema.get("patternProperties"), dict):
