@@ -14,6 +14,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from jsonschema_specifications import REGISTRY as META_SCHEMAS
 
+from planpact.contracts.dialects import ASSERTIONS
 from planpact.contracts.dynamic_scope import DynamicScopes
 from planpact.contracts.model import Origin
 from planpact.contracts.translating import Reference, Translation, joined, reference_to
@@ -137,6 +138,7 @@ class Bundle:
         if not self._problems:
             scopes.bind(self._problems)
         if not self._problems:
+            self._split_parents(definitions)
             self._refuse_loops(definitions)
         if not self._problems and _fault_in(definitions, definitions):
             for key in definitions:
@@ -153,6 +155,30 @@ class Bundle:
             for part in cause.absolute_path:
                 where /= part
             self._report(where, f"not a JSON Schema: {shorten(cause.message, 200)}")
+
+    def _split_parents(self, definitions: Mapping[str, Any]) -> None:
+        """In OpenAPI, a parent with a discriminator may list the children that extend it.
+
+        Read as JSON Schema, that is a loop. The children extend the parent less its list.
+        """
+        for at, parent in list(all_subschemas(definitions)):
+            if "discriminator" not in parent or not parent.keys() & {"anyOf", "oneOf"}:
+                continue
+            reached = (resolve(definitions, it) for it in same_value_schemas(definitions, at)[1:])
+            members = (it for each in reached if isinstance(each, dict) for it in each.get("allOf", ()))
+            loops = [it for it in members if isinstance(it, dict) and unquote(it.get("$ref", "")) == at]
+            if loops:
+                _, key, *parts = pointer_parts(at)
+                owner, place = self._schemas[key], pointer(parts)
+                base = {k: thaw(it) for k, it in parent.items() if k in ASSERTIONS - {"anyOf", "oneOf"}}
+                base["properties"] = {
+                    name: {"$ref": reference_to(key, place + pointer(["properties", name]))}
+                    for name in parent.get("properties", ())
+                }
+                copy = owner.vacant(f"{[key, *parts][-1]} base", owner.source_of(place))
+                owner.define(copy, base)
+                for member in loops:
+                    member["$ref"] = reference_to(key, copy)
 
     def _refuse_loops(self, definitions: Mapping[str, Any]) -> None:
         """A schema that leads back to itself for the same value has no meaning."""

@@ -8,26 +8,39 @@ it is asked for scalars, and for whatever that simple way keeps getting wrong.
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import Any
+from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
 from planpact.contracts.bundling import resolve
-from planpact.contracts.model import validator
 from planpact.contracts.patterns import for_python
 from planpact.documents.problems import pointer
-from planpact.documents.subschemas import rewrite, walk, without_prose
+from planpact.documents.schemas import Schema
+from planpact.documents.subschemas import extract, rewrite, walk, without_prose
 from planpact.documents.values import MAX_INTEGER, MIN_INTEGER
 from planpact.exceptions import UsageError
 
 _MAX_RECURSION = 3
 _A_PART = re.compile(r"/(allOf/\d+|if|then|else|not|dependentSchemas/[^/]*)$")
+_A_MEMBER = re.compile(r"/(allOf|anyOf|oneOf)/\d+$")
 _TRIES = 10
 _EXTRA_ITEMS = 4
+_MANY_PROPERTIES = 12
+"""Of more optional properties than this, an object is given only a few."""
+_COMBINING = ("$ref", "allOf", "anyOf", "oneOf")
+_IMPLIED = {"properties": "object", "required": "object", "items": "array", "pattern": "string"}
+"""The type that is meant, where a schema with one of these keywords names none."""
+_SHAPES = {"type", "properties"}
+_OF_SCALARS = {
+    *("exclusiveMaximum", "exclusiveMinimum", "maximum", "minimum", "multipleOf"),
+    *("maxLength", "minLength", "pattern"),
+}
 _LEFT_TO_THE_VALIDATOR = (
-    *("$defs", "default", "maxContains", "minContains", "readOnly", "writeOnly"),
+    *("$defs", "default", "definitions", "maxContains", "minContains", "readOnly", "writeOnly"),
     *("unevaluatedItems", "unevaluatedProperties"),
 )
 _FORMATS = {
@@ -67,6 +80,8 @@ class Drawing:
     ) -> None:
         self._definitions, self._has_fields = definitions, has_fields
         self._made: dict[tuple[str, int], st.SearchStrategy[Any]] = {}
+        self._validator, self._references = cache(self._compiled), cache(self._references_in)
+        self._is_recursive = cache(self._leads_back)
 
     def values(self, at: str, depth: int = 0) -> st.SearchStrategy[Any]:
         """For the subschema at `#/$defs/KEY...`. Its own `examples` are drawn too."""
@@ -76,20 +91,32 @@ class Drawing:
 
     def _deeper(self, reference: str, depth: int) -> tuple[str, int]:
         """Where a reference leads; one level deeper if it can lead back there."""
-        found = [unquote(reference)]
-        for here in found:
-            for _, part in walk(_without_definitions(self._schema(here))):
-                if (target := unquote(part.get("$ref", ""))) == found[0]:
-                    return found[0], depth + 1
-                found += [target] if target and target not in found else []
-        return found[0], depth
+        return unquote(reference), depth + self._is_recursive(unquote(reference))
+
+    def _leads_back(self, at: str) -> bool:
+        reached, waiting = set[str](), [at]
+        while waiting and at not in reached:
+            waiting += (new := self._references(waiting.pop()) - reached)
+            reached |= new
+        return at in reached
+
+    def _references_in(self, at: str) -> set[str]:
+        parts = walk(_without_definitions(self._schema(at)))
+        return {unquote(part["$ref"]) for _, part in parts if "$ref" in part}
+
+    def _compiled(self, at: str) -> Schema:
+        return Schema(extract({"$defs": self._definitions}, "#" + url_quote(at[1:], safe="/$:")))
+
+    def _fits(self, at: str) -> Callable[[Any], bool]:
+        """It is compiled on first use, as most parts of a large schema are never drawn."""
+        return lambda value: self._validator(at).accepts(value)
 
     def _values(self, at: str, depth: int) -> st.SearchStrategy[Any]:
         schema = self._schema(at)
         if schema is False or depth > _MAX_RECURSION:
             return st.nothing()
         schema = {} if schema is True else schema
-        accepts = validator(self._definitions, at).accepts if schema else lambda value: True
+        accepts = self._fits(at)
         thorough = st.deferred(
             lambda: from_schema(self._as_draft_7(at, 0, closed=True)).map(_within_64_bits)
         )
@@ -128,13 +155,13 @@ class Drawing:
                         name: self.values(owner + pointer(["properties", name]), depth)
                         for name, owner in parts.items()
                     }
+                    needed = asked.get("required", ())
+                    members = {k: it for k, it in members.items() if k in needed or not it.is_empty}
                     found.append((self._offends(place, branch), st.fixed_dictionaries(members)))
         return [each for each in found if not each[1].is_empty]
 
     def _offends(self, place: str, branch: str) -> Callable[[Any], bool]:
-        test, rule = (
-            validator(self._definitions, f"{place}/{it}").accepts for it in ("if", branch)
-        )
+        test, rule = (self._fits(f"{place}/{it}") for it in ("if", branch))
         return lambda value: test(value) == (branch == "then") and not rule(value)
 
     def _schema(self, at: str) -> Any:
@@ -145,41 +172,97 @@ class Drawing:
 
     def _simple(self, at: str, schema: dict[str, Any], depth: int) -> st.SearchStrategy[Any] | None:
         """Values of the right build, which may break a finer rule. None for a scalar."""
-        kind = schema.get("type", "object" if "properties" in schema else None)
+        kind = schema.get("type") or next((_IMPLIED[it] for it in _IMPLIED if it in schema), None)
         if schema.keys() & {"enum", "const"}:
             return st.sampled_from(
                 [schema["const"]] if "const" in schema else schema["enum"] or [None]
             )
+        if kind == "string" and "type" not in schema:
+            kind = [kind]
+        if isinstance(kind, list):
+            return st.one_of([self._of_kind(at, schema, each, depth) for each in kind])
         if kind == "string" and schema.get("format") in _FORMATS:
             return _FORMATS[schema["format"]]
         if kind == "object":
-            required = schema.get("required", ())
-            members = {
-                name: self.values(at + pointer(["properties", name]), depth)
-                for name in (*schema.get("properties", ()), *required)
-            }
-            if not members:
-                others = self.values(f"{at}/additionalProperties", depth)
-                return st.dictionaries(
-                    st.text(max_size=5), others, max_size=0 if others.is_empty else 3
-                )
-            optional = {name: it for name, it in members.items() if name not in required}
-            return st.fixed_dictionaries(
-                {name: members[name] for name in required}, optional=optional
-            )
+            return _merged([self._objects(at, schema, depth), *self._others(at, schema, depth)])
         if kind == "array" and "prefixItems" not in schema:
             items, least = self.values(f"{at}/items", depth), int(schema.get("minItems", 0))
             if items.is_empty:
                 return st.nothing() if least else st.builds(list)
             most = min(least + _EXTRA_ITEMS, int(schema.get("maxItems", least + _EXTRA_ITEMS)))
             return st.lists(items, min_size=least, max_size=max(least, most))
-        if "$ref" in schema:
-            return self.values(*self._deeper(schema["$ref"], depth))
-        for keyword in () if kind else ("anyOf", "oneOf"):
-            if keyword in schema:
-                places = (f"{at}/{keyword}/{index}" for index in range(len(schema[keyword])))
-                return st.one_of([self.values(each, depth) for each in places])
+        if others := self._others(at, schema, depth) if "$ref" in schema or not kind else []:
+            return _merged(others)
         return None
+
+    def _of_kind(
+        self, at: str, schema: dict[str, Any], kind: str, depth: int
+    ) -> st.SearchStrategy[Any]:
+        if (simple := self._simple(at, schema | {"type": kind}, depth)) is not None:
+            return simple
+        rules = {key: it for key, it in schema.items() if key in _OF_SCALARS} | {"type": kind}
+        return from_schema(_with_python_patterns(rules)).map(_within_64_bits)
+
+    def _others(self, at: str, schema: dict[str, Any], depth: int) -> list[st.SearchStrategy[Any]]:
+        """For the other schemas that its value must fit, less those that are only conditions."""
+        found = [self.values(*self._deeper(schema["$ref"], depth))] if "$ref" in schema else []
+        for keyword in "allOf", "anyOf", "oneOf":
+            places = [f"{at}/{keyword}/{index}" for index in range(len(schema.get(keyword, ())))]
+            if keyword == "allOf":
+                found += [self.values(each, depth) for each in places if self._is_a_shape(each)]
+            elif places and (not schema.keys() & _SHAPES or all(map(self._is_a_shape, places))):
+                found.append(st.one_of([self.values(each, depth) for each in places]))
+        return found
+
+    def _is_a_shape(self, at: str) -> bool:
+        return isinstance(schema := self._schema(at), dict) and bool(
+            schema.keys() & {*_SHAPES, *_COMBINING, "const", "enum", "required"}
+        )
+
+    def _objects(self, at: str, schema: dict[str, Any], depth: int) -> st.SearchStrategy[Any]:
+        required = schema.get("required", ())
+        members = {
+            name: self.values(self._property(at, name), depth)
+            for name in (*schema.get("properties", ()), *required)
+        }
+        if not members:
+            return self._maps(at, schema, depth)
+        needed = {name: members[name] for name in required}
+        optional = {name: it for name, it in members.items() if name not in required}
+        room = int(schema.get("maxProperties", len(members))) - len(needed)
+        if len(optional) <= min(room, _MANY_PROPERTIES):
+            return st.fixed_dictionaries(needed, optional=optional)
+        entries = st.one_of([st.tuples(st.just(name), it) for name, it in optional.items()])
+        least = int(schema.get("minProperties", 0)) - len(needed)
+        return _merged([_some(entries, least, room), st.fixed_dictionaries(needed)])
+
+    def _property(self, at: str, name: str) -> str:
+        """Where its schema is. A part may require a property that the whole describes."""
+        whole = at
+        while name not in self._schema(whole).get("properties", ()):
+            if (part := _A_MEMBER.search(whole)) is None:
+                return at + pointer(["properties", name])
+            whole = whole[: part.start()]
+        return whole + pointer(["properties", name])
+
+    def _maps(self, at: str, schema: dict[str, Any], depth: int) -> st.SearchStrategy[Any]:
+        """For an object that names no property."""
+        if schema.keys() & {*_COMBINING} and "additionalProperties" not in schema:
+            return st.builds(dict)
+        entries = [
+            st.tuples(
+                st.from_regex(spelt, fullmatch=True),
+                self.values(at + pointer(["patternProperties", pattern]), depth),
+            )
+            for pattern in schema.get("patternProperties", ())
+            if (spelt := for_python(pattern)) is not None
+        ]
+        names = st.text(max_size=5)
+        if isinstance(rules := schema.get("propertyNames"), dict) and "$ref" not in rules:
+            names = self._of_kind(f"{at}/propertyNames", rules, "string", depth)
+        entries.append(st.tuples(names, self.values(f"{at}/additionalProperties", depth)))
+        least, most = schema.get("minProperties", 0), schema.get("maxProperties", MAX_INTEGER)
+        return _some(st.one_of(entries), int(least), int(most))
 
     def _as_draft_7(self, at: str, depth: int, closed: bool) -> Any:
         """Not `closed` where it is only a part of what is asked of an object."""
@@ -188,17 +271,12 @@ class Drawing:
 
         def change(schema: dict[str, Any], here: str) -> Any:
             kept = {key: it for key, it in schema.items() if key not in _LEFT_TO_THE_VALIDATOR}
-            # A generated class holds only the fields that are declared.
             whole = not _A_PART.search(here) if here else closed
-            if whole and kept.get("type") == "object" and self._has_fields(at + here):
+            is_alone = "properties" in kept and not kept.keys() & {*_COMBINING, "patternProperties"}
+            if whole and is_alone and kept.get("type") == "object" and self._has_fields(at + here):
                 named = dict.fromkeys(kept.get("required", ()), True) | kept["properties"]
                 kept |= {"properties": named, "additionalProperties": False}
-            # What Python cannot read is left to the validator too.
-            if (pattern := for_python(kept.pop("pattern", ""))) not in (None, ""):
-                kept["pattern"] = pattern
-            if members := kept.get("patternProperties"):
-                spelt = ((for_python(pattern), it) for pattern, it in members.items())
-                kept["patternProperties"] = {key: it for key, it in spelt if key is not None}
+            kept = _with_python_patterns(kept)
             if "prefixItems" in kept:
                 kept["additionalItems"], kept["items"] = (
                     kept.get("items", True),
@@ -216,8 +294,41 @@ class Drawing:
         return rewrite(without_prose(_without_definitions(self._schema(at))), change)
 
 
+def _some(entries: st.SearchStrategy[Any], least: int, most: int) -> st.SearchStrategy[Any]:
+    """An object of a few entries."""
+    least = max(least, 0)
+    most = 0 if entries.is_empty else min(most, least + 3)
+    if most <= 0 or most < least:
+        return st.nothing() if least else st.builds(dict)
+    return st.lists(entries, min_size=least, max_size=most, unique_by=lambda it: it[0]).map(dict)
+
+
+def _merged(parts: list[st.SearchStrategy[Any]]) -> st.SearchStrategy[Any]:
+    """Objects with the members of all parts, the later ones winning; or else the first's values."""
+
+    def merge(values: tuple[Any, ...]) -> Any:
+        if not isinstance(values[0], dict):
+            return values[0]
+        return {key: it for each in values if isinstance(each, dict) for key, it in each.items()}
+
+    return parts[0] if len(parts) == 1 else st.tuples(*parts).map(merge)
+
+
+def _with_python_patterns(schema: dict[str, Any]) -> dict[str, Any]:
+    """A pattern that Python has no way to read is left to the validator."""
+    kept = {key: it for key, it in schema.items() if key != "pattern"}
+    if pattern := for_python(schema.get("pattern", "")):
+        kept["pattern"] = pattern
+    if members := schema.get("patternProperties"):
+        spelt = ((for_python(pattern), it) for pattern, it in members.items())
+        kept["patternProperties"] = {key: it for key, it in spelt if key is not None}
+    return kept
+
+
 def _without_definitions(schema: Any) -> Any:
-    return {k: v for k, v in schema.items() if k != "$defs"} if isinstance(schema, dict) else schema
+    if not isinstance(schema, dict):
+        return schema
+    return {key: it for key, it in schema.items() if key not in ("$defs", "definitions")}
 
 
 def _within_64_bits(value: Any) -> Any:
