@@ -141,7 +141,11 @@ STRICT = {"$id": "https://example.com/strict", "unevaluatedProperties": False}
         ({"$ref": DRAFT_7}, {"items": [TEXT]}, {"items": [{"type": "text"}]}),
         ({"$ref": DRAFT_2020}, {"items": TEXT}, {"items": {"minLength": -1}}),
         ({"$ref": "tree.json"}, {"kids": [{"x": 1}]}, {"kids": [1]}),
-        ({**STRICT, "$dynamicAnchor": "node", "$ref": "tree"}, {"kids": [{}]}, {"kids": [{"x": 1}]}),
+        (
+            {**STRICT, "$dynamicAnchor": "node", "$ref": "tree"},
+            {"kids": [{}]},
+            {"kids": [{"x": 1}]},
+        ),
         (
             {**STRICT, "$schema": DRAFT_2019, "$recursiveAnchor": True, "$ref": "old"},
             {"kids": [{}]},
@@ -296,7 +300,9 @@ def test_a_flood_of_warnings_is_counted(tmp_path):
 
 
 def test_the_option_changes_no_digest_of_a_plain_schema(tmp_path):
-    schemas = {"it": {"allOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"properties": {"b": TEXT}}}}}
+    schemas = {
+        "it": {"allOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"properties": {"b": TEXT}}}}
+    }
     before = contract_of(tmp_path, one_step(), schemas=schemas).digest
     assert contract_of(tmp_path, one_step(), schemas=schemas, infer_classes=True).digest == before
 

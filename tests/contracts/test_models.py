@@ -28,7 +28,21 @@ def method(*values):
     return {"title": "Method", "enum": list(values)}
 
 
-ODD_KEYS = ["+1", "-1", "$ref", "ref", "aB", "a_b", "a-b", "<<", "", "名 前", "to_json", "_id", "id"]
+ODD_KEYS = [
+    "+1",
+    "-1",
+    "$ref",
+    "ref",
+    "aB",
+    "a_b",
+    "a-b",
+    "<<",
+    "",
+    "名 前",
+    "to_json",
+    "_id",
+    "id",
+]
 API = api(
     Id={"type": "integer", "minimum": 0, "exclusiveMinimum": True},
     Named=obj(["name"], name=TEXT, size={"enum": ["S", "L"], "default": "S"}),
@@ -113,7 +127,10 @@ def test_components_and_all_of_become_classes(models):
 
 def test_a_discriminator_picks_the_class(models):
     pets = [{"kind": "hound", "name": "Rex"}, {"kind": "Cat", "name": "Tom"}]
-    assert [type(it) for it in models.Shop.from_json({"pets": pets}).pets] == [models.Dog, models.Cat]
+    assert [type(it) for it in models.Shop.from_json({"pets": pets}).pets] == [
+        models.Dog,
+        models.Cat,
+    ]
 
 
 def test_null_goes_where_it_is_allowed(models):
@@ -131,7 +148,11 @@ def test_two_with_one_title_are_named_by_their_places(models, tmp_path):
         ["card", "cash"],
         ["GET", "PUT"],
     )
-    entries = {"pay": obj(how=method("card")), "http": obj(how=method("GET")), "Method": method("a")}
+    entries = {
+        "pay": obj(how=method("card")),
+        "http": obj(how=method("GET")),
+        "Method": method("a"),
+    }
     names = []
     for order in entries, dict(reversed(entries.items())):
         contract = contract_of(tmp_path, one_step(), schemas={"it": {"$defs": order}})

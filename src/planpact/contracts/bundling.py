@@ -165,12 +165,18 @@ class Bundle:
             if "discriminator" not in parent or not parent.keys() & {"anyOf", "oneOf"}:
                 continue
             reached = (resolve(definitions, it) for it in same_value_schemas(definitions, at)[1:])
-            members = (it for each in reached if isinstance(each, dict) for it in each.get("allOf", ()))
-            loops = [it for it in members if isinstance(it, dict) and unquote(it.get("$ref", "")) == at]
+            members = (
+                it for each in reached if isinstance(each, dict) for it in each.get("allOf", ())
+            )
+            loops = [
+                it for it in members if isinstance(it, dict) and unquote(it.get("$ref", "")) == at
+            ]
             if loops:
                 _, key, *parts = pointer_parts(at)
                 owner, place = self._schemas[key], pointer(parts)
-                base = {k: thaw(it) for k, it in parent.items() if k in ASSERTIONS - {"anyOf", "oneOf"}}
+                base = {
+                    k: thaw(it) for k, it in parent.items() if k in ASSERTIONS - {"anyOf", "oneOf"}
+                }
                 base["properties"] = {
                     name: {"$ref": reference_to(key, place + pointer(["properties", name]))}
                     for name in parent.get("properties", ())

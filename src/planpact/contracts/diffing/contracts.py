@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote as url_quote
 
+from planpact.contracts.codegen.types import Types
 from planpact.contracts.diffing.changes import VERDICTS, Change
 from planpact.contracts.diffing.classes import class_changes
 from planpact.contracts.diffing.machines import added_and_removed, machine_changes
@@ -58,6 +60,17 @@ def _in_schemas(old: Contract, new: Contract) -> Iterator[Change]:
             if other := new.machines[name].events.get(event.name):
                 subject = f"payload of {name} {event.name}"
                 yield from _in_schema(subject, sides, _payload(event), _payload(other), False)
+    yield from _in_other_classes(old, new, sides)
+
+
+def _in_other_classes(old: Contract, new: Contract, sides: tuple[Side, Side]) -> Iterator[Change]:
+    """Those that no file or payload leads to, such as spare components. `from_json` reads them."""
+    reached = sides[0].reached_from([f"#/$defs/{key}" for key in old.definitions])
+    places = {name: at for at, name in Types(new, []).classes.items()}
+    for at, name in Types(old, []).classes.items():
+        if name in places and at not in reached:
+            before, after = ({"$ref": url_quote(it, safe="#/$:")} for it in (at, places[name]))
+            yield from _in_schema(f"class {name}", sides, before, after, False)
 
 
 def _payload(event: Event) -> dict[str, Any]:
