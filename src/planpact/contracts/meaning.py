@@ -40,7 +40,7 @@ def meaning_of(machine: Machine) -> dict[str, Any]:
                 "from": sorted(each.sources),
                 "on": each.event,
                 "when": each.guard and _tree(each.guard.tree),
-                "set": _trees(each.updates),
+                "set": trees_of(each.updates),
                 "do": each.effects,
                 "to": sorted(each.targets) if machine.is_chart else each.target,
             }
@@ -76,12 +76,12 @@ def _state(state: State) -> list[Any]:
         *(state.name, state.kind, state.parent, sorted(state.initial)),
         *([_action(each) for each in actions] for actions in (state.entry, state.exit)),
         [[each.ms, each.event] for each in state.timers],
-        run and [run.plan, _trees(run.inputs), dict(run.events)],
+        run and [run.plan, trees_of(run.inputs), dict(run.events)],
     ]
 
 
 def _action(action: Action) -> list[Any]:
-    return [_trees(action.updates), _trees(action.assigns), action.effects, action.raises]
+    return [trees_of(action.updates), trees_of(action.assigns), action.effects, action.raises]
 
 
 def _moment(moment: Moment) -> list[Any]:
@@ -104,7 +104,7 @@ def _claim(claim: Property) -> list[Any]:
     ]
 
 
-def _trees(expressions: Mapping[str, Expression]) -> dict[str, Any]:
+def trees_of(expressions: Mapping[str, Expression]) -> dict[str, Any]:
     return {name: _tree(each.tree) for name, each in expressions.items()}
 
 

@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from planpact.contracts.model import ALWAYS, DONE, Machine, Origin, State, Transition
+from planpact.contracts.model import ALWAYS, DONE, Action, Machine, Origin, State, Transition
 from planpact.documents.problems import Problem, quote
 from planpact.expressions.parsing import names_in
+from planpact.kernel.statechart import START
 
 _CODE = "INVALID_CONTRACT"
 
@@ -103,6 +104,29 @@ def _sent_within(machine: Machine, name: str, origin: Origin) -> Iterator[Proble
         lacking = "facts" if event.facts else "a payload"
         message = f"the event {quote(name)} has {lacking}, which the machine cannot give it"
         yield origin.problem(_CODE, message, "Use an event with neither; it can read the context.")
+
+
+def effect_events(machine: Machine) -> dict[str, list[str]]:
+    """For each effect, the events that it may be given, with START. Empty means any."""
+    causes: dict[str, set[str]] = {effect: set() for effect in machine.effects}
+    for actions, events in _causes(machine):
+        for effect in (effect for each in actions for effect in each.effects):
+            causes[effect] |= events
+    order = [*machine.events, START]
+    return {
+        effect: [] if events & {ALWAYS, DONE} else [each for each in order if each in events]
+        for effect, events in causes.items()
+    }
+
+
+def _causes(machine: Machine) -> Iterator[tuple[Sequence[Action], set[str]]]:
+    """Actions, with the events whose transitions may perform them."""
+    for state in (each for each in machine.states.values() if each.entry or each.exit):
+        entering = {it.event for it in machine.transitions if may_enter(machine, it, state)}
+        leaving = {it.event for it in machine.transitions if may_leave(machine, it, state)}
+        yield state.entry, entering | ({START} if may_enter(machine, None, state) else set())
+        yield state.exit, leaving
+    yield from (([each.action], {each.event}) for each in machine.transitions)
 
 
 def may_leave(machine: Machine, transition: Transition, state: State) -> bool:

@@ -17,7 +17,7 @@ from planpact.contracts.codegen.machines import (
 from planpact.contracts.codegen.models import Models
 from planpact.contracts.codegen.source import bracket, literal
 from planpact.contracts.model import ALWAYS, DONE, Action, Machine, State, Transition
-from planpact.contracts.structure import may_enter, may_leave
+from planpact.contracts.structure import effect_events
 from planpact.documents.problems import Problem
 from planpact.expressions.parsing import Expression, names_in
 from planpact.kernel.statechart import START
@@ -116,16 +116,9 @@ class ChartModule(MachineModule):
     def _effects(self) -> str:
         """Properties, so that a method fits with or without a second parameter."""
         machine, members = self._machine, []
-        causes: dict[str, set[str]] = {effect: set() for effect in machine.effects}
-        for actions, events in self._causes():
-            for effect in (effect for each in actions for effect in each.effects):
-                causes[effect] |= events
+        causes = effect_events(machine)
         for effect, description in machine.effects.items():
-            known = [each for each in (*machine.events, START) if each in causes[effect]]
-            if not known or causes[effect] & {ALWAYS, DONE}:
-                events_given = "Event | Started"
-            else:
-                events_given = self._union(known, 4)
+            events_given = self._union(causes[effect], 4) if causes[effect] else "Event | Started"
             head = f"    def {self._methods[effect]}(self) -> Effect[{events_given}, Context]:"
             lines = source.docstring(description, 8) or [" " * 8 + "..."]
             members.append("\n".join(["    @_effect", head, *lines]))
@@ -133,16 +126,6 @@ class ChartModule(MachineModule):
         body = ["\n\n".join(members)] if members else []
         block = source.class_block("class Effects(Protocol):", description, body)
         return f"_effect = property\n\n\n{block}" if members else block
-
-    def _causes(self) -> Iterator[tuple[Iterable[Action], set[str]]]:
-        """Actions, with the events whose transitions may perform them."""
-        machine = self._machine
-        for state in (each for each in machine.states.values() if each.entry or each.exit):
-            entering = {it.event for it in machine.transitions if may_enter(machine, it, state)}
-            leaving = {it.event for it in machine.transitions if may_leave(machine, it, state)}
-            yield state.entry, entering | ({START} if may_enter(machine, None, state) else set())
-            yield state.exit, leaving
-        yield from (([each.action], {each.event}) for each in machine.transitions)
 
     def _node(self, state: State) -> str:
         def actions(part: str, listed: Iterable[Action]) -> str:

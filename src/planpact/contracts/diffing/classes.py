@@ -51,7 +51,7 @@ def _names(annotation: str) -> set[str]:
 
 
 def _shapes(contract: Contract) -> tuple[_Shapes, _Shapes]:
-    """Of the models, and of the events."""
+    """Of the models, and of the events and contexts."""
     models = Models(contract, [])
     types = models.types
 
@@ -70,4 +70,9 @@ def _shapes(contract: Contract) -> tuple[_Shapes, _Shapes]:
             whole = {WHOLE_PAYLOAD: (WHOLE_PAYLOAD, types.annotation(at, ""))}
             shape = whole if types.is_whole_payload(event) else fields(at)
             events[f"{name}.{source.pascal_case(event.name)}"] = shape
+        if machine.context:
+            events[f"{name}.Context"] = {
+                key: (source.snake_case(key), types.annotation(f"#/$defs/{each.schema}", ""))
+                for key, each in machine.context.items()
+            }
     return {name: fields(at) for at, name in types.classes.items()}, events

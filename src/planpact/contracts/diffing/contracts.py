@@ -6,6 +6,7 @@ from urllib.parse import quote as url_quote
 
 from planpact.contracts.codegen.types import Types
 from planpact.contracts.diffing.changes import VERDICTS, Change
+from planpact.contracts.diffing.charts import chart_changes
 from planpact.contracts.diffing.classes import class_changes
 from planpact.contracts.diffing.machines import added_and_removed, machine_changes
 from planpact.contracts.inclusion import Inclusion, Side
@@ -20,7 +21,9 @@ def diff_contracts(old: Contract, new: Contract) -> list[Change]:
     """
     changes = [*_in_names(old, new), *class_changes(old, new), *_in_schemas(old, new)]
     for name, machine in old.machines.items():
-        changes += machine_changes(machine, new.machines[name]) if name in new.machines else ()
+        if other := new.machines.get(name):
+            is_flat = not machine.is_chart and not other.is_chart
+            changes += machine_changes(machine, other) if is_flat else chart_changes(old, new, name)
     if not changes and old.digest != new.digest:
         changes.append(Change("compatible", "contract", "it is rewritten, and behaves the same"))
     return sorted(dict.fromkeys(changes), key=lambda each: VERDICTS.index(each.verdict))
@@ -60,6 +63,10 @@ def _in_schemas(old: Contract, new: Contract) -> Iterator[Change]:
             if other := new.machines[name].events.get(event.name):
                 subject = f"payload of {name} {event.name}"
                 yield from _in_schema(subject, sides, _payload(event), _payload(other), False)
+        for each in machine.context.values():
+            if each.schema in new.definitions:
+                held = {"$ref": f"#/$defs/{each.schema}"}
+                yield from _in_schema(f"context of {name} {each.name}", sides, held, held, False)
     yield from _in_other_classes(old, new, sides)
 
 

@@ -31,11 +31,9 @@ def added_and_removed(
     yield from ((added, f"the {kind} {name} is added") for name in new if name not in old)
 
 
-def _in_declarations(
-    old: Machine, new: Machine, before: Mapping[str, Any], after: Mapping[str, Any]
-) -> Iterator[tuple[Verdict, str]]:
-    if old.initial != new.initial:
-        yield "breaking", f"it starts in {new.initial}, not {old.initial}"
+def in_names(old: Machine, new: Machine) -> Iterator[tuple[Verdict, str]]:
+    """Of what flat machines and statecharts both declare."""
+    before, after = meaning_of(old), meaning_of(new)
     for kind, key in ("state", "states"), ("event", "events"), ("counter", "counters"):
         yield from added_and_removed(kind, before[key], after[key])
     for name, declared in old.states.items():
@@ -68,6 +66,30 @@ def _in_declarations(
         yield from added_and_removed(f"{name} fact", event.facts, facts, added="breaking")
         for fact in event.facts.keys() & facts.keys():
             yield from added_and_removed(f"{name} {fact} value", event.facts[fact], facts[fact])
+    for name in new.effects:
+        if name not in old.effects:
+            yield "breaking", f"the effect {name} is added, and existing handlers lack it"
+    for name in old.effects:
+        if name not in new.effects:
+            yield "compatible", f"the effect {name} is no longer declared"
+
+
+def in_claims(old: Machine, new: Machine) -> Iterator[tuple[Verdict, str]]:
+    before, after = meaning_of(old), meaning_of(new)
+    for kind, key in ("invariant", "invariants"), ("property", "properties"):
+        yield from added_and_removed(kind, before[key], after[key])
+        for name, claim in before[key].items():
+            if after[key].get(name, claim) != claim:
+                yield "unknown", f"the {kind} {name} is changed; cannot tell if it implies the old"
+
+
+def _in_declarations(
+    old: Machine, new: Machine, before: Mapping[str, Any], after: Mapping[str, Any]
+) -> Iterator[tuple[Verdict, str]]:
+    if old.initial != new.initial:
+        yield "breaking", f"it starts in {new.initial}, not {old.initial}"
+    yield from in_names(old, new)
+    for name, event in old.events.items():
         derived = new.events[name].derived if name in new.events else event.derived
         yield from added_and_removed(f"{name} derived fact", event.derived, derived)
         for fact in event.derived.keys() & derived.keys():
@@ -76,22 +98,13 @@ def _in_declarations(
                     "unknown",
                     f"{fact} of {name} is derived in another way, and effects may read it",
                 )
-    for name in new.effects:
-        if name not in old.effects:
-            yield "breaking", f"the effect {name} is added, and existing handlers lack it"
     for name in old.effects:
-        if name not in new.effects:
-            yield "compatible", f"the effect {name} is no longer declared"
         for cause in sorted(_causes(new, name) - _causes(old, name)):
             yield (
                 "unknown",
                 f"{name} is now called with {cause} too; cannot tell if handlers take it",
             )
-    for kind, key in ("invariant", "invariants"), ("property", "properties"):
-        yield from added_and_removed(kind, before[key], after[key])
-        for name, claim in before[key].items():
-            if after[key].get(name, claim) != claim:
-                yield "unknown", f"the {kind} {name} is changed; cannot tell if it implies the old"
+    yield from in_claims(old, new)
     taken = {(state, each.event) for each in old.transitions for state in each.sources}
     for each in new.transitions:
         for state in each.sources:
