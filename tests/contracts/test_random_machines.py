@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planpact.contracts import IllegalEvent, check_contract, diff_contracts
+from planpact.contracts.chart_reference import ReferenceChart
 from planpact.contracts.reference import ReferenceMachine
+from planpact.testing.scenarios import Send, expected_of, expected_start
 from planpact.testing.twins import Twins
 from tests.contracts.making import contract_of, import_generated, machines, module_of
 
@@ -157,19 +159,19 @@ def test_the_checker_finds_what_a_plain_search_does_by_paths_as_short(folder):
 )
 def test_generated_code_agrees_with_transitions_and_with_python(folder, machine, walks):
     contract = contract_of(folder / "run", machine)
-    generated = module_of(import_generated(contract, folder), "random").MACHINE
-    reference = ReferenceMachine(contract.machine())
+    module = module_of(import_generated(contract, folder), "random")
+    chart, reference = ReferenceChart(contract), ReferenceMachine(contract.machine())
     for walk in walks:
-        here = start(machine)
-        with Twins(generated, reference, None, lambda *_: None) as twins:
+        here, last = start(machine), expected_start(chart, {})
+        with Twins(module, chart, reference, None) as twins:
+            twins.start({}, last)
             for event, facts in walk:
-                taken = twins.send(event, facts, {})
+                last = expected_of(chart, last, Send(event, facts))
+                twins.step(Send(event, facts), last)
                 transition, here = next(options(machine, here, event, facts), (None, here))
-                assert (
-                    taken == transition["id"] if transition else taken in ("(ignored)", "(refused)")
-                )
-                assert here == (twins.instance.state, *twins.subject.counters.values())
-                twins.save_and_restore()
+                assert last.taken == ((transition["id"],) if transition else ())
+                assert here == (twins.instance.state, *last.after.counters.values())
+                twins.step("restore", expected_of(chart, last, "restore"))
 
 
 def behaves_alike(old, new):

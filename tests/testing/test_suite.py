@@ -83,7 +83,7 @@ def test_a_fault_in_the_users_own_effects_is_caught_with_a_drawn_payload(project
     (project / "test_orders.py").write_text(SUITE.format(refused="USD"))
     done = pytest_in(project, "-k", "walks", "--tb=short")
     assert failures(done) == {"test_random_walks[order]"}
-    assert "'currency': 'USD'" in done.stdout
+    assert '"currency": "USD"' in done.stdout
 
 
 def test_a_transition_that_cannot_be_taken_fails_and_shows_in_the_coverage(project):

@@ -45,6 +45,10 @@ class Refused(Exception):
     """The machine does not take this, for the reason given. Nothing has changed."""
 
 
+class Broken(Refused):
+    """No rule refuses it: it breaks a schema, a bound or an invariant, or never comes to rest."""
+
+
 class PendingTimer(NamedTuple):
     due: int
     """In milliseconds, on the clock that `at` was read from."""
@@ -242,13 +246,13 @@ class ReferenceChart:
     def check_counter(self, name: str, count: int) -> None:
         counter = self.machine.counters[name]
         if not counter.minimum <= count <= counter.maximum:
-            raise Refused(f"{name} would be {count}, outside its bounds")
+            raise Broken(f"{name} would be {count}, outside its bounds")
 
     def check_schema(self, key: str, value: Any, called: str) -> None:
         if key not in self._schemas:
             self._schemas[key] = self._contract.validator(f"#/$defs/{key}")
         if problems := self._schemas[key].problems(value, ""):
-            raise Refused(f"{called} breaks its schema: {problems[0]}")
+            raise Broken(f"{called} breaks its schema: {problems[0]}")
 
 
 def spent(before: Configuration, timer: PendingTimer) -> Macrostep:
@@ -319,7 +323,7 @@ class Run:
     def note(self, microstep: Microstep) -> None:
         self.microsteps.append(microstep)
         if len(self.microsteps) > MAX_MICROSTEPS:
-            raise Refused(f"it has not come to rest after {MAX_MICROSTEPS} rounds")
+            raise Broken(f"it has not come to rest after {MAX_MICROSTEPS} rounds")
 
     def _finish(self, sent: str) -> Macrostep:
         while self._outcome is None:
@@ -361,7 +365,7 @@ class Run:
         for invariant in self.machine.invariants:
             for leaf in self._leaves() if self.machine.reads_data(invariant.holds) else ():
                 if not self.keeps(invariant.holds, self._scope(self._states[leaf].scope)):
-                    raise Refused(f"it would break the invariant {invariant.id}")
+                    raise Broken(f"it would break the invariant {invariant.id}")
 
     def _leaves(self) -> tuple[str, ...]:
         return self.chart.in_order(it for it in self._active if self._states[it].is_leaf)

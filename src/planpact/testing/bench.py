@@ -1,26 +1,48 @@
 """What the tests of one machine do."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from importlib import import_module
-from itertools import islice
+from random import Random
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
-from hypothesis import strategies as st
+from attrs import frozen
 
-from planpact.contracts.checking.search import Edge, Graph
+from planpact.contracts.chart_reference import Configuration, ReferenceChart, Refused
 from planpact.contracts.codegen.package import module_names
 from planpact.contracts.model import Contract, Machine
 from planpact.contracts.reference import ReferenceMachine
-from planpact.contracts.runtime import Definition, InvalidEvent
+from planpact.contracts.runtime import EffectFailed, InvalidEvent
 from planpact.testing.coverage import Coverage
+from planpact.testing.failures import Failure, plain, raised, short_path, shown
+from planpact.testing.paths import NoPath, Paths
 from planpact.testing.payloads import Payloads
-from planpact.testing.twins import Twins, expect
+from planpact.testing.samples import Samples
+from planpact.testing.scenarios import Expected, Scenario, Send, expected_of, expected_run
+from planpact.testing.shrinking import Shrinker
+from planpact.testing.twins import Mismatch, Twins
 
-_MAX_WALK = 30
-_MAX_FACT_COMBINATIONS = 64
+_ERRORS = (Exception, pytest.fail.Exception)
+
+
+@frozen
+class Options:
+    """What `contract_tests` was given for one machine."""
+
+    make_effects: Callable[[], object] | None
+    check: Callable[[Any, Any], object] | None
+    context: Mapping[str, Any]
+    examples: int
+    max_configurations: int
+
+
+class Failed(Exception):
+    """A test fails, with these lines and no traceback."""
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__("\n".join(map(plain, lines)))
 
 
 class Bench:
@@ -31,97 +53,193 @@ class Bench:
         contract: Contract,
         machine: Machine,
         package: ModuleType,
-        make_effects: Callable[[], object] | None,
+        options: Options,
         coverage: Coverage,
-        max_configurations: int,
     ) -> None:
-        self._contract = contract
-        self._machine = machine
-        self._module = f"{package.__name__}.{module_names(contract, [])[machine.name]}"
-        self._make_effects = make_effects or (lambda: None)
+        self._contract, self._machine, self._options = contract, machine, options
+        self._module_name = f"{package.__name__}.{module_names(contract, [])[machine.name]}"
         self._coverage = coverage
-        self._max_configurations = max_configurations
-        self._reference = ReferenceMachine(machine)
-
-    @cached_property
-    def _generated(self) -> Definition[Any, Any, Any]:
-        definition: Definition[Any, Any, Any] = import_module(self._module).MACHINE
-        return definition
-
-    @cached_property
-    def _graph(self) -> Graph:
-        return Graph(self._machine, self._max_configurations)
-
-    @cached_property
-    def _payloads(self) -> dict[str, Payloads]:
-        return {name: Payloads(self._contract, each) for name, each in self._machine.events.items()}
-
-    def take(self, transition: str, source: str, data: st.DataObject) -> None:
-        """By the shortest path that leads to it."""
-        edge = next(
-            (each for each in self._edges_from(source) if each.transition.id == transition), None
+        self._chart = ReferenceChart(contract, machine.name)
+        self._flat = None if machine.is_chart else ReferenceMachine(machine)
+        self._samples = Samples(contract, machine, max(2 * options.examples, 20))
+        self._paths = Paths(
+            contract, self._chart, self._samples, options.context, options.max_configurations
         )
-        if edge is None:
-            pytest.fail(f"no path takes {transition} from {source}", pytrace=False)
-        with self._twins() as twins:
-            self._follow(twins, [*self._graph.path_to(edge.source), edge], data)
+        self._examples = max(options.examples // 10, 1)
+        self._reported: dict[object, str] = {}
+        """Each cause of a failure, with the test that has shown it in full."""
+        self.test = ""
+        """The name of the one that is running."""
 
-    def send_the_rest(self, state: str, data: st.DataObject) -> None:
-        reached = (n for n, (name, _) in enumerate(self._graph.configurations) if name == state)
-        if (number := next(reached, None)) is None:
-            pytest.fail(f"no path leads to {state}", pytrace=False)
-        with self._twins() as twins:
-            self._follow(twins, self._graph.path_to(number), data)
-            for name, event in self._machine.events.items():
-                if name not in self._graph.moves.cases[state]:
-                    payload = self._draw_payload(name, data)
-                    expected = (
-                        "(ignored)" if (state, name) in self._machine.ignored else "(refused)"
-                    )
-                    for facts in islice(event.fact_combinations(), _MAX_FACT_COMBINATIONS):
-                        expect(twins.send(name, facts, payload), expected, f"{name} in {state}")
+    @cached_property
+    def _module(self) -> ModuleType:
+        return import_module(self._module_name)
 
-    def spoil(self, name: str, data: st.DataObject) -> None:
-        payload, facts = self._draw_payload(name, data), self._draw_facts(name, data)
-        self._generated.check(self._generated.event(name, payload | facts))
-        spoilt = [each | facts for each in self._payloads[name].spoilt(payload)]
-        for fields in [*spoilt, *(payload | facts | {fact: None} for fact in facts)]:
-            with pytest.raises(InvalidEvent):
-                self._generated.event(name, fields)
+    def take(self, transition: str, source: str) -> None:
+        """By the shortest path that leads to it; and once with a save just before it."""
+        found = self._paths.to(("taken", transition, source), self._examples)
+        if isinstance(found, NoPath):
+            self._untaken(transition, source, found)
+        context, steps = found[0]
+        self._run([*found, Scenario(context, (*steps[:-1], "restore", *steps[-1:]))])
 
-    def walk(self, data: st.DataObject) -> None:
-        """Mostly along transitions, with stray events and saves on the way."""
-        with self._twins() as twins:
-            for _ in range(_MAX_WALK):
-                allowed = twins.instance.allowed
-                stray = data.draw(st.integers(0, 4)) == 4
-                names = list(self._machine.events) if stray or not allowed else allowed
-                name = data.draw(st.sampled_from(names), label="event")
-                twins.send(name, self._draw_facts(name, data), self._draw_payload(name, data))
-                if stray:
-                    twins.save_and_restore()
-                if not allowed:
-                    break
+    def fire(self, state: str, event: str) -> None:
+        self._path_to(state)
+        if (scenario := self._paths.to_timer(state, event)) is None:
+            self._skip(f"no run was found that stays in {state} until its timer sends {event}")
+        context, steps = scenario
+        self._run([scenario, Scenario(context, (*steps[:-1], "restore", *steps[-1:]))])
 
-    def _twins(self) -> Twins:
-        note = partial(self._coverage.note, self._machine.name)
-        return Twins(self._generated, self._reference, self._make_effects(), note)
+    def send_the_rest(self, state: str) -> None:
+        scenario = self._path_to(state)
+        last = expected_run(self._chart, scenario)[-1]
+        others = [
+            step
+            for name, event in self._machine.events.items()
+            for facts in self._samples.facts(name)
+            for step in [Send(name, facts, self._samples.value(event.payload, None))]
+            if not expected_of(self._chart, last, step).has_moved
+        ]
+        self._run([scenario.then(*others), *self._paths.to_refusals(state)])
 
-    def _edges_from(self, state: str) -> Iterator[Edge]:
-        for (name, _), edges in zip(self._graph.configurations, self._graph.edges, strict=False):
-            yield from edges if name == state else ()
+    def spoil(self, name: str) -> None:
+        event, random = self._machine.events[name], Random(name)
+        payloads, generated = Payloads(self._contract, event), self._module.MACHINE
+        for number in range(self._examples):
+            fields = payloads.fields(self._samples.value(event.payload, random if number else None))
+            facts = {fact: random.choice(values) for fact, values in event.facts.items()}
+            try:
+                generated.check(generated.event(name, fields | facts))
+            except InvalidEvent as error:
+                said = f"a valid {name} is not accepted: {shown(fields | facts)}"
+                raise Failed(
+                    f"{self._machine.name}: {said}", *str(error).splitlines()[:4]
+                ) from None
+            spoilt = [each | facts for each in payloads.spoilt(fields)]
+            for wrong in [*spoilt, *(fields | facts | {fact: None} for fact in facts)]:
+                try:
+                    generated.event(name, wrong)
+                except InvalidEvent:
+                    continue
+                raise Failed(f"{self._machine.name}: an invalid {name} is accepted: {shown(wrong)}")
 
-    def _follow(self, twins: Twins, path: list[Edge], data: st.DataObject) -> None:
-        # One payload for each event: Hypothesis could not draw enough for a very long path.
-        names = dict.fromkeys(edge.transition.event for edge in path)
-        payloads = {name: self._draw_payload(name, data) for name in names}
-        for edge in path:
-            name = edge.transition.event
-            expect(twins.send(name, edge.facts, payloads[name]), edge.transition.id, f"on {name}")
+    def walk(self) -> None:
+        random, explorer = Random(self._machine.name), self._paths.explorer
+        walks = range(max(self._options.examples, 1))
+        self._run([*explorer.walk(random)][-1][0] for _ in walks)
 
-    def _draw_payload(self, name: str, data: st.DataObject) -> dict[str, Any]:
-        return data.draw(self._payloads[name].valid, label=f"payload of {name}")
+    def _path_to(self, state: str) -> Scenario:
+        """Through it, if the machine never rests there."""
+        found = self._paths.to(("active", state))
+        if isinstance(found, NoPath) and self._machine.is_chart:
+            passing = self._paths.to(("entered", state))
+            found = found if passing == NoPath() else passing
+        if isinstance(found, NoPath):
+            self._unreached(f"leads to {state}", found, "UNREACHABLE_STATE")
+        return found[0]
 
-    def _draw_facts(self, name: str, data: st.DataObject) -> dict[str, Any]:
-        facts = self._machine.events[name].facts
-        return {fact: data.draw(st.sampled_from(facts[fact]), label=fact) for fact in facts}
+    def _untaken(self, name: str, source: str, why: NoPath) -> NoReturn:
+        """The checker asks only that some source takes it, unless a flat machine lists them."""
+        transition = next(each for each in self._machine.transitions if each.id == name)
+        if why == NoPath() and (self._machine.is_chart or transition.is_wildcard):
+            others = (self._paths.to(("taken", name, each)) for each in transition.sources)
+            if any(not isinstance(each, NoPath) for each in others):
+                self._skip(f"no path takes {name} from {source}, only from other states")
+        goal = "entered" if self._machine.is_chart else "active", source
+        is_reached = not isinstance(self._paths.to(goal), NoPath)
+        code = "DEAD_TRANSITION" if is_reached else "UNREACHABLE_STATE"
+        self._unreached(f"takes {name} from {source}", why, code)
+
+    def _unreached(self, what: str, why: NoPath, code: str) -> NoReturn:
+        lowering = [code, *(("UNPROVED", "INCONCLUSIVE") if why.doubt else ())]
+        said = f"no path was found that {what}" if why.doubt else f"no path {what}"
+        if lowered := [each for each in lowering if each in self._machine.warnings]:
+            self._skip(f"{said} ({lowered[0]} is a warning)")
+        lines = [f"{self._machine.name}: {said}"]
+        if why.doubt:
+            lines.append(f"There may be one, but {why.doubt}, and drawn values did not find it.")
+            if self._samples.reads_data:
+                lines.append("Add values that lead there to the `examples` of the schemas.")
+        if self._options.context:
+            lines.append("If it needs another context, leave those names out of context=.")
+        raise Failed(*lines)
+
+    def _skip(self, reason: str) -> NoReturn:
+        self._coverage.note_skipped(self._machine.name, reason)
+        pytest.skip(f"{self._machine.name}: {reason}")
+
+    def _run(self, scenarios: Iterable[Scenario]) -> None:
+        name = self._machine.name
+        for scenario in scenarios:
+            if (failure := self._play(scenario, is_counted=True)) is None:
+                continue
+            if (first := self._reported.setdefault(failure.cause, self.test)) != self.test:
+                place = f" ({failure.place})" if failure.place else ""
+                raise Failed(f"{name}: {failure.headline}{place}, as in {first}")
+            names = self._paths.drawn_names
+            shrinker = Shrinker(failure, self._play, self._chart, self._samples, names)
+            raise Failed(*shrinker.shrunk().lines(name))
+
+    def _play(self, scenario: Scenario, is_counted: bool = False) -> Failure | None:
+        try:
+            run = expected_run(self._chart, scenario)
+        except Refused:
+            if is_counted:
+                raise
+            return None  # Shrinking has made a context with which nothing starts.
+        try:
+            effects = self._options.make_effects() if self._options.make_effects else None
+        except _ERRORS as error:
+            return Failure(Scenario({}), (), "your effects could not be made", *raised(error))
+        methods = self._module.MACHINE.methods.values() if self._options.make_effects else ()
+        if lacking := [it for it in methods if not callable(getattr(effects, it, None))]:
+            return Failure(Scenario({}), (), f"your effects lack {', '.join(lacking)}", ())
+        with Twins(self._module, self._chart, self._flat, effects) as twins:
+            for count, expected in enumerate(run):
+                if fault := next(self._faults(twins, scenario, count, expected, effects), None):
+                    played = Scenario(scenario.context, scenario.steps[:count])
+                    return Failure(played, run[: count + 1], *fault)
+                if is_counted:
+                    self._coverage.note(self._machine.name, expected)
+        return None
+
+    def _faults(
+        self, twins: Twins, scenario: Scenario, count: int, expected: Expected, effects: object
+    ) -> Iterator[tuple[str, tuple[str, ...], str]]:
+        """Plays one step. Only the first fault is asked for: a headline, details and a place."""
+        try:
+            if count:
+                twins.step(scenario.steps[count - 1], expected)
+            else:
+                twins.start(scenario.context, expected)
+        except Mismatch as it:
+            sides = f"expected: {shown(it.expected)}", f"found:    {shown(it.found)}"
+            yield f"in the generated code, {it.what} is not what the contract says", sides, ""
+        except EffectFailed as failed:
+            yield f"your effect {failed.effect} raised", *raised(failed.__cause__ or failed)
+        except Exception as error:
+            yield "the generated code raised", *raised(error)
+        if expected.is_broken:
+            said = f"{expected.reactions[-1].macrostep.event} is refused, but by no rule"
+            yield said, (f"The reason: {expected.refusal}", "Guard its transition."), ""
+        if expected.has_moved:
+            for name in self._broken_invariants(expected.after):
+                yield f"the invariant {name} is false", (), ""
+            if check := self._options.check:
+                try:
+                    answer = twins.result_of(check(twins.instance, effects))
+                except _ERRORS as error:
+                    yield "your check failed", *raised(error)
+                if answer is False:
+                    code = getattr(check, "__code__", None)
+                    place = code and f"{short_path(code.co_filename)}:{code.co_firstlineno}"
+                    yield "your check returned False", (f"It is at {place}.",) if place else (), ""
+
+    def _broken_invariants(self, at: Configuration) -> Iterator[str]:
+        """Those that read data are kept by the instance itself, which refuses the event."""
+        machine = self._machine
+        for each in (it for it in machine.invariants if not machine.reads_data(it.holds)):
+            known = {"active": list(at.active), **at.counters}
+            scopes = (known | machine.states[leaf].scope for leaf in at.leaves)
+            if not all(self._chart.evaluate(each.holds, scope) for scope in scopes):
+                yield each.id

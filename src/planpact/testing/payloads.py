@@ -23,7 +23,7 @@ class Payloads:
         self.valid: st.SearchStrategy[dict[str, Any]] = st.builds(dict)
         if event.payload:
             drawing = Drawing(contract.definitions, types.has_fields)
-            self.valid = drawing.values(f"#/$defs/{event.payload}").map(self._as_fields)
+            self.valid = drawing.values(f"#/$defs/{event.payload}").map(self.fields)
 
     def spoilt(self, fields: dict[str, Any]) -> list[dict[str, Any]]:
         """Copies of valid fields with one thing changed, that the schema refuses."""
@@ -32,7 +32,7 @@ class Payloads:
         else:
             changed = [{**fields, key: wrong} for key in (*fields, "?") for wrong in _WRONG_VALUES]
             changed += [{key: fields[key] for key in fields if key != lost} for lost in fields]
-        return [self._as_fields(each) for each in changed if not self._schema.accepts(each)]
+        return [self.fields(each) for each in changed if not self._schema.accepts(each)]
 
-    def _as_fields(self, payload: Any) -> dict[str, Any]:
-        return {WHOLE_PAYLOAD: payload} if self._whole else dict(payload)
+    def fields(self, payload: Any) -> dict[str, Any]:
+        return {WHOLE_PAYLOAD: payload} if self._whole else dict(payload or {})

@@ -2,24 +2,25 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
-from hypothesis.errors import Unsatisfiable
 
 from planpact.contracts.checking.report import check_contract
 from planpact.contracts.checking.search import MAX_CONFIGURATIONS
 from planpact.contracts.codegen.package import render
 from planpact.contracts.codegen.writing import stale_files
 from planpact.contracts.loading import load_contract
+from planpact.contracts.model import Contract, Machine
+from planpact.contracts.runtime import members
+from planpact.documents.values import NotJson, Snapshot, thaw
 from planpact.exceptions import UsageError
-from planpact.testing.bench import Bench
-from planpact.testing.coverage import Coverage
+from planpact.testing.bench import Bench, Failed, Options
+from planpact.testing.coverage import Coverage, timers_of
+from planpact.testing.samples import CannotDraw
 
 
 def contract_tests(
@@ -27,40 +28,54 @@ def contract_tests(
     package: ModuleType | str,
     *,
     effects: Mapping[str, Callable[[], object]] | None = None,
+    check: Mapping[str, Callable[[Any, Any], object]] | None = None,
+    context: Mapping[str, Mapping[str, Any]] | None = None,
     examples: int = 50,
     max_configurations: int = MAX_CONFIGURATIONS,
 ) -> type:
     """A pytest class that tests the contract in `folder` and the `package` generated from it.
 
-    Give it a name that starts with `Test`. `effects` maps a machine's name to a function that makes
-    your own effects for one instance; they are then really called, with payloads drawn from the
-    schemas. Each machine gets `examples` random walks. The draws are seeded.
+    Give it a name that starts with `Test`. `effects`, `check` and `context` are keyed by a
+    machine's name. `effects` has a function that makes your own effects for one instance; they are
+    then really called, with payloads drawn from the schemas. `check` has a function that is given
+    the instance and those effects, after the start and after each transition. It fails by raising,
+    or by returning False. `context` has values for a statechart to start with, in place of drawn
+    ones. Each machine gets `examples` random walks. The draws are seeded.
     """
     contract = load_contract(folder)
     generated = import_module(package) if isinstance(package, str) else package
-    if unknown := [name for name in effects or () if name not in contract.machines]:
-        raise UsageError(
-            f"effects names {unknown[0]!r}; the machines are {', '.join(contract.machines)}"
-        )
-    coverage = Coverage(contract)
-    benches = {
-        name: Bench(
-            contract, machine, generated, (effects or {}).get(name), coverage, max_configurations
-        )
-        for name, machine in contract.machines.items()
-    }
+    effects = _by_machine(contract, "effects", effects, "a function", callable)
+    check = _by_machine(contract, "check", check, "a function", callable)
+    context = _by_machine(contract, "context", context, "a dict", _is_mapping)
+    coverage, benches = Coverage(contract), dict[str, Bench]()
     machines = contract.machines.items()
+    for name, machine in machines:
+        given = _checked_context(contract, machine, context.get(name, {}))
+        options = Options(effects.get(name), check.get(name), given, examples, max_configurations)
+        benches[name] = Bench(contract, machine, generated, options, coverage)
     transitions = [
         (n, each.id, state) for n, m in machines for each in m.transitions for state in each.sources
     ]
-    states = [(name, state) for name, machine in machines for state in machine.states]
+    states = [(n, it.name) for n, m in machines for it in m.states.values() if not it.is_history]
     events = [(name, event) for name, machine in machines for event in machine.events]
+    timers = [(name, *timer) for name, machine in machines for timer in timers_of(machine)]
+
+    def run(test: Callable[..., None], machine: str, *arguments: str) -> None:
+        try:
+            return test(benches[machine], *arguments)
+        except Failed as failure:
+            message = str(failure)
+        except CannotDraw as failure:
+            message = f"{machine}: {failure}"
+        pytest.fail(message, pytrace=False)
 
     class ContractTests:
         @pytest.fixture(autouse=True)
-        def _report_coverage(self, pytestconfig: pytest.Config) -> None:
-            if not pytestconfig.pluginmanager.is_registered(coverage):
-                pytestconfig.pluginmanager.register(coverage)
+        def _report_coverage(self, request: pytest.FixtureRequest) -> None:
+            if not request.config.pluginmanager.is_registered(coverage):
+                request.config.pluginmanager.register(coverage)
+            for bench in benches.values():
+                bench.test = request.node.name
 
         def test_the_contract_is_proved(self) -> None:
             report = check_contract(contract, max_configurations=max_configurations)
@@ -73,38 +88,60 @@ def contract_tests(
 
         @pytest.mark.parametrize(("machine", "transition", "source"), transitions)
         def test_transition(self, machine: str, transition: str, source: str) -> None:
-            _for_any_data(partial(benches[machine].take, transition, source), examples // 10)
+            run(Bench.take, machine, transition, source)
+
+        if timers:
+
+            @pytest.mark.parametrize(("machine", "state", "event"), timers)
+            def test_timer(self, machine: str, state: str, event: str) -> None:
+                run(Bench.fire, machine, state, event)
 
         @pytest.mark.parametrize(("machine", "state"), states)
         def test_other_events_are_refused_or_ignored(self, machine: str, state: str) -> None:
-            _for_any_data(partial(benches[machine].send_the_rest, state), 1)
+            run(Bench.send_the_rest, machine, state)
 
         @pytest.mark.parametrize(("machine", "event"), events)
         def test_only_valid_events_are_accepted(self, machine: str, event: str) -> None:
-            _for_any_data(partial(benches[machine].spoil, event), examples // 10)
+            run(Bench.spoil, machine, event)
 
         @pytest.mark.parametrize("machine", list(benches))
         def test_random_walks(self, machine: str) -> None:
-            _for_any_data(benches[machine].walk, examples)
+            run(Bench.walk, machine)
 
     return ContractTests
 
 
-def _for_any_data(check: Callable[[st.DataObject], None], examples: int) -> None:
-    @settings(
-        max_examples=max(examples, 1),
-        derandomize=True,
-        database=None,
-        phases=[Phase.generate, Phase.shrink],
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(st.data())
-    def test(data: st.DataObject) -> None:
-        check(data)
+def _is_mapping(value: object) -> bool:
+    return isinstance(value, Mapping)
 
+
+def _by_machine(
+    contract: Contract, argument: str, given: object, kind: str, is_right: Callable[[object], bool]
+) -> Mapping[str, Any]:
+    names = ", ".join(contract.machines)
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise UsageError(f"{argument} maps a machine's name to {kind}; the machines are {names}")
+    for name, value in given.items():
+        if name not in contract.machines:
+            raise UsageError(f"{argument} names {name!r}; the machines are {names}")
+        if value is not None and not is_right(value):
+            raise UsageError(f"{argument}[{name!r}] is {kind}, not a {type(value).__name__}")
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _checked_context(contract: Contract, machine: Machine, given: Mapping[str, Any]) -> Any:
+    where = f"context[{machine.name!r}]"
     try:
-        test()
-    except Unsatisfiable:
-        message = "no payload could be drawn: add `examples` to the schema that is hard to fit"
-        pytest.fail(message, pytrace=False)
+        values = thaw(Snapshot(dict(given), lower=members).value)
+    except NotJson as error:
+        raise UsageError(f"{where}{error.path}: {error.reason}") from None
+    needed = {name: it.schema for name, it in machine.context.items() if not it.has_default}
+    for name, value in values.items():
+        if name not in needed:
+            names = ", ".join(needed) or "none"
+            raise UsageError(f"{where} has {name!r}; the names with no default are: {names}")
+        if problems := contract.validator(f"#/$defs/{needed[name]}").problems(value, ""):
+            raise UsageError(f"{where}[{name!r}]{problems[0].path}: {problems[0].message}")
+    return values
