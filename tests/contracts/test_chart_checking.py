@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 
 from planpact.contracts import check_contract, generate_package
-from planpact.contracts.checking.chart_search import ChartGraph
-from planpact.contracts.checking.search import Graph
 from planpact.contracts.chart_reference import ReferenceChart, Refused
 from planpact.contracts.checking.chart_defects import chart_defects
+from planpact.contracts.checking.chart_search import ChartGraph
 from planpact.contracts.checking.scripts import Assign
+from planpact.contracts.checking.search import Graph
 from planpact.kernel.statechart import START
 from tests.contracts.charts import draw_chart, draw_event
 from tests.contracts.making import contract_of, machines
@@ -271,7 +271,9 @@ def judge_by_real_runs(folder, random):
             if "invariant" in step:
                 assert "INVARIANT_BROKEN" in said or "unproved: the invariant" in said
             elif "schema" in step:
-                assert "CONTEXT_OUT_OF_BOUNDS" in said or "fit its schema" in said or is_undone(graph)
+                assert (
+                    "CONTEXT_OUT_OF_BOUNDS" in said or "fit its schema" in said or is_undone(graph)
+                )
             tried.update(word for word in ("invariant", "schema") if word in step)
         elif event == START or not step.is_ignored:
             now = {

@@ -109,7 +109,11 @@ def test_mermaid_has_each_arrow_and_line_once(player):
     arrows = [(names[a], names[b], it) for a, b, it in re.findall(r"(\w+) --> (\w+):? ?(.*)", text)]
     assert sorted(arrows) == sorted(ARROWS)
     assert [text.count(each) for each in LINES] == [1] * len(LINES)
-    assert {names[it] for it in re.findall(r"\[\*\] --> (\w+)", text)} == {"off", "playing", "bright"}
+    assert {names[it] for it in re.findall(r"\[\*\] --> (\w+)", text)} == {
+        "off",
+        "playing",
+        "bright",
+    }
     assert {names[it] for it in re.findall(r"(\w+) --> \[\*\]", text)} == {"over", "dark", "gone"}
 
 
@@ -168,7 +172,9 @@ def test_mermaid_is_given_no_arrow_that_it_cannot_lay_out(tmp_path, seed):
 
 def test_a_diagram_is_as_large_as_its_chart(tmp_path):
     regions = {f"r{n}": {"states": {f"a{n}": {}, f"b{n}": {}}} for n in range(40)}
-    machine = one_step(states={"open": {"parallel": True, "states": regions}, "done": {"outcome": "success"}})
+    machine = one_step(
+        states={"open": {"parallel": True, "states": regions}, "done": {"outcome": "success"}}
+    )
     machine["transitions"][0]["from"] = "*"
     contract = contract_of(tmp_path, machine)
     assert diagram(contract).count("-->") == 40 + 3

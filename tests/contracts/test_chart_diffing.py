@@ -75,7 +75,9 @@ def without_solver(monkeypatch):
 
 def expect(changes, verdict, said, events=None):
     assert changes[0].verdict == verdict, changes
-    found = [it for it in changes if it.verdict == verdict and said in f"{it.subject}: {it.message}"]
+    found = [
+        it for it in changes if it.verdict == verdict and said in f"{it.subject}: {it.message}"
+    ]
     assert found, changes
     assert events is None or [each.partition("(")[0] for each in found[0].events] == events
 
@@ -145,7 +147,9 @@ def test_a_name_that_goes_or_gains_a_default_is_breaking(diff):
 
 def test_a_plan_call_must_stay_as_it_is(diff):
     text = edited(ORDER, ("packing: {}", RUN))
-    expect(diff(text, ("partial: packed", "partial: cancel")), "breaking", "sends cancel, not packed")
+    expect(
+        diff(text, ("partial: packed", "partial: cancel")), "breaking", "sends cancel, not packed"
+    )
     expect(diff(text, ("n: context.captured", "n: 1")), "unknown", "other inputs")
 
 
@@ -164,15 +168,24 @@ def test_history_is_compared_by_where_it_leads(diff):
 
 
 def test_a_save_loses_what_a_history_state_of_another_name_remembered(diff):
-    changes = diff(DESK, ("to: back", "to: again"), ("      call:", "      call:\n      again: {history: shallow}"))
+    changes = diff(
+        DESK,
+        ("to: back", "to: again"),
+        ("      call:", "      call:\n      again: {history: shallow}"),
+    )
     assert changes[0].events == ("next", "next", "pause", "(save and restore)", "resume")
 
 
 def test_the_order_of_states_matters_where_it_shows(diff):
-    swap = "      left: {entry: a}\n      right: {entry: b}", "      right: {entry: b}\n      left: {entry: a}"
+    swap = (
+        "      left: {entry: a}\n      right: {entry: b}",
+        "      right: {entry: b}\n      left: {entry: a}",
+    )
     expect(diff(REGIONS, swap), "breaking", "the start leads to left + right doing a, b before")
     quiet = edited(REGIONS, ("{entry: b}", "{}"))
-    expect(diff(quiet, [it.replace("{entry: b}", "{}") for it in swap]), "compatible", "another order")
+    expect(
+        diff(quiet, [it.replace("{entry: b}", "{}") for it in swap]), "compatible", "another order"
+    )
 
 
 def test_a_timer_that_starts_again_is_breaking(diff):
@@ -182,8 +195,15 @@ def test_a_timer_that_starts_again_is_breaking(diff):
 
 
 def test_a_new_default_in_a_payload_can_change_what_a_guard_reads(diff):
-    text = edited(ORDER, ("minimum: 1}", "minimum: 1}, tip: {type: integer}"), ("on: pay,", "on: pay, when: 'default(payload.tip, 0) < 9',"))
-    assert diff(text, ("tip: {type: integer}", "tip: {type: integer, default: 10}"))[0].verdict != "compatible"
+    text = edited(
+        ORDER,
+        ("minimum: 1}", "minimum: 1}, tip: {type: integer}"),
+        ("on: pay,", "on: pay, when: 'default(payload.tip, 0) < 9',"),
+    )
+    assert (
+        diff(text, ("tip: {type: integer}", "tip: {type: integer, default: 10}"))[0].verdict
+        != "compatible"
+    )
 
 
 def test_a_flat_machine_and_a_statechart_have_other_generated_names(tmp_path):
@@ -203,14 +223,20 @@ def test_past_the_limit_it_is_unknown_unless_only_new_events_differ(tmp_path, mo
         "initial": "all",
         "states": {"all": {"parallel": True, "states": regions}},
         "events": {f"e{n}": None for n in range(30)},
-        "transitions": [{"id": f"t{n}", "from": f"a{n}", "on": f"e{n}", "to": f"b{n}"} for n in range(30)],
+        "transitions": [
+            {"id": f"t{n}", "from": f"a{n}", "on": f"e{n}", "to": f"b{n}"} for n in range(30)
+        ],
     }
     old = contract_of(tmp_path / "old", machine)
     machine["events"]["undo"] = None
     machine["transitions"].append({"id": "undo", "from": "b0", "on": "undo", "to": "a0"})
-    expect(diff_contracts(old, contract_of(tmp_path / "new", machine)), "compatible", "undo is added")
+    expect(
+        diff_contracts(old, contract_of(tmp_path / "new", machine)), "compatible", "undo is added"
+    )
     machine["transitions"][-1]["on"] = "e0"
-    expect(diff_contracts(old, contract_of(tmp_path / "new", machine)), "unknown", "first 2,000 steps")
+    expect(
+        diff_contracts(old, contract_of(tmp_path / "new", machine)), "unknown", "first 2,000 steps"
+    )
 
 
 def test_a_loop_that_only_data_ends_is_unknown(diff):

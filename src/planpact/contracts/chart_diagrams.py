@@ -39,7 +39,9 @@ def dot_text(words: str) -> str:
 
 def _wrapped(lines: Iterable[str], indent: str = "") -> Iterator[str]:
     for line in lines:
-        yield from textwrap.wrap(one_line(line), _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+        yield from textwrap.wrap(
+            one_line(line), _WIDTH, subsequent_indent=indent, break_on_hyphens=False
+        )
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:

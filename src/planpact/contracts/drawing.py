@@ -8,7 +8,9 @@ from attrs import Factory, define, frozen
 from planpact.contracts.model import Action, Machine, State, Transition
 from planpact.documents.problems import quote
 
-Shape = Literal["leaf", "final", "compound", "parallel", "history", "start", "fork", "any", "legend"]
+Shape = Literal[
+    "leaf", "final", "compound", "parallel", "history", "start", "fork", "any", "legend"
+]
 
 _UNITS = (86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s"), (1, "ms")
 
@@ -81,7 +83,9 @@ class Drawing:
         for name, state in self._machine.states.items():
             parent = self._boxes[state.parent] if state.parent else self.top
             if state.kind == "shallow" or state.kind == "deep":
-                box = self._add("history", f"{'H*' if state.kind == 'deep' else 'H'} {name}", parent)
+                box = self._add(
+                    "history", f"{'H*' if state.kind == 'deep' else 'H'} {name}", parent
+                )
             else:
                 box = self._add(state.kind, name, parent)
             box.outcome, self._boxes[name] = state.outcome, box
@@ -154,7 +158,9 @@ def _legend(machine: Machine) -> Iterator[str]:
     for name, counter in machine.counters.items():
         yield f"{name} starts at {counter.initial}, in {counter.minimum} to {counter.maximum}"
     for name, event in machine.events.items():
-        yield from (f"{fact} of {name} is {it.expression.text}" for fact, it in event.derived.items())
+        yield from (
+            f"{fact} of {name} is {it.expression.text}" for fact, it in event.derived.items()
+        )
     yield from (f"always {each.holds.text}" for each in machine.invariants)
     for claim in (each for each in machine.properties if each.causes):
         causes, results = (" or ".join(map(str, each)) for each in (claim.causes, claim.results))

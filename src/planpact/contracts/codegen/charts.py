@@ -16,7 +16,7 @@ from planpact.contracts.codegen.machines import (
 )
 from planpact.contracts.codegen.models import Models
 from planpact.contracts.codegen.source import bracket, literal
-from planpact.contracts.model import ALWAYS, DONE, Action, Machine, State, Transition
+from planpact.contracts.model import Action, Machine, State, Transition
 from planpact.contracts.structure import effect_events
 from planpact.documents.problems import Problem
 from planpact.expressions.parsing import Expression, names_in

@@ -131,7 +131,10 @@ class ChartComparison:
         old, new = trial.old, trial.new
 
         def link(*unequal: Term, tests: int | None = None) -> _Link:
-            script, is_certain = trial.script(*unequal, tests=tests), trial.is_certain and not unequal
+            script, is_certain = (
+                trial.script(*unequal, tests=tests),
+                trial.is_certain and not unequal,
+            )
             return _Link(number, script, 0, trial.name, trial.given_facts(), is_certain)
 
         def suspect(among: _Suspects, cause: tuple[Any, ...], last: _Link, what: str) -> None:
@@ -268,7 +271,9 @@ class ChartComparison:
 
 def _spelt(path: Sequence[_Link], witness: Witness | None = None) -> tuple[str, ...]:
     events = []
-    for link, payload in zip(path, witness.payloads if witness else [None] * len(path), strict=True):
+    for link, payload in zip(
+        path, witness.payloads if witness else [None] * len(path), strict=True
+    ):
         if link.event is None:
             events.append("(save and restore)")
         elif link.event != START:

@@ -164,7 +164,9 @@ def _harmless(old: Machine, new: Machine) -> Iterator[str]:
     for name, was in old.states.items():
         if (now := new.states.get(name, was)).parent != was.parent:
             yield f"{name} is now {f'inside {now.parent}' if now.parent else 'at the top level'}"
-    if [it for it in old.states if it in new.states] != [it for it in new.states if it in old.states]:
+    if [it for it in old.states if it in new.states] != [
+        it for it in new.states if it in old.states
+    ]:
         yield "its states are in another order, and old series of events go as they did"
 
 

@@ -237,7 +237,9 @@ class Macrostep:
         self._active, about = active, self._expressions.about
         updates = {name: about(it.tree)[2](self._scope) for name, it in declared.updates.items()}
         if declared.assigns:
-            self._assign({name: self._specialised(it.tree) for name, it in declared.assigns.items()})
+            self._assign(
+                {name: self._specialised(it.tree) for name, it in declared.assigns.items()}
+            )
         for name, value in updates.items():
             counter = self.version.machine.counters[name]
             if not counter.minimum <= value <= counter.maximum:
