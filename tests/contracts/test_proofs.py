@@ -235,7 +235,8 @@ def test_a_bug_is_shown_by_its_shortest_run(load, machine, change, code, message
 
 def test_a_proof_counts_on_a_default_that_an_instance_fills_in(load, tmp_path):
     added = "context.balance + payload.cents,", '"context.balance + default(payload.bonus, -9)",'
-    assert check_contract(contract := load(WALLET, added)).findings == []
+    contract = load(WALLET, added)
+    assert check_contract(contract).findings == []
     wallet = module_of(import_generated(contract, tmp_path), "wallet")
     instance = wallet.MACHINE.start(object(), context={"owner": "cus_123456", "limit": 0})
     instance.send(wallet.MACHINE.event("deposit", {"cents": 1, "reference": "abcd"}))

@@ -1,7 +1,7 @@
 """A statechart's drawing, written as Mermaid or as DOT.
 
 Neither can lay out an arrow between a box and one inside it, or from a box that holds others to
-itself. Such an arrow is tied to the box's *tag*: a small box inside it, with its name and its lines.
+itself. Such an arrow is tied to the box's *tag*: a small box inside it, with its name and lines.
 """
 
 import re

@@ -6,7 +6,7 @@ that a constraint is tighter. What no rule covers is "unknown".
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from planpact.contracts.bundling import all_subschemas, on_the_way, resolve
 from planpact.documents.problems import pointer, quote, shorten
 from planpact.documents.schemas import Schema
-from planpact.documents.subschemas import PROSE, rewrite, walk
+from planpact.documents.subschemas import PROSE, children, rewrite, walk
 from planpact.documents.values import same_value, thaw
 
 Node = dict[str, Any]
@@ -83,6 +83,17 @@ class Side:
             return kept | ({"$ref": numbers[part["$ref"]]} if "$ref" in part else {})
 
         return json.dumps([rewrite(each, renumber) for each in found], sort_keys=True)
+
+    def reached_from(self, roots: Iterable[str]) -> set[str]:
+        """The places of the subschemas that judge some part of a document of one of `roots`."""
+        found, reached = list(roots), set[str]()
+        for at in found:
+            if at not in reached and isinstance(schema := resolve(self._definitions, at), dict):
+                reached.add(at)
+                applied = {k: it for k, it in schema.items() if k not in ("$defs", "definitions")}
+                found += (at + path for _, _, path in children(applied))
+                found += [unquote(schema["$ref"])] if "$ref" in schema else []
+        return reached
 
     def unordered(self, schema: Node) -> dict[str, list[str]]:
         """Like `closure`, but the order of alternatives does not count."""

@@ -180,8 +180,9 @@ class Paths:
             return NoPath()
         if explored := self.explorer.find(goal):
             return [explored]
-        is_doubt = isinstance(answers[0], NoPath)
-        return answers[0] if is_doubt else NoPath("no drawn values fitted the checker's path")  # type: ignore[return-value]
+        if isinstance(answers[0], NoPath):
+            return answers[0]
+        return NoPath("no drawn values fitted the checker's path")
 
     def to_timer(self, state: str, event: str) -> Scenario | None:
         """It waits in the state until its timers for that event have fired."""
@@ -240,7 +241,8 @@ class Paths:
                 context[name] = self._samples.near_limits(key, random, context)
             consider(context)
         if not found and isinstance(graph := self._graph, ChartPaths):
-            if isinstance(start := graph.to_start(), Scenario):
+            start = graph.to_start()
+            if isinstance(start, Scenario):
                 consider(merged(self._context(None), dict(start.context)))
         if not found:
             advice = f'. Give one as context={{"{self._machine.name}": {{...}}}}'

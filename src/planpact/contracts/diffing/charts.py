@@ -1,6 +1,6 @@
 """What changed between two machines of which one or both are statecharts."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from attrs import evolve
@@ -170,7 +170,7 @@ def _harmless(old: Machine, new: Machine) -> Iterator[str]:
         yield "its states are in another order, and old series of events go as they did"
 
 
-def _parts(machine: Machine) -> Mapping[str, Any]:
+def _parts(machine: Machine) -> dict[str, Any]:
     meaning = meaning_of(evolve(machine, is_chart=True))
     chart = meaning["chart"]
     return {
