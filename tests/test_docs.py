@@ -194,6 +194,13 @@ def test_the_guide_leads_from_init_to_passing_tests_in_a_new_project(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_payments_guide_leads_from_a_planted_bug_to_a_proof_and_to_tested_effects(tmp_path):
+    said = follow("docs/payments.md", tmp_path)
+    assert "1 journal(s): 1 valid" in said
+    assert [it for it in blocks("docs/payments.md", "text") if it not in said] == []
+
+
+@pytest.mark.slow
 def test_the_plugin_guide_leads_to_the_example_installed_and_listed(tmp_path):
     (project := tmp_path / "project").mkdir()
     site = str(tmp_path / "site")
