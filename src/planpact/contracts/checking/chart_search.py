@@ -25,6 +25,8 @@ MICROSTEPS_PER_CONFIGURATION = 2
 """The most that a search runs, as a multiple of its limit on configurations."""
 FIRST_LOOK = 10
 """A chart whose regions could multiply past the limit gets only this fraction of a search."""
+ONE_EVENT = 25
+"""One event in one configuration gets only this fraction. A loop with choices in it needs more."""
 
 
 class Edge(NamedTuple):
@@ -81,7 +83,7 @@ class ChartGraph:
     def _search(self, max_configurations: int) -> None:
         moves, most = self.moves, most_configurations(self.machine)
         budget = MICROSTEPS_PER_CONFIGURATION * max(max_configurations, MAX_CONFIGURATIONS)
-        limit = f"{budget:,} microsteps"
+        limit, for_one = f"{budget:,} microsteps", budget // ONE_EVENT
         if most > max_configurations and any(
             it.kind == "parallel" for it in self.machine.states.values()
         ):
@@ -96,9 +98,13 @@ class ChartGraph:
                 return
             edges = []
             for event in moves.events(configuration):
+                before = moves.tried
                 for move, after in moves.on(configuration, event):
                     if moves.tried > budget:
                         self.cut_short = limit
+                        return
+                    if moves.tried - before > for_one:
+                        self.cut_short = f"{for_one:,} microsteps for one {_event(event)}"
                         return
                     if move.script:
                         self.has_data = True
@@ -229,7 +235,7 @@ class ChartGraph:
         source = " + ".join(chart.names(before & (entered | ~after)) or own) or START
         return TraceStep(
             source=source,
-            event="start" if move.event == START else move.event,
+            event=_event(move.event),
             facts={**given, **move.facts},
             transition=", ".join(dict.fromkeys(each.id for each in taken)) or "initial",
             target=" + ".join(chart.names(entered & after)) or source,
@@ -237,6 +243,10 @@ class ChartGraph:
             effects=move.effects,
             place=str(taken[0].origin if taken else self.machine.origin / "initial"),
         )
+
+
+def _event(name: str) -> str:
+    return "start" if name == START else name
 
 
 def as_fields(payload: Any) -> Mapping[str, Any]:
