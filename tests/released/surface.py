@@ -28,12 +28,25 @@ MODULES = [
 MADE_BY_US = {
     *("Call", "Contract", "Duplicates", "Event", "ExecutionHandle", "ExecutionStatus", "Finding"),
     *("PrunedRun", "Report", "SavedPlan", "StepContext", "StepResult", "StepRun", "TemporalHandle"),
-    *("ItemResult", "Wait", "Change", "CheckReport"),
+    *(
+        "ItemResult",
+        "Wait",
+        "Change",
+        "CheckReport",
+        "ChartInstance",
+        "Macrostep",
+        "Scope",
+        "Timer",
+    ),
 }
 """Users are given these, and never call their constructors."""
 INTERNAL = {
     *("Limits.allows", "Contract.definition_origins", "Contract.files", "Contract.origin_of"),
     *("Contract.positional_fields", "Contract.validator"),
+    *(f"Chart.{it}" for it in ("allowed", "decide", "keep_invariants", "payload_of", "state_of")),
+    *(f"Chart.{it}" for it in ("statechart", "unstarted", "values")),
+    *(f"Scope.{it}" for it in ("act", "choose", "facts", "keep_invariants", "receive")),
+    *(f"Scope.{it}" for it in ("stepped", "take_up")),
 }
 
 
