@@ -84,6 +84,29 @@ def test_the_order_of_the_page_refunds_no_more_than_was_paid(made):
     assert (after(order, it, "cancel"), it.outcome) == (["closed"], "failure")
 
 
+def test_a_context_reads_as_a_dict_whatever_its_names(made):
+    names = "keys", "items", "to_json"
+    declared = ", ".join(f"{each}: {{default: [{n}]}}" for n, each in enumerate(names))
+    module = made(f"initial: a\nstates: {{a: {{outcome: success}}}}\ncontext: {{{declared}}}")
+    context, expected = module.start(Log()).context, {"keys": [0], "items": [1], "to_json": [2]}
+    assert dict(context) == context.to_json() == context == expected
+    assert (tuple(context), "items" in context, context.items) == (names, True, [1])
+    assert context == module.start(Log()).context != expected | {"keys": []}
+
+
+def test_a_context_from_json_is_checked(made):
+    context = made(ORDER).Context
+    assert context.from_json('{"captured": 5}') == context(captured=5, refunded=0)
+    for bad in {"captured": -1}, {"capture": 1}, "[]":
+        with pytest.raises(InvalidContext):
+            context.from_json(bad)
+
+
+def test_a_clock_that_a_journal_cannot_hold_is_refused(made, tmp_path):
+    with pytest.raises(UsageError, match="a clock past 0"):
+        made(ORDER).start(Log(), journal=tmp_path / "j.jsonl", clock=lambda: 0.0)
+
+
 def test_a_sender_cannot_claim_a_derived_fact(made):
     order = made(ORDER)
     it = order.start(Log())

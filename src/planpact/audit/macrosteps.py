@@ -4,6 +4,7 @@ Nothing that a record claims is used but its event, its given facts, its payload
 derived facts, the context, the invariants and the timers are all worked out again.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from planpact.contracts.chart_reference import (
     Run,
     spent,
 )
-from planpact.documents.problems import quote
+from planpact.documents.problems import quote, shorten
 from planpact.documents.values import same_value
 
 T = TypeVar("T")
@@ -187,7 +188,8 @@ class ChartReplay:
         }
         for key, value in expected.items():
             if (found := record.get(key, {})) != value:
-                message = f"its {key} should be {quote(value)}, and not {quote(found)}"
+                right, wrong = (shorten(json.dumps(it), 200) for it in (value, found))
+                message = f"its {key} should be {right}, and not {wrong}"
                 raise Mismatch("JRN-19", f"on {step.event}, {message}")
 
     def _guessed(

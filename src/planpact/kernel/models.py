@@ -46,7 +46,7 @@ class Model:
     def from_json(cls, data: Mapping[str, Any] | str | bytes) -> Self:
         """From JSON data or text. Raises InvalidDocument unless that fits the schema."""
         contract = import_module("..contract", _module_of(cls)).CONTRACT
-        return cast(Self, contract.model(cls, _json_copy(_parsed(data))))
+        return cast(Self, contract.model(cls, _json_copy(parsed(data))))
 
     def to_json(self) -> dict[str, Any]:
         """A copy as plain JSON data, under the contract's keys. It is not validated."""
@@ -61,8 +61,8 @@ class MachineEvent(Model):
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any] | str | bytes) -> Self:
-        """From its payload's fields and its facts. Raises InvalidEvent unless they are valid."""
-        return cast(Self, import_module(_module_of(cls)).MACHINE.event(cls.NAME, _parsed(data)))
+        """From its payload's fields and its facts. Raises InvalidDocument unless they fit."""
+        return cast(Self, import_module(_module_of(cls)).MACHINE.event(cls.NAME, parsed(data)))
 
 
 def _module_of(cls: type[Model]) -> str:
@@ -72,7 +72,7 @@ def _module_of(cls: type[Model]) -> str:
     return made[-1].__module__
 
 
-def _parsed(data: object) -> object:
+def parsed(data: object) -> object:
     if not isinstance(data, str | bytes):
         return data
     from planpact.documents.reading import read_stream

@@ -84,7 +84,7 @@ class ChartModule(MachineModule):
         super().__init__(machine, models, problems)
         self._classes[START] = "Started"
         self._functions: dict[str, str] = {}
-        names = source.Namespace(problems)
+        names = source.Namespace(problems, ("from_json", "keys", "to_json"))
         self._context = {
             name: (
                 names.claim(name, source.snake_case(name), each.origin),
@@ -111,7 +111,8 @@ class ChartModule(MachineModule):
             schema = self._models.types.schema(f"#/$defs/{self._machine.context[key].schema}")
             body += [f"    {name}: {annotation}{keyed}"]
             body += source.docstring(schema.get("description", ""), 4)
-        return source.class_block("@frozen(kw_only=True)\nclass Context(ChartContext):", "", body)
+        head = "@frozen(kw_only=True, eq=False)\nclass Context(ChartContext):"
+        return source.class_block(head, "", body)
 
     def _effects(self) -> str:
         """Properties, so that a method fits with or without a second parameter."""

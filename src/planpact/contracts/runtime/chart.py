@@ -1,8 +1,9 @@
 """A generated statechart: its tables, and a macrostep over real values."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from importlib import import_module
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 from attrs import frozen
 
@@ -23,7 +24,7 @@ from planpact.expressions.operations import boolean
 from planpact.expressions.parsing import parse
 from planpact.forking import cached_property
 from planpact.kernel.interpreter import Transition
-from planpact.kernel.models import MachineEvent, Model, layout, members
+from planpact.kernel.models import MachineEvent, Model, layout, members, parsed
 from planpact.kernel.statechart import (
     START,
     Action,
@@ -43,12 +44,32 @@ _NOTHING_MORE = FrozenDict()
 
 
 class ChartContext(Model):
-    """The base of generated contexts. A value can also be read by its name in the contract."""
+    """The base of generated contexts. It also reads as a dict, by the names in the contract.
+
+    It is no Mapping, so that `items` and `values` are free to be names.
+    """
 
     __slots__ = ()
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any] | str | bytes) -> Self:
+        """A name that is left out has its default. Raises InvalidContext unless all fit."""
+        chart, document = import_module(cls.__module__).MACHINE, _as_object(parsed(data))
+        return cast(Self, chart.values(None, None, document).context)
+
     def __getitem__(self, name: str) -> Any:
         return members(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def keys(self) -> list[str]:
+        return [*members(self)]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Mapping):
+            return self.to_json() == dict(other)
+        return type(other) is type(self) and bool(members(self) == members(other))
 
 
 X = TypeVar("X", bound=ChartContext)
@@ -121,12 +142,7 @@ class Chart(MachineInfo[S, C, E], Generic[S, C, E, X]):
 
     def unstarted(self, given: object) -> Values:
         """Raises InvalidContext unless `given` has the names with no default, and no other."""
-        try:
-            document = Snapshot(given, lower=members).value
-        except NotJson as error:
-            raise InvalidContext([invalid_context(error.path, error.reason)]) from None
-        if not isinstance(document, dict):
-            raise InvalidContext([invalid_context("", f"it is an object, not {quote(document)}")])
+        document = _as_object(given)
         if fixed := [name for name in document if name in self.defaults]:
             reason = "it starts at its default, from which the contract is proved"
             raise InvalidContext(invalid_context(pointer([name]), reason) for name in fixed)
@@ -195,6 +211,16 @@ class Chart(MachineInfo[S, C, E], Generic[S, C, E, X]):
         elif because is None and not allowed and state not in self.outcomes:
             because = "it takes no event"
         return IllegalEvent(self.name, state, event.NAME, allowed, because)
+
+
+def _as_object(given: object) -> Mapping[str, Any]:
+    try:
+        document = Snapshot(given, lower=members).value
+    except NotJson as error:
+        raise InvalidContext([invalid_context(error.path, error.reason)]) from None
+    if not isinstance(document, dict):
+        raise InvalidContext([invalid_context("", f"it is an object, not {quote(document)}")])
+    return document
 
 
 def invalid_context(path: str, message: str, advice: str | None = None) -> Problem:

@@ -420,6 +420,8 @@ class Instance(Generic[S, C, E]):
     def _record(self, record: Record) -> None:
         record.at = self._now()
         if self._recorder:
+            if record.at < 1:
+                raise UsageError(f"a journal needs a clock past 0, and this one gave {record.at}")
             self._recorder.write(record)
 
 
