@@ -86,7 +86,8 @@ def expect(changes, verdict, said, events=None):
 @pytest.mark.parametrize(
     ("edits", "verdict", "said", "events"),
     [
-        ([("id: packed", "id: done")], "compatible", "the transition done is added", None),
+        ([("id: packed", "id: done")], "compatible", "the transition packed is now called done", None),
+        ([("sent: {final: true}", "sent: {}")], "compatible", "sent is no longer final", None),
         ([("when: not over", "when: over == false")], "compatible", "refund is changed", None),
         ([("context.refunded + payload.cents > context.captured", "not context.captured >= context.refunded + payload.cents")], "compatible", "fact over is changed", None),
         ([(RULES, f"{RULES}  - {{id: again, from: sent, on: packed}}\n")], "compatible", "again is added", None),
@@ -95,12 +96,12 @@ def expect(changes, verdict, said, events=None):
         ([(CAPTURED, CAPTURED.replace("minimum: 0", "minimum: -5"))], "compatible", "context of order captured", None),
         ([(CLAIMS, f"{CLAIMS}  - {{id: i, holds: \"state != 'placed' or true\"}}\n")], "compatible", "invariant i is added", None),
         ([(CLAIMS, f"properties: [{{id: p, leads_to: {{after: pay, one_of: closed}}}}]\n{CLAIMS}")], "compatible", "property p is added", None),
-        ([("on: packed, to: sent", "on: packed, to: packing")], "breaking", "leads to paid + sent before, and leads to packing + paid now", ["pay", "packed"]),
+        ([("on: packed, to: sent", "on: packed, to: packing")], "breaking", "leads to paid + sent before, and leads to paid + packing now", ["pay", "packed"]),
         ([("entry: [notify]", "entry: [notify, notify]")], "breaking", "doing notify, notify now", ["pay"]),
         ([("ms: 1800000", "ms: 60000")], "breaking", "expire after 60,000 ms in placed now", []),
         ([("paid: {}", "paid: {after: {ms: 5, send: cancel}}")], "breaking", "sets no timer before", ["pay"]),
         ([('from: "*"', "from: placed")], "breaking", "is refused now", ["pay", "cancel"]),
-        ([(REFUSAL, f"{REFUSAL}  - {{in: paid, on: packed}}\n")], "breaking", "is refused now", ["pay", "packed"]),
+        ([(REFUSAL, f"{REFUSAL}  - {{in: paid, on: packed, because: Too late}}\n")], "breaking", "is refused (Too late) now", ["pay", "packed"]),
         ([("captured: payload.cents}", "captured: payload.cents + 1}")], "breaking", "leaves captured at payload.cents before, and at payload.cents + 1 now", ["pay"]),
         ([NOTE, ("on: packed,", "on: packed, assign: {note: 1},")], "breaking", "would have context.note at 0, not 1", ["pay", "packed"]),
         ([(CONTEXT, f"{CONTEXT}  note: {{type: string}}\n")], "breaking", "added with no default", None),
@@ -125,8 +126,8 @@ def test_a_change_to_the_order_is_judged_without_a_solver(diff, edits, verdict, 
         (("refunded: context.refunded + payload.cents", "refunded: payload.cents + context.refunded"), "compatible", "refund is changed", None),
         ((CLAIMS, f"{CLAIMS}  - {{id: i, holds: \"state != 'paid' or context.captured > 0\"}}\n"), "compatible", "no old series of events breaks it", None),
         ((CLAIMS, f"{CLAIMS}  - {{id: i, holds: context.refunded < 500}}\n"), "breaking", "it would break the invariant i", ["pay", "refund"]),
-        (("cents > context", "cents >= context"), "breaking", "is refused now", ["pay", "refund"]),
-        (("cents > context", "cents - 1 > context"), "breaking", "is refused before", None),
+        (("cents > context", "cents >= context"), "breaking", "is refused (That is more than was paid.) now", ["pay", "refund"]),
+        (("cents > context", "cents - 1 > context"), "breaking", "is refused (That is more than was paid.) before", None),
         (("refunded: context.refunded + payload.cents", "refunded: payload.cents"), "breaking", "leaves refunded at", ["pay", "refund", "refund"]),
     ],
 )  # fmt: skip
@@ -137,6 +138,11 @@ def test_the_solver_settles_a_change_to_tests_and_assignments(diff, edit, verdic
 
 def test_prose_is_no_change(diff):
     assert diff(ORDER, ("That is more than was paid.", "Too much.")) == []
+
+
+def test_a_wildcard_is_not_said_to_change_with_the_states(diff):
+    changes = diff(ORDER, ("paid: {}", "paid: {}, disputed: {}"))
+    assert [each.message for each in changes] == ["the state disputed is added"]
 
 
 def test_a_name_that_goes_or_gains_a_default_is_breaking(diff):

@@ -210,7 +210,10 @@ class ChartComparison:
         values, kept = moves.counters(step.after), self._new.machine.counters
         counters = {name: values[name] for name in self._old.machine.counters if name in kept}
         doing = f" doing {', '.join(each[0] for each in step.calls)}" if step.calls else ""
-        return f"leads to {spell(' + '.join(sorted(moves.leaves(step.after))), counters)}{doing}"
+        # In the old machine's order for both, so that a change of order alone is no difference.
+        places = self._old.chart.number
+        leaves = sorted(moves.leaves(step.after), key=lambda it: places.get(it, len(places)))
+        return f"leads to {spell(' + '.join(leaves), counters)}{doing}"
 
     def _judged(self) -> Iterator[Change]:
         left, shown = dict(self._suspects), 0

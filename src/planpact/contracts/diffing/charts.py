@@ -153,6 +153,14 @@ def _in_claims(old: Machine, new: Machine) -> _Found:
 def _harmless(old: Machine, new: Machine) -> Iterator[str]:
     """What differs between two machines that behave alike."""
     before, after = (_parts(each) for each in (old, new))
+    for gone in (it.id for it in old.transitions if f"the transition {it.id}" not in after):
+        was_called = f"the transition {gone}"
+        for rule in new.transitions:
+            part = f"the transition {rule.id}"
+            if part not in before and after.get(part) == before[was_called]:
+                del before[was_called], after[part]
+                yield f"{was_called} is now called {rule.id}"
+                break
     for part in before | after:
         if before.get(part) != after.get(part):
             verb = "added" if part not in before else "changed" if part in after else "removed"
@@ -164,6 +172,8 @@ def _harmless(old: Machine, new: Machine) -> Iterator[str]:
     for name, was in old.states.items():
         if (now := new.states.get(name, was)).parent != was.parent:
             yield f"{name} is now {f'inside {now.parent}' if now.parent else 'at the top level'}"
+        if (now.kind == "final") != (was.kind == "final"):
+            yield f"{name} is {'now' if now.kind == 'final' else 'no longer'} final"
     if [it for it in old.states if it in new.states] != [
         it for it in new.states if it in old.states
     ]:
@@ -173,6 +183,9 @@ def _harmless(old: Machine, new: Machine) -> Iterator[str]:
 def _parts(machine: Machine) -> dict[str, Any]:
     meaning = meaning_of(evolve(machine, is_chart=True))
     chart = meaning["chart"]
+    for each in machine.transitions:
+        if each.is_wildcard:  # It is not changed by a change to the states.
+            meaning["transitions"][each.id]["from"] = "*"
     return {
         **{
             f"the transition {key}": [each, chart["transitions"][key]]

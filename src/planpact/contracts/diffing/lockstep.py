@@ -16,7 +16,7 @@ from planpact.contracts.checking.symbolic.schemas import Schemas
 from planpact.contracts.diffing.terms import Context, Term, Terms, TooIntricate
 from planpact.contracts.inclusion import Side
 from planpact.contracts.meaning import meaning_of
-from planpact.contracts.model import Action, Contract, Event, Fact, Machine, Transition
+from planpact.contracts.model import Action, Contract, Event, Fact, Machine, Refusal, Transition
 from planpact.expressions.errors import ExpressionError
 from planpact.expressions.kinds import BOOLEAN, EVERY, Kinds
 from planpact.expressions.operations import boolean
@@ -230,6 +230,8 @@ class Macrostep:
         ]
         if len(holding) > 1:
             raise _Rejected("two guards hold at once")
+        if holding and isinstance(rule := self.version.moves.declared.get(holding[0]), Refusal):
+            self.because = self.because or rule.because
         return holding[0] if holding else None
 
     def act(self, action: kernel.Action, active: int) -> None:
