@@ -194,7 +194,16 @@ def test_openapi_is_read_by_its_own_rules(tmp_path, version, schema, good, bad):
     contract = contract_of(tmp_path, machine, schemas=schemas, infer_classes=True)
     accepts = Schema(contract.schema("least:go")).accepts
     assert [each for each in (*good, *bad) if accepts(each)] == good
-    assert check_contract(contract).findings == []
+    report, is_ignored = check_contract(contract), version == "3.0.3" and "$ref" in schema
+    said = ['"maximum" checks nothing beside $ref in OpenAPI 3.0'] if is_ignored else []
+    assert report.passed
+    assert [each.problem.message for each in report.findings] == said
+
+
+def test_a_missing_neighbour_of_a_published_schema_is_named_by_its_whole_address(tmp_path):
+    schema = {"$id": "https://example.com/v1/job.json", "items": {"$ref": "volumes.json#/a"}}
+    with pytest.raises(InvalidContract, match=r"copy of https://example\.com/v1/volumes\.json,"):
+        contract_of(tmp_path, one_step(), schemas={"job": schema})
 
 
 def test_openapi_keeps_its_earlier_meaning_until_the_option_is_set(tmp_path):

@@ -9,6 +9,7 @@ from planpact.contracts import diff_contracts, load_contract
 from planpact.contracts.inclusion import Inclusion, Side
 from tests.building import ROOT
 from tests.contracts.making import contract_of, one_step
+from tests.contracts.test_dialects import api
 
 MONEY = "schemas/money.schema.json"
 SHIP = "  - {id: ship,"
@@ -200,6 +201,29 @@ def test_a_change_among_schemas_that_all_refer_to_each_other_is_told_once(tmp_pa
 
     changes = diff_contracts(version(2), version(1))
     assert sorted(each.subject.split()[1] for each in changes) == list("abcdefgh")
+
+
+def with_components(folder, **schemas):
+    machine = one_step({"payload": {"$ref": "api.json#/components/schemas/Used"}})
+    listed = {"api": api(**{"Used": obj(n={"maximum": 5}), **schemas})}
+    return contract_of(folder, machine, schemas=listed, infer_classes=True)
+
+
+@pytest.mark.parametrize("key", ["Spare", "spare%20", "spare/"])
+@pytest.mark.parametrize(("top", "expected"), [(4, "breaking"), (5, None), (6, "compatible")])
+def test_a_class_that_no_payload_leads_to_is_compared(tmp_path, key, top, expected):
+    old, new = (
+        with_components(tmp_path / name, **{key: obj(n={"maximum": most}) | {"title": "Spare"}})
+        for name, most in (("old", 5), ("new", top))
+    )
+    found = [(each.verdict, each.subject) for each in diff_contracts(old, new)]
+    assert found == ([(expected, "class Spare /n")] if expected else [])
+
+
+def test_a_class_that_a_payload_leads_to_is_compared_once(tmp_path):
+    old = with_components(tmp_path / "old")
+    new = with_components(tmp_path / "new", Used=obj(n={"maximum": 4}))
+    assert [each.subject for each in diff_contracts(old, new)] == ["payload of least go /n"]
 
 
 SCALARS = [None, True, False, -1, 0, 1, 2, 3, 4, 0.5, 1.5, "", "a", "b", "ab"]

@@ -247,7 +247,8 @@ def test_an_open_event_keeps_its_other_properties_everywhere(notes, tmp_path):
     assert heard == [{"trace": {"id": [1]}}] * 2
     assert json.dumps(FIELDS["trace"], separators=(",", ":")) in journal.read_text()
     assert '"team":1' in journal.read_text()
-    assert audit_journals([journal], contract=contract).passed
+    [report] = audit_journals([journal], contracts=[contract.folder])
+    assert report.status == "valid"
 
 
 def test_the_other_properties_are_a_part_of_the_value(notes):

@@ -204,7 +204,9 @@ class Bundle:
         found = self._resource(owner, reference, address) if address else (owner, reference.root)
         if found is None:
             near = self._speller.did_you_mean(address, self._resources)
-            advice = near or "Save a copy, and list it under schemas in the manifest."
+            whole = joined(reference.base, address)
+            source = f" of {shorten(whole, 200)}" if whole != address and "://" in whole else ""
+            advice = near or f"Save a copy{source}, and list it under schemas in the manifest."
             message = f"{quote(address)} is not a schema of this contract; none is ever fetched"
             self._report(reference.origin, message, advice)
             return None
