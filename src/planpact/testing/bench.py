@@ -70,6 +70,9 @@ class Bench:
         """Each cause of a failure, with the test that has shown it in full."""
         self.test = ""
         """The name of the one that is running."""
+        self.forget_output: Callable[[], None] = lambda: None
+        """Drops what has been printed and logged in that test."""
+        self._passed: Scenario | None = None
 
     @cached_property
     def _module(self) -> ModuleType:
@@ -169,16 +172,27 @@ class Bench:
         pytest.skip(f"{self._machine.name}: {reason}")
 
     def _run(self, scenarios: Iterable[Scenario]) -> None:
-        name = self._machine.name
         for scenario in scenarios:
-            if (failure := self._play(scenario, is_counted=True)) is None:
-                continue
-            if (first := self._reported.setdefault(failure.cause, self.test)) != self.test:
-                place = f" ({failure.place})" if failure.place else ""
-                raise Failed(f"{name}: {failure.headline}{place}, as in {first}")
-            names = self._paths.drawn_names
-            shrinker = Shrinker(failure, self._play, self._chart, self._samples, names)
-            raise Failed(*shrinker.shrunk().lines(name))
+            if failure := self._play(scenario, is_counted=True):
+                raise Failed(*self._told(failure))
+            self._passed = scenario
+
+    def _told(self, failure: Failure) -> Iterator[str]:
+        """What the user's code printed is kept only for the one run that is shown."""
+        name = self._machine.name
+        if (first := self._reported.setdefault(failure.cause, self.test)) != self.test:
+            self.forget_output()
+            place = f" ({failure.place})" if failure.place else ""
+            yield f"{name}: {failure.headline}{place}, as in {first}"
+            return
+        names = self._paths.drawn_names
+        shortest = Shrinker(failure, self._play, self._chart, self._samples, names).shrunk()
+        is_steady = self._passed is None or self._play(self._passed) is None
+        self.forget_output()
+        yield from shortest.lines(name)
+        if self._play(shortest.scenario) is None or not is_steady:
+            yield "The same events pass at one time and fail at another."
+            yield "Do your effects share state between instances, or use chance or the clock?"
 
     def _play(self, scenario: Scenario, is_counted: bool = False) -> Failure | None:
         try:

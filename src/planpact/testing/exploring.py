@@ -21,6 +21,8 @@ MAX_WALK = 30
 MAX_SEARCHED = 30_000
 """Events, in the search for what is new."""
 WALKS_AFTER_SEARCH = 300
+_TRIES = 6
+"""How many steps a walk draws, to find one that moves the machine on."""
 _VALUES_OF_A_NAME = 12
 """How many values of one name of the context count as new, in one leaf state."""
 
@@ -63,29 +65,44 @@ class Explorer:
         return self._found.get(goal)
 
     def walk(self, random: Random) -> Iterator[tuple[Scenario, Expected]]:
-        """Mostly along transitions, with timers, stray events and saves on the way."""
+        """Mostly along transitions, with timers, stray events and saves on the way.
+
+        With even chances, a machine that any state can cancel would end after a few events, and a
+        fault that needs four refunds would stay hidden. So each walk has its favourite events, and
+        a number of steps for which it avoids an end.
+        """
         scenario = Scenario(random.choice(self._contexts))
         last = expected_start(self._chart, scenario.context)
         yield scenario, last
-        for _ in range(MAX_WALK if self._machine.events else 0):
+        weights = {name: random.choice((1, 1, 8)) for name in self._machine.events}
+        least = random.choice((0, MAX_WALK // 6, MAX_WALK // 2))
+        for number in range(MAX_WALK if self._machine.events else 0):
             allowed = self._allowed(last.after)
             is_stray = not allowed or random.random() < 0.2
             names = list(self._machine.events) if is_stray else allowed
-            step: Step = "wait"
-            if last.after.timers and random.random() < 0.25:
+            for _ in range(_TRIES):
+                step = self._step({it: weights[it] for it in names}, scenario, last, random)
                 expected = expected_of(self._chart, last, step)
-            else:
-                name = random.choice(names)
-                for _ in range(1 if is_stray else 3):
-                    step = self._samples.event(name, random, last.after.context)
-                    expected = expected_of(self._chart, last, step)
-                    if expected.has_moved or expected.is_broken:
-                        break
+                is_early = number < least and expected.has_moved and expected.after.outcome
+                if not is_early and (is_stray or expected.has_moved or expected.is_broken):
+                    break
             scenario, last = scenario.then(step), expected
             yield scenario, last
             scenario = scenario.then("restore") if is_stray else scenario
             if not allowed and not last.after.timers:
                 return
+
+    def _step(
+        self, weights: Mapping[str, int], so_far: Scenario, last: Expected, random: Random
+    ) -> Step:
+        """An event is often sent again as it was before, which drawn values would seldom be."""
+        if last.after.timers and random.random() < 0.25:
+            return "wait"
+        [name] = random.choices(list(weights), list(weights.values()))
+        sent = [it for it in so_far.steps if isinstance(it, Send) and it.event == name]
+        if sent and random.random() < 0.25:
+            return random.choice(sent)
+        return self._samples.event(name, random, last.after.context)
 
     def _allowed(self, at: Configuration) -> list[str]:
         return [*dict.fromkeys(it.event for state in at.active for it in self._leaving[state])]

@@ -14,6 +14,8 @@ from planpact.testing.scenarios import Expected, Scenario, Send, Step
 
 _WIDTH = 300
 _LINES_OF_AN_ERROR = 4
+_ASIDE = " +    "
+"""How pytest starts a line that explains a part of a part of an assertion."""
 _SHOWN_AT_EACH_END = 10
 _NOT_THE_USERS = (
     *(Path(sysconfig.get_path(each)) for each in ("stdlib", "purelib", "platlib")),
@@ -63,7 +65,7 @@ def raised(error: BaseException) -> tuple[tuple[str, ...], str]:
     frames = traceback.extract_tb(error.__traceback__)
     own = [it for it in frames if not any(map(Path(it.filename).is_relative_to, _NOT_THE_USERS))]
     said = f"{type(error).__name__}: {error}".removesuffix(": ").splitlines()
-    lines = [each for each in said if each.strip()][:_LINES_OF_AN_ERROR]
+    lines = [it for it in said if it.strip() and not it.startswith(_ASIDE)][:_LINES_OF_AN_ERROR]
     if not (frame := next(reversed(own or frames), None)):
         return tuple(lines), type(error).__name__
     place = f"{short_path(frame.filename)}:{frame.lineno}"

@@ -84,8 +84,10 @@ class Samples:
     def event(self, name: str, random: Random, context: Mapping[str, Any]) -> Send:
         event = self._machine.events[name]
         facts = {fact: random.choice(values) for fact, values in event.facts.items()}
-        if random.random() < 0.5:
+        if (chance := random.random()) < 0.4:
             return Send(name, facts, self.near_limits(event.payload, random, context))
+        if chance < 0.6:  # Small values leave room for the events that follow.
+            return Send(name, facts, random.choice(self.values(event.payload)[:5]))
         return Send(name, facts, self.value(event.payload, random))
 
     def facts(self, name: str) -> Iterator[dict[str, Fact]]:

@@ -1,7 +1,9 @@
 """The test class of a contract."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -46,6 +48,8 @@ def contract_tests(
     generated = import_module(package) if isinstance(package, str) else package
     effects = _by_machine(contract, "effects", effects, "a function", callable)
     check = _by_machine(contract, "check", check, "a function", callable)
+    for name, function in check.items():
+        _expect_two_parameters(name, function)
     context = _by_machine(contract, "context", context, "a dict", _is_mapping)
     coverage, benches = Coverage(contract), dict[str, Bench]()
     machines = contract.machines.items()
@@ -76,6 +80,7 @@ def contract_tests(
                 request.config.pluginmanager.register(coverage)
             for bench in benches.values():
                 bench.test = request.node.name
+                bench.forget_output = partial(_forget_output, request.config)
 
         def test_the_contract_is_proved(self) -> None:
             report = check_contract(contract, max_configurations=max_configurations)
@@ -109,6 +114,24 @@ def contract_tests(
             run(Bench.walk, machine)
 
     return ContractTests
+
+
+def _forget_output(config: pytest.Config) -> None:
+    """Either plugin can be turned off."""
+    if capturing := config.pluginmanager.get_plugin("capturemanager"):
+        capturing.read_global_capture()
+    if logging := config.pluginmanager.get_plugin("logging-plugin"):
+        logging.report_handler.reset()
+
+
+def _expect_two_parameters(machine: str, check: Callable[..., object]) -> None:
+    try:
+        inspect.signature(check).bind(None, None)
+    except TypeError as error:
+        said = f"check[{machine!r}] is called with the instance and your effects: {error}"
+        raise UsageError(said) from None
+    except ValueError:
+        pass  # A built-in function may have no signature.
 
 
 def _is_mapping(value: object) -> bool:
