@@ -86,6 +86,31 @@ def test_a_fault_in_the_users_own_effects_is_caught_with_a_drawn_payload(project
     assert '"currency": "USD"' in done.stdout
 
 
+NOISY = """
+import logging
+from planpact.testing import contract_tests
+
+class Shop:
+    def record_payment(self, event):
+        print("printed")
+        logging.warning("logged")
+    send_receipt = book_courier = refund = lambda self, event: None
+
+check = {"order": lambda order, shop: order.state != "paid"}
+TestOrders = contract_tests("contract", "orders", effects={"order": Shop}, check=check, examples=10)
+"""
+
+
+def test_a_fault_that_many_tests_meet_is_shown_once_with_the_output_of_one_run(project):
+    (project / "test_orders.py").write_text(NOISY)
+    done = pytest_in(project, "--tb=auto")
+    lines = done.stdout.splitlines()
+    assert len(failures(done)) >= 5
+    assert lines.count("order: your check returned False") == 1
+    assert (lines.count("printed"), sum(each.endswith(" logged") for each in lines)) == (1, 1)
+    assert len(lines) < 50
+
+
 def test_a_transition_that_cannot_be_taken_fails_and_shows_in_the_coverage(project):
     file = project / "contract/machines/order.yaml"
     file.write_text(file.read_text().replace("on: ship,", "on: ship, when: declines > 2,"))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import pytest
 from attrs import frozen
 
-from planpact.contracts.chart_reference import Configuration, ReferenceChart, Refused
+from planpact.contracts.chart_reference import Configuration, Refused
 from planpact.contracts.codegen.package import module_names
 from planpact.contracts.model import Contract, Machine
 from planpact.contracts.reference import ReferenceMachine
@@ -22,7 +22,7 @@ from planpact.testing.payloads import Payloads
 from planpact.testing.samples import Samples
 from planpact.testing.scenarios import Expected, Scenario, Send, expected_of, expected_run
 from planpact.testing.shrinking import Shrinker
-from planpact.testing.twins import Mismatch, Twins
+from planpact.testing.twins import Mismatch, Twins, TypedReference
 
 _ERRORS = (Exception, pytest.fail.Exception)
 
@@ -59,7 +59,7 @@ class Bench:
         self._contract, self._machine, self._options = contract, machine, options
         self._module_name = f"{package.__name__}.{module_names(contract, [])[machine.name]}"
         self._coverage = coverage
-        self._chart = ReferenceChart(contract, machine.name)
+        self._chart = TypedReference(contract, machine.name, lambda: self._module)
         self._flat = None if machine.is_chart else ReferenceMachine(machine)
         self._samples = Samples(contract, machine, max(2 * options.examples, 20))
         self._paths = Paths(

@@ -73,6 +73,7 @@ class Samples:
                 less = random.choice((0, random.choice(numbers)))
                 new = random.choice(numbers) - less + random.choice((0, 0, 1, -1))
                 new = max(MIN_INTEGER, min(MAX_INTEGER, new))
+                new = int(new) if type(old) is int and new % 1 == 0 else new
             elif isinstance(old, str) and texts:
                 new = random.choice(texts)
             else:

@@ -6,7 +6,7 @@ from typing import Any
 
 from planpact.contracts.chart_reference import ReferenceChart
 from planpact.testing.failures import Failure
-from planpact.testing.samples import Samples, parts, replaced, size
+from planpact.testing.samples import Samples, parts, replaced, scalars, size
 from planpact.testing.scenarios import Scenario, Send, Step, expected_of
 
 MAX_PLAYED = 10_000
@@ -34,7 +34,7 @@ class Shrinker:
         before = None
         while self._best.run and before is not self._best:
             before = self._best
-            while self._drop_steps() or self._shrink_values():
+            while self._drop_steps() or self._scale_down() or self._shrink_values():
                 pass
             self._search()
         return self._best
@@ -60,6 +60,34 @@ class Shrinker:
             for length in range(min(len(steps) - 1, 8), 0, -1)
             for start in range(len(steps) - length)
         )
+
+    def _scale_down(self) -> bool:
+        """Amounts that must add up can only shrink together."""
+        context, steps = self._best.scenario
+        drawn: list[tuple[str | None, Any]]
+        drawn = [(key, context[name]) for name, key in self._drawn_names.items()]
+        events = self._chart.machine.events
+        drawn += [(events[it.event].payload, it.payload) for it in steps if isinstance(it, Send)]
+        sizes = {abs(it) for _, value in drawn for _, it in scalars(value) if type(it) is int}
+        for divisor in [*sorted(it for it in sizes if it > 1)[:3], 10, 2]:
+            smaller = (self._divided(key, value, divisor) for key, value in drawn)
+            scenario = Scenario(
+                {**context, **{name: next(smaller) for name in self._drawn_names}},
+                tuple(
+                    it._replace(payload=next(smaller)) if isinstance(it, Send) else it
+                    for it in steps
+                ),
+            )
+            if scenario != self._best.scenario and self._fails(scenario):
+                return True
+        return False
+
+    def _divided(self, key: str | None, value: Any, divisor: int) -> Any:
+        for path, it in scalars(value):
+            if key and type(it) is int and abs(it) >= divisor:
+                changed = replaced(value, path, it // divisor if it > 0 else -(-it // divisor))
+                value = changed if self._samples.fits(key, changed) else value
+        return value
 
     def _shrink_values(self) -> bool:
         before = self._best

@@ -10,12 +10,13 @@ from typing import Any
 
 from transitions import MachineError
 
-from planpact.contracts.chart_reference import Configuration, ReferenceChart
+from planpact.contracts.chart_reference import Configuration, Macrostep, ReferenceChart, Refused
+from planpact.contracts.model import Contract, Fact
 from planpact.contracts.reference import ReferenceMachine
-from planpact.contracts.runtime import IllegalEvent, members
+from planpact.contracts.runtime import IllegalEvent, InvalidEvent, members
 from planpact.contracts.runtime.definition import WHOLE_PAYLOAD
 from planpact.contracts.runtime.effects import EffectContext, context_parameter
-from planpact.documents.values import same_value, thaw
+from planpact.documents.values import NotJson, Snapshot, compact, same_value, thaw
 from planpact.testing.scenarios import EPOCH_MS, Expected, Send, Step
 
 
@@ -31,6 +32,69 @@ def expect(found: object, expected: object, what: str) -> None:
     """They are compared as JSON data."""
     if not same_value(found := thaw(found), expected := thaw(expected)):
         raise Mismatch(what, expected, found)
+
+
+def event_of(module: ModuleType, step: Send) -> Any:
+    is_whole = module.MACHINE.events[step.event].whole
+    fields = {WHOLE_PAYLOAD: step.payload} if is_whole else step.payload or {}
+    return module.MACHINE.event(step.event, {**fields, **step.facts})
+
+
+class TypedReference(ReferenceChart):
+    """The reference, on the values that an instance is sent and can hold.
+
+    `load` gives the generated module, whose classes fill in a payload's defaults, and make each of
+    its numbers an int or a float.
+    """
+
+    def __init__(self, contract: Contract, name: str, load: Callable[[], ModuleType]) -> None:
+        super().__init__(contract, name)
+        self._load = load
+        self._payloads: dict[tuple[str, str], Any] = {}
+
+    def send(
+        self,
+        before: Configuration,
+        event: str,
+        facts: Mapping[str, Fact] | None = None,
+        payload: Any = None,
+        *,
+        at: int = 0,
+    ) -> Macrostep:
+        if payload is not None and "payload" in self.machine.builtins:
+            if (key := (event, compact(payload))) not in self._payloads:
+                self._payloads[key] = self._as_sent(Send(event, facts or {}, payload))
+            payload = self._payloads[key]
+        return super().send(before, event, facts, payload, at=at)
+
+    def check_schema(self, key: str, value: Any, called: str) -> None:
+        """Proofs are about integers of any size, so passing 64 bits does not break the contract."""
+        try:
+            Snapshot(value)
+        except NotJson as error:
+            raise Refused(f"{called}{error.path}: {error.reason}") from None
+        super().check_schema(key, value, called)
+
+    def _as_sent(self, step: Send) -> Any:
+        module = self._load()
+        try:
+            fields = module.MACHINE.check(event_of(module, step))
+        except InvalidEvent:
+            return step.payload  # It is reported when the step is played.
+        if module.MACHINE.events[step.event].whole:
+            return _as_built(step.payload, fields[WHOLE_PAYLOAD])
+        return _as_built(step.payload, {k: v for k, v in fields.items() if k not in step.facts})
+
+
+def _as_built(given: Any, built: Any) -> Any:
+    """Only defaults and the types of numbers come from `built`, so a spoilt value is caught."""
+    if isinstance(given, dict) and isinstance(built, dict):
+        own = {key: _as_built(it, built.get(key)) for key, it in given.items()}
+        return {**thaw(built), **own}
+    if isinstance(given, list) and isinstance(built, list) and len(given) == len(built):
+        return list(map(_as_built, given, built))
+    is_retyped = {type(given), type(built)} == {int, float} and float(given) == float(built)
+    return built if is_retyped else given
 
 
 class _Noting:
@@ -126,9 +190,7 @@ class Twins:
         return self.result_of(function(*arguments, **options))
 
     def _send(self, step: Send, expected: Expected) -> None:
-        is_whole = self._generated.events[step.event].whole
-        fields = {WHOLE_PAYLOAD: step.payload} if is_whole else step.payload or {}
-        event = self._generated.event(step.event, {**fields, **step.facts})
+        event = event_of(self._module, step)
         self._now = expected.now
         self._compare_answers(lambda: [self._call(self.instance, "send", event)], expected)
         if self._subject:
