@@ -35,7 +35,7 @@ class Failure(NamedTuple):
     @property
     def cause(self) -> tuple[object, ...]:
         """Failures with the same one are taken to show the same fault."""
-        return self.headline, self.place, self.run[-1].taken if self.run else ()
+        return self.headline, self.place, self.run[-1].signature if self.run else ()
 
     def lines(self, machine: str) -> Iterator[str]:
         yield f"{machine}: {self.headline}"

@@ -78,6 +78,11 @@ class Expected(NamedTuple):
         return tuple(it for each in self.reactions for it in each.macrostep.effects)
 
     @property
+    def signature(self) -> tuple[str, ...]:
+        """By which steps count as alike: a faulty effect is the same by any transition."""
+        return self.effects or self.taken
+
+    @property
     def has_moved(self) -> bool:
         return any(each.macrostep.microsteps for each in self.reactions)
 

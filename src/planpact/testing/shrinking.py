@@ -131,7 +131,7 @@ class Shrinker:
             for step in steps:
                 left -= 1
                 expected = expected_of(self._chart, last, step)
-                is_alike = expected.taken == best.run[-1].taken
+                is_alike = expected.signature == best.run[-1].signature
                 if is_alike and self._fails(scenario.then(step)):
                     return
                 if expected.has_moved:
