@@ -4,6 +4,7 @@ import json
 
 from planpact.actions import modules
 from planpact.contracts import check_contract, load_contract
+from planpact.contracts.codegen.source import snake_case
 from planpact.contracts.importing.importer import import_machine
 from tests.contracts.making import import_generated, module_of
 
@@ -28,7 +29,7 @@ class Imported:
     def start(self):
         assert check_contract(self.contract).passed
         package = import_generated(self.contract, self.folder.parent)
-        self.module, self.effects = module_of(package, self.machine.name), Recorder()
+        self.module, self.effects = module_of(package, snake_case(self.machine.name)), Recorder()
         self.instance = self.module.start(self.effects)
         return self
 

@@ -243,6 +243,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
         ('<?xml version="1.0" encoding="nothing"?><scxml/>', "encoding"),
         ('<scxml><state id="a"/>\n<state id="a"/></scxml>', ':2: two states have the id "a"'),
         ('<scxml initial="opem"><state id="open"/></scxml>', 'Did you mean "open"'),
+        ('<scxml initial="a b"><state id="a"/><state id="b"/></scxml>', "cannot be entered"),
         ("<scxml>" + "<state>" * 21 + "</state>" * 21 + "</scxml>", "nested more than 20 deep"),
         ("<scxml>" + "<a>" * 5000, "nested more than 64 deep"),
         ("<scxml>" + "<a/>" * 50_000, "more than 50,000 elements"),

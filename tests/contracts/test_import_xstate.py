@@ -97,6 +97,35 @@ def test_a_parallel_machine_ends_when_its_regions_have(tmp_path):
     assert outcomes == [None, "success"]
 
 
+@pytest.mark.parametrize(
+    ("version", "target", "active"),
+    [(5, "#a.b", "b"), (5, "#a\\.b", "dotted"), (4, "#a.b", "dotted"), (5, "#main.a.b", "b")],
+)
+def test_a_dot_ends_an_id_only_in_version_5(tmp_path, version, target, active):
+    states = nest(start={"on": {"go": target}}, dotted={"id": "a.b"}, a=nest(x={}, b={}))
+    states["states"]["a"]["id"] = "a"
+    machine = xstate(tmp_path, {"id": "main", **states}, xstate_version=version).start()
+    machine.send("go")
+    assert machine.active == {active}
+
+
+def test_a_final_state_inside_another_keeps_its_transitions(tmp_path):
+    sent = watched("sent", type="final", on={"go": {"guard": "again", "target": "draft"}})
+    mail = watched("mail", on={"go": "gone"}, **nest(draft={"on": {"send": "sent"}}, sent=sent))
+    machine = xstate(tmp_path, nest(mail=mail, gone={})).start()
+    machine.send("send")
+    assert (machine.send("go", again=True), machine.active) == (["exit_sent"], {"draft"})
+    assert (machine.send("go", again=True), machine.active) == (["exit_mail"], {"gone"})
+    machine.start().send("send")
+    assert machine.send("go", again=False) == ["exit_sent", "exit_mail"]
+
+
+def test_a_machine_can_end_by_its_own_transition_in_version_4(tmp_path):
+    config = {"on": {"quit": ".over"}, **nest(a=watched("a"), over={"type": "final"})}
+    machine = xstate(tmp_path, config, xstate_version=4).start()
+    assert (machine.send("quit"), machine.instance.outcome) == (["exit_a"], "success")
+
+
 def test_each_set_of_parameters_has_its_own_effect(tmp_path):
     actions = [{"type": "track", "params": {"page": page}} for page in ("home", "cart", "home")]
     machine = xstate(tmp_path, nest(a={"on": {"go": {"actions": actions}}})).start()
@@ -134,6 +163,7 @@ def test_what_is_left_out_is_named_and_the_rest_runs(tmp_path, state, said):
         (nest(a={"on": {"go": "#b"}}), 'no state has the id "b"'),
         (nest(a={"on": {"go": 5}}), "/states/a/on/go: expected an object, not 5"),
         (nest(a={"type": "choice"}), "expected atomic"),
+        (nest(a={"on": {"go": {"target": ["a", "b"]}}}, b={}), ":6: a and b cannot be entered"),
         (nest(a=7), "expected an object"),
     ],
 )

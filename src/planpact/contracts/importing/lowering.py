@@ -1,11 +1,12 @@
 """Restating a chart in the terms of the contract format, with the same behaviour.
 
 The format has no priority among the rules of a state, no event for a state that is done, and no
-root that can hold rules. It also gives facts only with events that come from outside.
+root or final state that can hold rules. It gives facts only with events from outside.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 
 from attrs import evolve
 
@@ -24,6 +25,10 @@ from planpact.contracts.importing.terms import all_of, facts_in, may_hold, negat
 
 
 def lower(chart: Chart) -> None:
+    for each in chart.states():
+        _check_together(chart, each.initial, each.line)
+    for rule in chart.rules:
+        _check_together(chart, rule.targets, rule.line)
     chart.rules = [it for it in chart.rules if it.guard != FALSE and not it.source.ends_machine]
     _replace_done_events(chart)
     _drop_what_lacks_facts(chart)
@@ -33,6 +38,8 @@ def lower(chart: Chart) -> None:
     for state in chart.states():
         if state.kind == "final" and state.parent and state.parent.kind == "parallel":
             _put_in_region(state, state.parent)
+    if any(each.source.kind == "final" for each in chart.rules):
+        chart.rules = _exclusive(chart, list(_off_final_states(chart.rules)))
 
 
 def report_rivals(chart: Chart, what_tool_does: str) -> None:
@@ -52,6 +59,15 @@ def report_rivals(chart: Chart, what_tool_does: str) -> None:
                     )
                     chart.lose(rule.line, message, "Here, SCXML's rule for conflicts applies.")
                     break
+
+
+def _check_together(chart: Chart, targets: list[Node], line: int | None) -> None:
+    """A history state stands for all of its parent."""
+    for pair in combinations(targets, 2):
+        one, other = (each.parent if each.is_history and each.parent else each for each in pair)
+        if not one.is_beside(other):
+            message = f"{pair[0].name} and {pair[1].name} cannot be entered together"
+            raise chart.refusal(line, message, "Name states of different regions.")
 
 
 def _in_region(state: Node) -> bool:
@@ -169,6 +185,16 @@ def _could_join(outer: Rule, inner: Rule) -> bool:
         for other in inner.variants or [inner]
         if one.targets or one.steps
     )
+
+
+def _off_final_states(rules: list[Rule]) -> Iterator[Rule]:
+    """A final state's rules become the first of its parent's, for while it is active."""
+    for rule in rules:
+        final = rule.source
+        if final.kind == "final" and final.parent and not final.ends_machine:
+            guard = all_of(Active(final), rule.guard)
+            yield evolve(rule, source=final.parent, guard=guard, internal=True)
+    yield from (each for each in rules if each.source.kind != "final")
 
 
 def _dissolve_root(chart: Chart) -> None:

@@ -303,11 +303,12 @@ class _Reader:
 
     def _find(self, holder: Node, part: _Part) -> Node:
         text = self._text(part)
-        if text.startswith("#") and text[1:] in self._by_id:
-            return self._by_id[text[1:]]
-        keys = [it.replace("\\.", ".") for it in re.split(r"(?<!\\)\.", text) if it]
+        keys = [re.sub(r"\\(.)", r"\1", it) for it in re.findall(r"(?:\\.|[^.])+", text)]
         if not text.startswith("#"):
             return self._descend(holder, keys, part)
+        # In version 5, an id ends at the first dot that is not escaped.
+        if text[1:] in self._by_id and (self._is_v4 or keys[0][1:] not in self._by_id):
+            return self._by_id[text[1:]]
         if keys[0][1:] not in self._by_id:
             advice = did_you_mean(keys[0][1:], self._by_id)
             raise self._chart.refusal(
