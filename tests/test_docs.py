@@ -5,15 +5,22 @@ import shlex
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from planpact import PlanExecutor, load_plan
+from planpact.contracts import EffectContext, EffectFailed, check_contract, load_contract
+from planpact.contracts.starting import start_contract
+from planpact.documents.reading import read_file
+from planpact.documents.values import thaw
 from planpact.expressions.functions import FUNCTIONS
 from planpact.steps.core import core_actions
 from planpact.testing import Harness
 from tests.audit.forging import compact, family
 from tests.building import ROOT, fates, flow, node, plan, step, uid
+from tests.contracts.importing import xstate
+from tests.contracts.making import contract_of, import_generated, module_of, one_step
 from tests.guides import PAGES, blocks, follow, parts, with_programs_of
 from tests.repo import shop
 
@@ -124,6 +131,102 @@ def test_the_commands_for_servers_work(postgres, temporal, tmp_path):
     assert (tmp_path / "ledger.txt").read_text() == "A1 1\n"
 
 
+def contract_in(folder, machine, more=""):
+    manifest = f"name: shop\nversion: 1\nmachines: [machines/it.yaml]\n{more}"
+    shop.write(folder, {"contract.yaml": manifest, "machines/it.yaml": machine})
+    return load_contract(folder)
+
+
+def read_yaml(text, folder):
+    (folder / "part.yaml").write_text(text)
+    return thaw(read_file(folder / "part.yaml").value)
+
+
+def test_the_chart_in_the_manual_is_proved_and_a_stricter_one_breaks_as_shown(cli, tmp_path):
+    [chart] = blocks("docs/statecharts.md", "yaml")
+    assert check_contract(contract_in(tmp_path / "old", chart)).findings == []
+    contract_in(tmp_path / "new", chart.replace("cents > context", "cents >= context"))
+    assert [cli("contract", "diff", "old", "new").stdout] == blocks(
+        "docs/contract-tools.md", "text"
+    )
+
+
+def test_the_state_on_the_page_of_imports_becomes_the_transitions_shown(tmp_path):
+    states = {
+        "placed": json.loads(blocks("docs/importing.md", "json")[0]),
+        "review": {},
+        "paid": {},
+    }
+    imported = xstate(tmp_path, {"id": "order", "initial": "placed", "states": states})
+    [file] = (it for it in imported.folder.rglob("*.yaml") if it.name != "contract.yaml")
+    shown = read_yaml(blocks("docs/importing.md", "yaml")[0], tmp_path)
+    assert {key: thaw(read_file(file).value)[key] for key in shown} == shown
+
+
+def test_the_model_on_the_page_of_schemas_has_the_values_shown(tmp_path):
+    listing, events = blocks("docs/schemas.md", "yaml")
+    properties = {"id": {"type": "integer"}, "name": {"type": "string"}}
+    pet = {"type": "object", "required": ["name"], "properties": properties}
+    api = {"openapi": "3.0.0", "components": {"schemas": {"Pet": pet}}}
+    shop.write(tmp_path, {"schemas/petstore.yaml": json.dumps(api)})
+    machine = one_step() | read_yaml(events, tmp_path)
+    machine["transitions"][0]["on"] = "adopt"
+    package = import_generated(contract_in(tmp_path, json.dumps(machine), listing), tmp_path)
+    code = re.sub(r"(.*)  # (.*)", r"assert \1 == \2", blocks("docs/schemas.md", "python")[0])
+    assert code.count("assert") == 3
+    exec(code, {"models": module_of(package, "models")})
+
+
+def test_the_leads_to_of_the_manual_holds_in_the_contract_that_init_writes(tmp_path):
+    start_contract(tmp_path / "started")
+    machine = thaw(read_file(tmp_path / "started/machines/order.yaml").value)
+    machine |= read_yaml(blocks("docs/contract-format.md", "yaml")[3], tmp_path)
+    (tmp_path / "started/machines/order.yaml").write_text(json.dumps(machine))
+    assert check_contract(load_contract(tmp_path / "started")).findings == []
+
+
+def test_an_effect_with_the_signature_in_the_manual_is_given_its_instance(tmp_path):
+    machine = one_step(effects={"refund": None})
+    machine["transitions"][0]["do"] = "refund"
+    module = module_of(import_generated(contract_of(tmp_path, machine), tmp_path), "least")
+    seen = []
+    names = {
+        "order": SimpleNamespace(Cancel=module.Go),
+        "EffectContext": EffectContext,
+        "seen": seen,
+    }
+    exec(blocks("docs/generated-code.md", "python")[0].replace("...", "seen.append(given)"), names)
+    instance = module.start(type("Shop", (), {"refund": names["refund"]})())
+    instance.send(module.Go())
+    assert [(each.id, each.context) for each in seen] == [(instance.id, None)]
+
+
+def test_a_charge_that_is_abandoned_and_repeated_is_told_as_the_auditors_page_has_it(cli, tmp_path):
+    class Shop:
+        is_down = True
+
+        def charge(self, event):
+            pass
+
+        def send_receipt(self, event):
+            if self.is_down:
+                raise ConnectionError
+
+    once = {"id": "charges_once", "at_most_once": "charge"}
+    machine = one_step(effects={"charge": None, "send_receipt": None}, properties=[once])
+    machine["transitions"][0]["do"] = ["charge", "send_receipt"]
+    package = import_generated(contract_of(tmp_path / "contract", machine), tmp_path)
+    module, effects = module_of(package, "least"), Shop()
+    instance = module.start(effects, journal=tmp_path / "journal.jsonl")
+    with pytest.raises(EffectFailed):
+        instance.send(module.Go())
+    instance.abandon()
+    effects.is_down = False
+    instance.send(module.Go())
+    said = cli("audit", "journal.jsonl", "--contract", "contract").stdout
+    assert blocks("docs/audit.md", "text")[0] in said
+
+
 def test_no_block_is_added_that_no_test_runs():
     """Give a new one a test, here or beside its subject's, and then count it."""
     counted = ((it.stem, [kind for kind, _ in parts(it) if kind != "mermaid"]) for it in PAGES)
@@ -131,21 +234,25 @@ def test_no_block_is_added_that_no_test_runs():
     assert found == {
         "README": 4,
         "agents": 13,
-        "audit": 3,
+        "audit": 4,
         "built-in-actions": 1,
         "checking": 2,
         "code": 1,
         "conformance": 1,
-        "contract-format": 3,
+        "contract-format": 4,
+        "contract-tools": 1,
         "discover": 2,
         "durable-handlers": 1,
         "executor": 1,
+        "generated-code": 1,
         "http": 1,
+        "importing": 3,
         "installing": 1,
         "mcp": 2,
         "models": 1,
         "observing": 1,
         "orders": 12,
+        "payments": 20,
         "plans": 2,
         "plugins": 10,
         "postgresql": 1,
@@ -153,15 +260,17 @@ def test_no_block_is_added_that_no_test_runs():
         "refunds": 10,
         "repository": 2,
         "schedules": 6,
+        "schemas": 3,
         "service": 8,
         "settings": 1,
         "signals": 1,
+        "statecharts": 1,
         "step-types": 3,
         "temporal": 2,
         "testing": 2,
         "waiting": 9,
         "workers": 8,
-        "your-own-contract": 16,
+        "your-own-contract": 17,
         "journal": 1,
         "catalogue": 2,
     }
