@@ -139,6 +139,16 @@ def test_null_goes_where_it_is_allowed(models):
     assert models.Shop.from_json({"pets": [], "deputy": None}).deputy is None
 
 
+def test_many_defaults_that_would_hold_each_other_are_all_left_out(tmp_path):
+    sections = {f"s{n}": {"$ref": "#", "default": {"level": n}} for n in range(60)}
+    config = {"title": "Config", **obj(**sections, level={**INTEGER, "default": 7})}
+    user = {"title": "User", **obj(config={"$ref": "config.json", "default": {"level": 1}})}
+    contract = contract_of(tmp_path, one_step(), schemas={"config": config, "user": user})
+    made = module_of(import_generated(contract, tmp_path), "models")
+    assert made.Config().to_json() == {"level": 7}
+    assert made.User().to_json() == {"config": {"level": 1}}
+
+
 def test_a_default_that_would_hold_itself_is_left_out(models):
     assert models.Node().to_json() == {}
 

@@ -21,8 +21,8 @@ _ACROSS_FIELDS = {
 _EMPTY = {"{}": "dict", "[]": "list"}
 _METHODS = ("from_json", "to_json")
 
-_Within = tuple[tuple[str, str], ...]
-"""The fields whose defaults are being built, each as its object's place and its key."""
+_Needs = set[tuple[str, str]]
+"""The fields that a default leaves to their own defaults, each as its object's place and key."""
 
 
 class Field(NamedTuple):
@@ -41,6 +41,7 @@ class Models:
         self._problems = problems
         self._validator = cache(contract.validator)
         self._names = cache(self._field_names)
+        self._declared = cache(self._declared_default)
 
     def module(self) -> str:
         enums = [at for at in self.types.classes if self.types.enum_values(at)]
@@ -127,7 +128,7 @@ class Models:
         schema = {k: v for each in places for k, v in self.types.schema(each).items()}
         types = self.types.alternatives(self.types.narrowest(places), prefix)
         metadata: dict[str, Any] = {} if name == key else {"key": key}
-        default = self._default(owner, key, prefix, ())
+        default = self._default(owner, key, prefix)
         if default is None and key not in self.types.required(owner):
             if {"None", "Any"} & {*types}:
                 default, types = "ABSENT", [*types, "Absent"]
@@ -162,86 +163,84 @@ class Models:
                 return False
         return True
 
-    def _default(self, owner: str, key: str, prefix: str, within: _Within) -> str | None:
-        """The source of a field's default, if it has one that can be built."""
+    def _default(self, owner: str, key: str, prefix: str) -> str | None:
+        """The source of a field's default. None if it has none, or one that would hold itself."""
+        text, needs = self._declared(owner, key, prefix)
+        waiting, seen = list(needs), set(needs)
+        while waiting and (owner, key) not in seen:
+            more = self._declared(*waiting.pop(), prefix)[1] - seen
+            waiting += more
+            seen |= more
+        return None if (owner, key) in seen else text
+
+    def _declared_default(self, owner: str, key: str, prefix: str) -> tuple[str | None, _Needs]:
         places = self.types.properties(owner)[key]
-        if (owner, key) in within:
-            raise _Endless(owner, key)
         for at in reversed(places) if self._is_fillable(owner, key) else ():
             for schema in map(self.types.schema, (at, self.types.followed(at))):
                 value = schema.get("default")
                 if "default" in schema and all(self._accepts(each, value) for each in places):
+                    needs: _Needs = set()
                     try:
-                        here = self.types.narrowest(places)
-                        text = self._value(here, value, prefix, (*within, (owner, key)))
+                        text = self._value(self.types.narrowest(places), value, prefix, needs)
                     except _Unheld:
-                        return None
-                    except _Endless as endless:
-                        if endless.args != (owner, key):
-                            raise
-                        return None
-                    if not isinstance(value, dict | list):
-                        return text
-                    return f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
-        return None
+                        return None, set()
+                    if isinstance(value, dict | list):
+                        text = f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
+                    return text, needs
+        return None, set()
 
     def _accepts(self, at: str, value: Any) -> bool:
         return self._validator(at).accepts(value)
 
-    def _value(self, at: str, value: Any, prefix: str, within: _Within) -> str:
-        """A default, spelt with the classes that its annotation names."""
+    def _value(self, at: str, value: Any, prefix: str, needs: _Needs) -> str:
+        """A default, spelt with the classes that its annotation names. It adds to `needs`."""
         types = self.types
         at = types.followed(at)
         if at in types.classes and types.enum_values(at):
             member = "" if value is None else source.upper_case(value)
             return f"{prefix}{types.classes[at]}.{member}" if member else "None"
         if at in types.classes and isinstance(value, dict):
-            return prefix + self._instance(at, value, prefix, within)
+            return prefix + self._instance(at, value, prefix, needs)
         if at in types.classes and types.has_fields(at):
             raise _Unheld
         for branch in () if at in types.classes else types.branches(at):
             if self._accepts(branch, value):
-                return self._value(branch, value, prefix, within)
+                return self._value(branch, value, prefix, needs)
         if isinstance(value, list):
             inner = types.element(at, "array")
-            return f"[{', '.join(self._value(inner, it, prefix, within) for it in value)}]"
+            return f"[{', '.join(self._value(inner, it, prefix, needs) for it in value)}]"
         if isinstance(value, dict):
-            return self._members(types.element(at, "object"), value, prefix, within)
+            return self._members(types.element(at, "object"), value, prefix, needs)
         if type(value) in (int, float) and "Any" not in (kinds := types.alternatives(at)):
             value = float(value) if "float" in kinds else int(value)
         return source.literal(value)
 
-    def _members(self, at: str, value: dict[str, Any], prefix: str, within: _Within) -> str:
+    def _members(self, at: str, value: dict[str, Any], prefix: str, needs: _Needs) -> str:
         pairs = (
-            f"{source.literal(key)}: {self._value(at, member, prefix, within)}"
+            f"{source.literal(key)}: {self._value(at, member, prefix, needs)}"
             for key, member in value.items()
         )
         return f"{{{', '.join(pairs)}}}"
 
-    def _instance(self, at: str, value: dict[str, Any], prefix: str, within: _Within) -> str:
+    def _instance(self, at: str, value: dict[str, Any], prefix: str, needs: _Needs) -> str:
         name, properties = self.types.classes[at], self.types.properties(at)
-        for key in properties.keys() - value.keys():
-            self._default(at, key, prefix, within)  # The constructor will build these too.
+        needs.update((at, key) for key in properties if key not in value)
         arguments = [
             f"{self._names(at)[key]}="
-            + self._value(self.types.narrowest(properties[key]), member, prefix, within)
+            + self._value(self.types.narrowest(properties[key]), member, prefix, needs)
             for key, member in value.items()
             if key in properties
         ]
         if others := {key: member for key, member in value.items() if key not in properties}:
             if not (field := self._additional_name(at)):
                 return f"{name}.from_json({source.literal(value, 4)})"
-            members = self._members(self._additional_place(at), others, prefix, within)
+            members = self._members(self._additional_place(at), others, prefix, needs)
             arguments.append(f"{field}={members}")
         return f"{name}({', '.join(arguments)})"
 
 
 class _Unheld(Exception):
     """A default is no object, where its schema has only left out `type: object`."""
-
-
-class _Endless(Exception):
-    """To build this field's default, its own default would have to be built first."""
 
 
 def enum_block(
