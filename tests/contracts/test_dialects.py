@@ -200,6 +200,11 @@ def test_openapi_is_read_by_its_own_rules(tmp_path, version, schema, good, bad):
     assert [each.problem.message for each in report.findings] == said
 
 
+def test_a_file_that_only_refers_to_its_remote_namesake_is_no_copy_of_it(tmp_path):
+    with pytest.raises(InvalidContract, match="none is ever fetched"):
+        contract_of(tmp_path, one_step(), schemas={"job": {"$ref": "https://example.com/job.json"}})
+
+
 def test_a_missing_neighbour_of_a_published_schema_is_named_by_its_whole_address(tmp_path):
     schema = {"$id": "https://example.com/v1/job.json", "items": {"$ref": "volumes.json#/a"}}
     with pytest.raises(InvalidContract, match=r"copy of https://example\.com/v1/volumes\.json,"):

@@ -149,6 +149,29 @@ def test_many_defaults_that_would_hold_each_other_are_all_left_out(tmp_path):
     assert made.User().to_json() == {"config": {"level": 1}}
 
 
+def test_a_list_or_dict_is_the_default_of_a_union_to_mypy_too(tmp_path):
+    def either(kind, default, **more):
+        return {"anyOf": [TEXT, {"type": kind, **more}], "default": default}
+
+    mixed = {"anyOf": [TEXT, {"title": "Branch", **obj(name=TEXT)}]}
+    fields = {
+        "branches": either("array", ["main", {"name": "beta"}], items=mixed),
+        "levels": either("array", ["low"], items={"enum": ["low", "high"]}),
+        "rows": either("array", [[1]], items={"type": "array", "items": {"enum": [1, 2]}}),
+        "limits": either("object", {"a": 1}, additionalProperties={"type": ["integer", "null"]}),
+        "tags": {"type": ["array", "null"], "items": {"enum": ["a"]}, "default": ["a"]},
+    }
+    machine = one_step({"payload": {"$ref": "release.json"}})
+    contract = contract_of(
+        tmp_path, machine, schemas={"release": {"title": "Release", **obj(**fields)}}
+    )
+    package = import_generated(contract, tmp_path)
+    defaults = {name: each["default"] for name, each in fields.items()}
+    assert module_of(package, "models").Release().to_json() == defaults
+    assert module_of(package, "least").Go().to_json() == defaults
+    assert mypy(tmp_path, package.__name__).startswith("Success")
+
+
 def test_a_default_that_would_hold_itself_is_left_out(models):
     assert models.Node().to_json() == {}
 

@@ -234,10 +234,12 @@ class Bundle:
             self._resources[identifier] = self._schemas[key], ""
             return self._resources[identifier]
         # A saved copy with no `$id` has only its file's name to say where it came from.
+        is_stub = reference.holder is owner.schema and "#" not in reference.text.rstrip("#")
         copies = [
             found
             for file, found in self._resources.items()
             if "://" in identifier and not found[0].identifier and not found[1]
+            if not (is_stub and found[0] is owner)
             if posixpath.basename(file) == unquote(posixpath.basename(identifier))
         ]
         return copies[0] if len(copies) == 1 else None

@@ -179,15 +179,36 @@ class Models:
             for schema in map(self.types.schema, (at, self.types.followed(at))):
                 value = schema.get("default")
                 if "default" in schema and all(self._accepts(each, value) for each in places):
-                    needs: _Needs = set()
+                    here, needs = self.types.narrowest(places), _Needs()
                     try:
-                        text = self._value(self.types.narrowest(places), value, prefix, needs)
+                        text = self._value(here, value, prefix, needs)
                     except _Unheld:
                         return None, set()
-                    if isinstance(value, dict | list):
-                        text = f"Factory({_EMPTY.get(text) or f'lambda: {text}'})"
+                    if text in _EMPTY:
+                        text = f"Factory({_EMPTY[text]})"
+                    elif isinstance(value, dict | list):
+                        text = f"Factory(lambda: {self._typed(text, here, value, prefix)})"
                     return text, needs
         return None, set()
+
+    def _typed(self, text: str, at: str, value: Any, prefix: str) -> str:
+        """Where a field is a union, mypy infers a factory's list or dict from its items."""
+        types, branch = self.types, self._branch(at, value)
+        if len(types.alternatives(at)) == 1 or branch in types.classes:
+            return text
+        is_list = isinstance(value, list)
+        item = types.annotation(types.element(branch, "array" if is_list else "object"), prefix)
+        if item.removeprefix(prefix).isidentifier():
+            return text
+        return f"list[{item}]({text})" if is_list else f"dict[str, {item}]({text})"
+
+    def _branch(self, at: str, value: Any) -> str:
+        """The place of the first alternative that takes the value."""
+        at = self.types.followed(at)
+        for branch in () if at in self.types.classes else self.types.branches(at):
+            if self._accepts(branch, value):
+                return self._branch(branch, value)
+        return at
 
     def _accepts(self, at: str, value: Any) -> bool:
         return self._validator(at).accepts(value)
@@ -195,7 +216,7 @@ class Models:
     def _value(self, at: str, value: Any, prefix: str, needs: _Needs) -> str:
         """A default, spelt with the classes that its annotation names. It adds to `needs`."""
         types = self.types
-        at = types.followed(at)
+        at = self._branch(at, value)
         if at in types.classes and types.enum_values(at):
             member = "" if value is None else source.upper_case(value)
             return f"{prefix}{types.classes[at]}.{member}" if member else "None"
@@ -203,9 +224,6 @@ class Models:
             return prefix + self._instance(at, value, prefix, needs)
         if at in types.classes and types.has_fields(at):
             raise _Unheld
-        for branch in () if at in types.classes else types.branches(at):
-            if self._accepts(branch, value):
-                return self._value(branch, value, prefix, needs)
         if isinstance(value, list):
             inner = types.element(at, "array")
             return f"[{', '.join(self._value(inner, it, prefix, needs) for it in value)}]"
