@@ -185,6 +185,25 @@ def test_a_send_with_no_delay_comes_after_raised_events(tmp_path):
     assert chart.active == {"b"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "on_exit", "lines"),
+    [
+        ("deep", '<raise event="left"/>', [3]),
+        ("deep", "", []),
+        ("shallow", '<raise event="e"/>', []),
+    ],
+)
+def test_a_return_to_history_from_within_is_named_if_it_leaves_more(tmp_path, kind, on_exit, lines):
+    chart = scxml(
+        tmp_path,
+        f"""<state id="p"><history id="h" type="{kind}"><transition target="a"/></history>
+          <state id="a"><onexit>{on_exit}</onexit>
+            <state id="a1"><transition event="back" target="h"/></state>
+          </state></state>""",
+    )
+    assert [line for line, _ in chart.lost] == lines
+
+
 def test_names_change_only_where_they_must(tmp_path):
     chart = scxml(
         tmp_path,

@@ -102,6 +102,7 @@ class _Reader:
         for state, element in self._elements.items():
             self._read_state(state, element)
         self._read_default_entries()
+        self._report_returns_to_history()
         self._expand_descriptors(events)
         self._read_cancels()
         place_sends(chart, self._sends)
@@ -282,6 +283,26 @@ class _Reader:
             for each in transition.children:
                 report = self._chart.note if _is(each, "log") else self._chart.lose
                 report(each.line, f"<{each.tag}> is left out: it runs only on a default entry")
+
+    def _report_returns_to_history(self) -> None:
+        """SCXML does not leave a state that holds both the source and where the history leads."""
+        for _, rule in self._rules:
+            around = [rule.source] * rule.internal + rule.source.ancestors()
+            for history in (each for each in rule.targets if each.is_history):
+                inner = [each for each in around if each.is_inside(history.ancestors()[0])]
+                kept = [
+                    each
+                    for each in inner
+                    if each.kind == "compound"
+                    and (
+                        history.kind == "deep" or any(it.is_inside(each) for it in history.initial)
+                    )
+                ]
+                for each in inner[inner.index(kept[0]) :] if kept else ():
+                    if each.exit or each.kind == "parallel":
+                        message = f"this transition to {history.name} now always leaves {each.name}"
+                        advice = "SCXML does not, if the history leads back inside it."
+                        self._chart.lose(rule.line, message, advice)
 
     def _read_transition(self, state: Node, element: Element) -> None:
         self._check_attributes(element)
