@@ -126,6 +126,11 @@ def test_a_machine_can_end_by_its_own_transition_in_version_4(tmp_path):
     assert (machine.send("quit"), machine.instance.outcome) == (["exit_a"], "success")
 
 
+def test_a_machine_keeps_a_name_with_dots(tmp_path):
+    machine = xstate(tmp_path, {"id": "app.auth", **nest(out={})}).start()
+    assert (machine.machine.name, machine.lost, machine.active) == ("app.auth", [], {"out"})
+
+
 def test_each_set_of_parameters_has_its_own_effect(tmp_path):
     actions = [{"type": "track", "params": {"page": page}} for page in ("home", "cart", "home")]
     machine = xstate(tmp_path, nest(a={"on": {"go": {"actions": actions}}})).start()

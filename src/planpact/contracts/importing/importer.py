@@ -47,7 +47,7 @@ class ImportReport:
         if self.lowered:
             yield f"The machine lowers these findings to warnings: {', '.join(self.lowered)}."
         if not self.is_complete:
-            yield "The import is incomplete. Mend by hand what has a code above."
+            yield "The import is incomplete. Each line above that ends in a [CODE] says why."
 
 
 def import_machine(
@@ -95,10 +95,8 @@ def _write_contract(chart: Chart, folder: Path) -> ImportReport:
     lost = [evolve(it, file=Path(chart.file).name) for it in problems if it.code == NOT_IMPORTED]
     comments = [f"Not imported: {each}" for each in lost]
     _write(file, yaml_text(machine, comments))
-    _write(
-        manifest,
-        yaml_text({"name": machine["name"], "version": 1, **_options(), "machines": [listed]}),
-    )
+    name = machine["name"].replace(".", "_")  # A machine's name may have dots; a contract's not.
+    _write(manifest, yaml_text({"name": name, "version": 1, **_options(), "machines": [listed]}))
     errors = _errors(folder)
     if lowered := sorted({each.code for each in errors} & _lowerable()):
         head = dict(takewhile(lambda each: not isinstance(each[1], dict), machine.items()))
