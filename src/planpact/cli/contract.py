@@ -55,7 +55,7 @@ def init(folder: str) -> None:
     "events",
     metavar="NAME",
     multiple=True,
-    help="Declare an event that the source never names. May be repeated.",
+    help="Declare an event that the source never names. Repeatable.",
 )
 @click.option(
     "--xstate-version",
