@@ -203,6 +203,29 @@ def test_a_change_among_schemas_that_all_refer_to_each_other_is_told_once(tmp_pa
     assert sorted(each.subject.split()[1] for each in changes) == list("abcdefgh")
 
 
+def test_a_change_is_told_once_though_each_reference_to_it_has_its_own_default(tmp_path):
+    def version(top, last):
+        sections = {f"s{n}": {"$ref": "#", "default": {"n": -n}} for n in (*range(30), 99)}
+        sections["s99"]["default"] = last
+        config = obj(**sections, n={"maximum": top})
+        return contract_of(tmp_path / str(top), one_step(), schemas={"config": config})
+
+    changes = diff_contracts(version(2, {}), version(1, {"n": 1}))
+    assert [(each.verdict, each.subject) for each in changes] == [
+        ("breaking", "schema config /s99"),
+        ("breaking", "schema config /n"),
+    ]
+
+
+def test_one_of_many_references_to_the_whole_can_go(tmp_path):
+    def version(count):
+        sections = {f"s{n}": {"$ref": "#", "default": {"n": n}} for n in range(count)}
+        return contract_of(tmp_path / str(count), one_step(), schemas={"config": obj(**sections)})
+
+    changes = diff_contracts(version(30), version(29))
+    assert ("breaking", "schema config /s29") in [(it.verdict, it.subject) for it in changes]
+
+
 def with_components(folder, **schemas):
     machine = one_step({"payload": {"$ref": "api.json#/components/schemas/Used"}})
     listed = {"api": api(**{"Used": obj(n={"maximum": 5}), **schemas})}

@@ -8,13 +8,14 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
 from planpact.contracts.bundling import all_subschemas, on_the_way, resolve
 from planpact.documents.problems import pointer, quote, shorten
 from planpact.documents.schemas import Schema
-from planpact.documents.subschemas import PROSE, children, rewrite, walk
+from planpact.documents.subschemas import PROSE, children, rewrite
 from planpact.documents.values import same_value, thaw
 
 Node = dict[str, Any]
@@ -51,6 +52,7 @@ class Side:
             for keyword in PROSE:
                 if f"{at}/{keyword}" not in needed:
                     schema.pop(keyword, None)
+        self._outline_of = cache(lambda it: _outline(resolve(self._definitions, unquote(it))))
 
     def plain(self, schema: Any) -> Node:
         """As an object, with a `$ref` replaced by what it refers to."""
@@ -67,22 +69,18 @@ class Side:
 
     def validator(self, schema: Node) -> Schema:
         body = {"not": {}} if schema.get("type") == [] else schema
-        return Schema({**body, "$defs": self._definitions})
+        _, references = _outline(body)  # To compile the definitions takes long.
+        return Schema({**body, "$defs": self._definitions if references else {}})
 
     def closure(self, schema: Any) -> str:
         """Text that is equal for two schemas only if they, and all that they refer to, are."""
-        found, numbers = [schema], dict[str, int]()
-        for each in found:
-            for _, part in walk(each):
-                if "$ref" in part and part["$ref"] not in numbers:
-                    numbers[part["$ref"]] = len(found)
-                    found.append(resolve(self._definitions, unquote(part["$ref"])))
-
-        def renumber(part: Node, _: str) -> Node:
-            kept = {key: value for key, value in part.items() if key != "$defs"}
-            return kept | ({"$ref": numbers[part["$ref"]]} if "$ref" in part else {})
-
-        return json.dumps([rewrite(each, renumber) for each in found], sort_keys=True)
+        found, numbers = [_outline(schema)], dict[str, int]()
+        for _, references in found:
+            for reference in references:
+                if reference not in numbers:
+                    numbers[reference] = len(found)
+                    found.append(self._outline_of(reference))
+        return "\n".join(f"{text} {[numbers[it] for it in used]}" for text, used in found)
 
     def reached_from(self, roots: Iterable[str]) -> set[str]:
         """The places of the subschemas that judge some part of a document of one of `roots`."""
@@ -130,6 +128,8 @@ class Inclusion:
         self._narrow, self._wide = narrow, wide
         self._here, self._there = names
         self._open: set[tuple[str, str]] = set()
+        self._compared: set[tuple[str, str]] = set()
+        """The pairs of references that have been compared in all but their defaults."""
 
     def differences(self, narrow: Any, wide: Any, path: str = "") -> Iterator[Difference]:
         """Each way in which it may not; none is a proof that it does."""
@@ -143,6 +143,17 @@ class Inclusion:
         ):
             other = _show(new["default"]) if "default" in new else "none"
             yield self._differs(path, f"the default is {_show(old['default'])}", other)
+        # What is reached by reference is compared once, however many paths lead to it, and
+        # whatever default each of them gives it.
+        is_shared = _is_reference(narrow) and (wide is True or _is_reference(wide))
+        if is_shared:
+            bare = (
+                self._narrow.closure(_without(narrow, "default")),
+                self._wide.closure(wide is True or _without(wide, "default")),
+            )
+            if bare[0] == bare[1] or bare in self._compared:
+                return
+            self._compared.add(bare)
         allowed = self._wide.by_type(new)
         for kind, part in self._narrow.by_type(old).items():
             if (values := _values(part, kind)) is not None:
@@ -155,8 +166,7 @@ class Inclusion:
                 yield self._unknown(path, f"whether any {kind} is allowed")
             else:
                 yield self._refused(path, f"the type {part['type']}")
-        # What is reached by reference is compared once, however many paths lead to it.
-        if not all(isinstance(each, dict) and "$ref" in each for each in (narrow, wide)):
+        if not is_shared:
             self._open.remove(pair)
 
     def _of_one_type(self, kind: str, old: Node, new: Node, path: str) -> Iterator[Difference]:
@@ -267,6 +277,23 @@ class Inclusion:
 
     def _unknown(self, path: str, what: str) -> Difference:
         return Difference("unknown", path, f"cannot tell {what}")
+
+
+def _is_reference(schema: Any) -> bool:
+    return isinstance(schema, dict) and "$ref" in schema
+
+
+def _outline(schema: Any) -> tuple[str, list[str]]:
+    """The text of a schema with its references numbered, and those references in order."""
+    numbers: dict[str, int] = {}
+
+    def renumber(part: Node, _: str) -> Node:
+        kept = _without(part, "$defs")
+        if "$ref" in part:
+            kept["$ref"] = numbers.setdefault(part["$ref"], len(numbers))
+        return kept
+
+    return json.dumps(rewrite(schema, renumber), sort_keys=True), [*numbers]
 
 
 def _values(schema: Node, kind: str | None = None) -> list[Any] | None:

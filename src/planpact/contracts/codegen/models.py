@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote as url_quote
+from urllib.parse import unquote
 
 from planpact.contracts.codegen import source
 from planpact.contracts.codegen.naming import field_names
 from planpact.contracts.codegen.types import Types, union
-from planpact.contracts.dialects import TAGS
+from planpact.contracts.dialects import ASSERTIONS, TAGS
 from planpact.contracts.model import Contract, Origin
 from planpact.documents.problems import Problem
 from planpact.kernel.models import additional_name
@@ -211,6 +212,9 @@ class Models:
         return at
 
     def _accepts(self, at: str, value: Any) -> bool:
+        # References to one large schema share its validator, which is slow to compile.
+        while "$ref" in (schema := self.types.schema(at)) and not schema.keys() & ASSERTIONS:
+            at = unquote(schema["$ref"])
         return self._validator(at).accepts(value)
 
     def _value(self, at: str, value: Any, prefix: str, needs: _Needs) -> str:
