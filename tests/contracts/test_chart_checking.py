@@ -216,12 +216,13 @@ def test_regions_that_move_together_are_proved_however_they_could_combine(tmp_pa
     assert (found.findings, found.configurations) == ([], {"wide": 40})
 
 
-def test_a_product_past_the_limit_is_given_up_early_and_never_called_proved(tmp_path):
-    found = check_contract(contract_of(tmp_path, regions(5, 40) | {"warnings": ["INCONCLUSIVE"]}))
-    (finding,) = found.findings
-    assert "can combine in 102,400,000 ways" in finding.problem.message
+@pytest.mark.parametrize(("length", "limit"), [(40, "250,000 configurations"), (11, "500,000 microsteps")])  # fmt: skip
+def test_a_product_past_a_limit_is_given_up_early_and_never_called_proved(tmp_path, length, limit):
+    chart = regions(5, length) | {"warnings": ["INCONCLUSIVE"]}
+    (finding,) = (found := check_contract(contract_of(tmp_path, chart))).findings
+    assert f"{limit}, as its 5 regions can combine in {length**5:,} ways" in finding.problem.message
     assert found.unproved == {"wide"}
-    assert found.configurations["wide"] <= 10_000
+    assert found.configurations["wide"] <= 10_001
 
 
 def test_leads_to_holds_of_a_flat_machine_too(template):

@@ -238,7 +238,7 @@ def test_a_proof_counts_on_a_default_that_an_instance_fills_in(load, tmp_path):
     contract = load(WALLET, added)
     assert check_contract(contract).findings == []
     wallet = module_of(import_generated(contract, tmp_path), "wallet")
-    instance = wallet.MACHINE.start(object(), context={"owner": "cus_123456", "limit": 0})
+    instance = wallet.start(object(), context={"owner": "cus_123456", "limit": 0})
     instance.send(wallet.MACHINE.event("deposit", {"cents": 1, "reference": "abcd"}))
     assert instance.context.balance == 3
 

@@ -42,7 +42,7 @@ MADE_BY_US = {
 """Users are given these, and never call their constructors."""
 INTERNAL = {
     *("Limits.allows", "Contract.definition_origins", "Contract.files", "Contract.origin_of"),
-    *("Contract.positional_fields", "Contract.validator"),
+    *("Contract.positional_fields", "Contract.validator", "ChartInstance.start"),
     *(f"Chart.{it}" for it in ("allowed", "decide", "keep_invariants", "payload_of", "state_of")),
     *(f"Chart.{it}" for it in ("statechart", "unstarted", "values")),
     *(f"Scope.{it}" for it in ("act", "choose", "facts", "keep_invariants", "receive")),

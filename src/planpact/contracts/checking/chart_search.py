@@ -84,13 +84,11 @@ class ChartGraph:
         moves, most = self.moves, most_configurations(self.machine)
         budget = MICROSTEPS_PER_CONFIGURATION * max(max_configurations, MAX_CONFIGURATIONS)
         limit, for_one = f"{budget:,} microsteps", budget // ONE_EVENT
-        if most > max_configurations and any(
-            it.kind == "parallel" for it in self.machine.states.values()
-        ):
+        regions = _most_leaves(self.machine)
+        if regions > 1 and (most > max_configurations or most * regions > budget):
             budget //= FIRST_LOOK
-            limit = (
-                f"{max_configurations:,} configurations, as its states can combine in {most:,} ways"
-            )
+            limit = f"{max_configurations:,} configurations" if most > max_configurations else limit
+            limit += f", as its {regions} regions can combine in {most:,} ways"
         numbers = {self.configurations[0]: 0}
         for number, configuration in enumerate(self.configurations):
             if number > max_configurations:
@@ -284,6 +282,17 @@ def _shortest(
                 reached_by[link.target] = link
                 queue.append(link.target)
     return None
+
+
+def _most_leaves(machine: Machine) -> int:
+    """How many can be active at once."""
+
+    def leaves(name: str) -> int:
+        state = machine.states[name]
+        counts = [*map(leaves, state.children)] or [1]
+        return sum(counts) if state.kind == "parallel" else max(counts)
+
+    return max(leaves(name) for name, state in machine.states.items() if not state.parent)
 
 
 def most_configurations(machine: Machine) -> int:
