@@ -19,7 +19,6 @@ from planpact.steps.core import core_actions
 from planpact.testing import Harness
 from tests.audit.forging import compact, family
 from tests.building import ROOT, fates, flow, node, plan, step, uid
-from tests.contracts.importing import xstate
 from tests.contracts.making import contract_of, import_generated, module_of, one_step
 from tests.guides import PAGES, blocks, follow, parts, with_programs_of
 from tests.repo import shop
@@ -151,14 +150,19 @@ def test_the_chart_in_the_manual_is_proved_and_a_stricter_one_breaks_as_shown(cl
     )
 
 
-def test_the_state_on_the_page_of_imports_becomes_the_transitions_shown(tmp_path):
+def test_the_state_on_the_page_of_imports_becomes_the_transitions_shown_and_runs(tmp_path):
     states = {
         "placed": json.loads(blocks("docs/importing.md", "json")[0]),
         "review": {},
         "paid": {},
     }
-    imported = xstate(tmp_path, {"id": "order", "initial": "placed", "states": states})
-    [file] = (it for it in imported.folder.rglob("*.yaml") if it.name != "contract.yaml")
+    machine = json.dumps({"id": "order", "initial": "placed", "states": states})
+    shop.write(
+        tmp_path, {"order.json": machine, "use.py": blocks("docs/importing.md", "python")[0]}
+    )
+    script = blocks("docs/importing.md", "text")[1] + "\npython use.py | grep -x charged"
+    assert shell(script, tmp_path) == 0
+    file = tmp_path / "contracts/machines/order.yaml"
     shown = read_yaml(blocks("docs/importing.md", "yaml")[0], tmp_path)
     assert {key: thaw(read_file(file).value)[key] for key in shown} == shown
 
@@ -246,7 +250,7 @@ def test_no_block_is_added_that_no_test_runs():
         "executor": 1,
         "generated-code": 1,
         "http": 1,
-        "importing": 3,
+        "importing": 5,
         "installing": 1,
         "mcp": 2,
         "models": 1,
