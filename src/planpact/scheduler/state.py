@@ -346,6 +346,7 @@ class StepState(Actor):
 
     @property
     def is_idempotent(self) -> bool:
+        """A live `Step` asks its action, and a `RecordedStep` reads its journal."""
         raise NotImplementedError
 
     @property
@@ -470,6 +471,7 @@ class RunState(Actor, Generic[Step]):
     def new_step(
         self, address: str, owner: Step | None = None, index: int = -1, item: Any = None
     ) -> Step:
+        """A live `Run` and a `History` each make their own kind of step."""
         raise NotImplementedError
 
     def put_behind(self, round_: Step) -> None:

@@ -377,7 +377,7 @@ class Step(StepState):
             self.run.numbered[race].part_moved(self)
 
     def part_moved(self, part: "Step") -> None:
-        """One that it has made, or one of its rivals."""
+        """Called only on a kind of step that makes others, or that races them."""
         raise NotImplementedError
 
     def _precedents(self) -> Precedents:
