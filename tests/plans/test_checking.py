@@ -213,6 +213,22 @@ def test_a_trap_is_a_warning_and_the_plan_still_runs(shop, document, code):
     assert shop.run(document).status == "success"
 
 
+@pytest.mark.parametrize(
+    ("waits", "is_cut"),
+    [
+        ({"backoff_ms": 60_001}, True),
+        ({"backoff_ms": 60_000}, False),
+        ({"backoff_ms": 120_000, "max_backoff_ms": 120_000}, False),
+    ],
+)
+def test_a_backoff_that_the_default_maximum_would_shorten_is_a_warning(shop, waits, is_cut):
+    retry = {"max_attempts": 2, **waits}
+    old = plan(step(1, "echo"), retry_policy=retry)
+    for document, at in (flow(LOOKUP, retry=retry), "/retry"), (old, "/retry_policy"):
+        found = [(each.code, each.path) for each in shop.validate(document)]
+        assert found == [("RETRY_INEFFECTIVE", f"{at}/backoff_ms")] * is_cut
+
+
 def test_loading_finds_what_needs_no_actions_with_its_line(tmp_path):
     text = "version: 2\nname: a\nsteps:\n- id: a\n  action: b\n  payload:\n    c: ${{ input.c }}\n"
     (tmp_path / "plan.yml").write_text(text)

@@ -12,7 +12,7 @@ from planpact.expressions.references import written
 from planpact.expressions.templates import OPENING
 from planpact.expressions.words import LETTER
 from planpact.generated.errors import RULES
-from planpact.generated.models import Plan, PlanStep, Retry
+from planpact.generated.models import Plan, PlanStep, Retry, RetryPolicy
 from planpact.plans.ending_check import STATUS_ALWAYS_GOOD
 from planpact.plans.flow import BEFORE_ROUNDS, UNGUARDED_READ, Flow, StepFlow
 
@@ -44,6 +44,7 @@ def of_version_1(plan: Plan) -> Iterator[Problem]:
     policy = plan.retry_policy
     reason: str | None = "the plan has no retry_policy"
     if policy is not None:
+        yield from _shortened_backoff(policy, "/retry_policy")
         reason = _never_retried(
             policy.max_attempts, policy.retryable_error_codes, "retryable_error_codes"
         )
@@ -107,6 +108,16 @@ def _retry(retry: Retry | None, at: str) -> Iterator[Problem]:
         and (why := _never_retried(retry.max_attempts, retry.codes, "codes"))
     ):
         yield Problem(RETRY_INEFFECTIVE, at, f"nothing is retried: {why}", "warn")
+    elif retry:
+        yield from _shortened_backoff(retry, at)
+
+
+def _shortened_backoff(retry: Retry | RetryPolicy, at: str) -> Iterator[Problem]:
+    """By the default `max_backoff_ms`, which the plan's author may never have seen."""
+    if retry.backoff_ms > retry.max_backoff_ms == Retry().max_backoff_ms:
+        message = f"each wait is cut to max_backoff_ms, which is {retry.max_backoff_ms}"
+        advice = f"Add max_backoff_ms: {retry.backoff_ms}, or more."
+        yield Problem(RETRY_INEFFECTIVE, f"{at}/backoff_ms", message, "warn", advice)
 
 
 def _keywords(schema: Mapping[str, Any] | None, at: str, member: str) -> Iterator[Problem]:
