@@ -307,6 +307,13 @@ class JournalWriter:
         return text
 
 
+class _ForAttempt(NamedTuple):
+    """A command that waits behind a commit. Its step may be on a later attempt by then."""
+
+    command: messages.StartAttempt | messages.Answer | messages.Acknowledge
+    attempt: InFlight | None
+
+
 class Execution:
     def __init__(self, submission: Submission, link: ParentLink) -> None:
         self.submission = submission
@@ -343,7 +350,7 @@ class Execution:
             count_overrun=partial(count_overrun, host.store),
         )
         self._journal: JournalWriter | None = None
-        self._commands: deque[messages.Command | Commit] = deque()
+        self._commands: deque[messages.Command | Commit | _ForAttempt] = deque()
         self._unsent: Commit | None = None
         self._paused = self._rollback_blocked = self._has_stored = False
         self._attempts: dict[int, InFlight] = {}
@@ -559,14 +566,16 @@ class Execution:
     def _accept(self, commands: list[messages.Command | Commit]) -> None:
         for command in commands:
             if type(command) is messages.StartAttempt:  # It may be stopped before it starts.
-                self._attempts[command.step] = (
+                self._attempts[command.step] = started = (
                     self._host.backend.attempt(command, self._scope)
                     if command.child_id is None
                     else self._host.backend.child(command, self)
                 )
-                self._commands.append(command)
+                self._commands.append(_ForAttempt(command, started))
             elif type(command) is Commit:
                 self._queue_commit(command)
+            elif type(command) is messages.Answer or type(command) is messages.Acknowledge:
+                self._commands.append(_ForAttempt(command, self._attempts.get(command.step)))
             elif type(command) is messages.StopAttempt:
                 if attempt := self._attempts.get(command.step):
                     attempt.stop()
@@ -597,9 +606,8 @@ class Execution:
         try:
             while commands and not self._paused:
                 command = commands.popleft()
-                if type(command) is messages.StartAttempt:
-                    if attempt := self._attempts.get(command.step):
-                        attempt.launch()
+                if isinstance(command, _ForAttempt):
+                    self._tell_attempt(*command)
                 elif type(command) is Commit:
                     self._commit(command)
                 else:
@@ -609,16 +617,24 @@ class Execution:
         if self.is_blocked or self.scheduler.run.phase != "steps":
             self._tell_if_blocked()
 
+    def _tell_attempt(
+        self,
+        command: messages.StartAttempt | messages.Answer | messages.Acknowledge,
+        attempt: InFlight | None,
+    ) -> None:
+        if attempt is None or attempt is not self._attempts.get(command.step):
+            return
+        if isinstance(command, messages.StartAttempt):
+            attempt.launch()
+        elif isinstance(command, messages.Answer):
+            attempt.answer(command.key, command.outcome)
+        else:
+            attempt.acknowledge(command.refusal)
+
     def _perform(self, command: messages.Command | Commit) -> None:
         match command:
             case messages.Emit():
                 self.events.publish(command)
-            case messages.Acknowledge():
-                if attempt := self._attempts.get(command.step):
-                    attempt.acknowledge(command.refusal)
-            case messages.Answer():
-                if attempt := self._attempts.get(command.step):
-                    attempt.answer(command.key, command.outcome)
             case messages.StartRollback():
                 self._host.backend.roll_back(command.child_id, self)
             case messages.MarkPlan() if self._journal:
