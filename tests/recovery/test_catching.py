@@ -216,6 +216,23 @@ async def test_a_redrive_keeps_to_a_catcher_whose_work_stands(stage, fields, wal
     assert (result.status, stage.effects) == ("success", effects)
 
 
+@pytest.mark.clauses("RDR-3")
+@staged
+async def test_a_redrive_keeps_to_the_catcher_of_each_item(stage):
+    fields = {"for_each": [1, 900], "timeout_ms": 100, "on_failure": "skip"}
+    steps = [
+        pay("each", action="send", fails=True, ms="${{ item }}", **fields),
+        pay("broken", catches={"step": "each", "codes": ["BROKEN"]}),
+        pay("late", catches={"step": "each", "codes": ["STEP_TIMEOUT"]}),
+        pay("ship", fails=True, depends_on=["broken", "late"]),
+    ]
+    await stage.finish(flow(*steps))
+    await (second := await stage.redrive()).result()
+    stage.mended = True
+    result = await (await stage.redrive(second.id)).result()
+    assert (result.status, stage.effects) == ("success", ["broken", "late", "ship"])
+
+
 @pytest.mark.clauses("WAI-5", "FIN-3")
 @pytest.mark.parametrize("fields", [{}, {"rollback": True}])
 @pytest.mark.parametrize("stopped_by", ["a halt", "a cancel", "its timeout", "the plan's timeout"])

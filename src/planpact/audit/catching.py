@@ -34,29 +34,37 @@ def _taken_by(track: Track, step: Step, error: Document, record: Record, plan: P
         _is_unanswered(track) and track.doing != "resolution"
     )
     catchers = plan.catchers.get(step.id, ())
-    return "CAT-1" if any(_takes(each, error, is_unanswered) for each in catchers) else None
+    is_taken = any(_takes(it, error["error_code"], is_fatal or is_unanswered) for it in catchers)
+    return "CAT-1" if is_taken else None
 
 
 def has_error_to_take(catches: Document, course: RunTrack) -> bool:
     """Whether the step that has this `catches` is to run (CAT-4)."""
-    caught = _caught_in(course.steps[catches["step"]])
-    return any(_takes(catches, each.error, _is_unanswered(each)) for each in caught)
+    return any(_takes(catches, *each) for each in _caught_in(course.steps[catches["step"]]))
 
 
-def _caught_in(track: Track) -> Iterator[Track]:
-    """Those whose own errors left the step caught."""
-    if track.status == "caught" and track.event == "items_ended":
+def errors_to_inherit(track: Track) -> list[Document] | None:
+    """What a redrive must list in `caught`, if it keeps this step caught (RDR-3)."""
+    if track.makes not in ("items", "rounds") and not track.inherited_errors:
+        return None
+    return [{"error_code": code, "grave": it} for code, it in sorted(set(_caught_in(track)))]
+
+
+def _caught_in(track: Track) -> Iterator[tuple[str, bool]]:
+    """The code of each error that left the step caught, and whether it is grave."""
+    if track.inherited_errors:
+        yield from ((each["error_code"], each["grave"]) for each in track.inherited_errors)
+    elif track.status == "caught" and track.event == "items_ended":
         for each in track.parts:
             yield from _caught_in(each)
     elif track.status == "caught":
-        yield track
+        yield track.error["error_code"], track.error["severity"] == "fatal" or _is_unanswered(track)
 
 
 def _is_unanswered(track: Track) -> bool:
     return track.unanswered or (track.makes == "calls" and track.unanswered_parts > 0)
 
 
-def _takes(catches: Document, error: Document, is_unanswered: bool) -> bool:
-    if codes := catches.get("codes"):
-        return error["error_code"] in codes
-    return error["severity"] != "fatal" and not is_unanswered
+def _takes(catches: Document, code: str, is_grave: bool) -> bool:
+    """A grave error is fatal or unanswered. It has to be named."""
+    return code in codes if (codes := catches.get("codes")) else not is_grave

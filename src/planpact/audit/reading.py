@@ -141,7 +141,7 @@ class Reading:
             case "keep_output":
                 track.output = body.get("output")  # A sleep has none.
             case "keep_error":
-                track.error = body["error"]
+                track.error, track.inherited_errors = body["error"], body.get("caught")
                 if track.makes == "calls":
                     self._calls.note_failure(track, body["error"])
             case "start_items":

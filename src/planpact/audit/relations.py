@@ -6,6 +6,7 @@ A claim is a few named facts. It is held against those that the other journal sh
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from planpact.audit.catching import errors_to_inherit
 from planpact.audit.findings import Tally
 from planpact.audit.links import Record
 from planpact.audit.plan import CHILD
@@ -97,8 +98,10 @@ class Relations:
         if is_success and track.event != "output_given":
             self._successes.append(track.address)
         if track.status == "caught":
-            error = {"error": digest([track.step.id, track.error])} if track.step else {}
-            self.shown[record["hash"]] = {"succeeded": False, "caught": True, **error}
+            shown = self.shown[record["hash"]] = {"succeeded": False, "caught": True}
+            if track.step:
+                errors = track.error and errors_to_inherit(track)
+                shown["error"] = digest([track.step.id, track.error, errors])
         if track.makes in ("items", "rounds"):
             return
         is_gated = track.step and track.step.approval is not None and track.status != "running"
@@ -127,7 +130,7 @@ class Relations:
             self._tally.find("RDR-3", "it inherits an error, but the run redrives no other")
         elif body := record.get("body"):
             name, part = (str(body["source"].get(each)) for each in ("execution_id", "hash"))
-            error = digest([track.step and track.step.id, body["error"]])
+            error = digest([track.step and track.step.id, body["error"], body.get("caught")])
             facts = {"succeeded": False, "caught": True, "error": error}
             self.claims.append(Claim(record["seq"], "RDR-3", name, part, facts))
 

@@ -95,6 +95,8 @@ class Track:
     """It was given its output, on the strength of an approval in a predecessor."""
     output: Any = None
     error: Any = None
+    inherited_errors: Any = None
+    """Of the items or rounds that it had in a predecessor."""
 
     @property
     def status(self) -> str:

@@ -6,7 +6,7 @@ from planpact.contracts.runtime import ContractInfo
 CONTRACT = ContractInfo(
     name="plan-execution",
     version=3,
-    digest="cf15bd1d94545081a22282e17ce0be831114939d66191c412d471b607dc8602d",
+    digest="8a7cc5d9845da10b7c14cd4a74528f119c2a685a82c5c92d6ffaa4621160d064",
     definitions={
         "values": {
             "description": "Values that several documents share.",
@@ -1518,6 +1518,19 @@ CONTRACT = ContractInfo(
                 "source": {
                     "description": "The record that caught it, cited as by the record of a call.",
                     "type": "object",
+                },
+                "caught": {
+                    "description": "Of a step that had items or rounds: each kind of error that left it caught, in sorted order. An error is grave if it was fatal or unanswered.",
+                    "type": "array",
+                    "items": {
+                        "type": "object",
+                        "required": ["error_code", "grave"],
+                        "additionalProperties": False,
+                        "properties": {
+                            "error_code": {"type": "string"},
+                            "grave": {"type": "boolean"},
+                        },
+                    },
                 },
             },
         },

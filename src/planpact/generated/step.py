@@ -310,6 +310,10 @@ class ErrorInherited(MachineEvent):
     error: models.ExecutionError
     source: dict[str, Any]
     """The record that caught it, cited as by the record of a call."""
+    caught: list[dict[str, Any]] | None = field(default=None, metadata={"omit": True})
+    """Of a step that had items or rounds: each kind of error that left it caught, in sorted
+    order. An error is grave if it was fatal or unanswered.
+    """
 
 
 @frozen(kw_only=True)

@@ -20,7 +20,7 @@ from planpact.contracts.runtime.definition import interpreter_of
 from planpact.documents.values import FrozenDict, FrozenList
 from planpact.generated import execution, step
 from planpact.generated.errors import ErrorCode
-from planpact.generated.models import ExecutionError
+from planpact.generated.models import ErrorSeverity, ExecutionError
 from planpact.journal import records
 from planpact.journal.records import Body, Record, Transitioned
 from planpact.kernel import addresses
@@ -127,7 +127,7 @@ class StepState(Actor):
         *("payload", "payload_digest", "key", "source", "saved", "undo", "is_approved"),
         *("output", "error", "last_error", "rejection", "children", "is_passed"),
         *("has_acted", "unanswered", "cut_short", "abandoned", "rolled_back"),
-        *("series", "edited", "is_dismissed"),
+        *("series", "edited", "is_dismissed", "inherited_errors"),
     )
     __slots__ = (
         *DURABLE,
@@ -171,6 +171,8 @@ class StepState(Actor):
         self.error: ExecutionError | None = None
         self.last_error: Body | None = None
         """As an event gave it, before it was wrapped."""
+        self.inherited_errors: Sequence[Body] | None = None
+        """Of the items or rounds that it had in the run that this one redrives."""
         self.rejection: Body | None = None
         self.children: Sequence[str] = ()
         self.is_passed = False
@@ -290,6 +292,7 @@ class StepState(Actor):
     def keep_error(self, record: Taken, /) -> None:
         body = record.body or {}
         self.last_error, self.error = body["error"], error_from(body["error"])
+        self.inherited_errors = body.get("caught")
         if record.move.event == step.Rejected.NAME and "by" in body:
             self.rejection = body
         if self.series and self.series.kind == "calls":
@@ -367,6 +370,22 @@ class StepState(Actor):
     def parts(self) -> Sequence[Self]:
         """The steps that it has made, and that are still known."""
         return self.items or (list(self.series.made.values()) if self.series else ())
+
+    @property
+    def has_items_or_rounds(self) -> bool:
+        return bool(self.items or (self.series and self.series.kind == "rounds"))
+
+    def caught_errors(self) -> Iterator[tuple[str, bool]]:
+        """Of one that is caught: the code of each error that ended it, and whether it is grave."""
+        is_group = self.has_items_or_rounds
+        if self.inherited_errors:
+            yield from ((each["error_code"], each["grave"]) for each in self.inherited_errors)
+        elif parts := [it for it in self.parts if is_group and it.meta.status == "caught"]:
+            for each in parts:
+                yield from each.caught_errors()
+        elif self.error:
+            is_fatal = self.error.severity is ErrorSeverity.FATAL
+            yield self.error.error_code, is_fatal or (not is_group and self.tally().unanswered)
 
     @property
     def indices(self) -> list[int]:

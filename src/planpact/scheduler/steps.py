@@ -579,15 +579,6 @@ class Step(StepState):
     def is_unanswered(self) -> bool:
         return self.MAKES_A_CALL and self.tally().unanswered
 
-    def caught_errors(self) -> Iterator[tuple[str, bool]]:
-        """Of one that is caught: the code of each error that ended it, and whether it is grave."""
-        parts = [] if self.MAKES_A_CALL else [it for it in self.parts if it.meta.status == "caught"]
-        for each in parts:
-            yield from each.caught_errors()
-        if self.error and not parts:
-            is_fatal = self.error.severity is ErrorSeverity.FATAL
-            yield self.error.error_code, is_fatal or self.is_unanswered
-
     def failed_dependency(self) -> str | None:
         for position in self.instruction.needs:
             if not (needed := self.run.numbered[position]).has_output:
@@ -728,7 +719,11 @@ class Step(StepState):
             return machine.Reused(output=precedent.state.output)
         if precedent.fate == "caught" and (error := precedent.state.error):
             self.run.data_bytes += len(compact(to_document(error)))
-            return machine.ErrorInherited(error=error, source=dict(precedent.source))
+            state, caught = precedent.state, None
+            if state.has_items_or_rounds or state.inherited_errors:
+                errors = sorted(set(state.caught_errors()))
+                caught = [{"error_code": code, "grave": is_grave} for code, is_grave in errors]
+            return machine.ErrorInherited(error=error, source=dict(precedent.source), caught=caught)
         if precedent.fate == "unanswered":
             schema = self.instruction.action.output_schema.source
             return machine.DoubtInherited(output_schema=schema)

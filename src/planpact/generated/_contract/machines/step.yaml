@@ -292,6 +292,18 @@ events:
       properties:
         error: {$ref: ../schemas/error.schema.json}
         source: {description: "The record that caught it, cited as by the record of a call.", type: object}
+        caught:
+          description: >-
+            Of a step that had items or rounds: each kind of error that left it caught, in sorted
+            order. An error is grave if it was fatal or unanswered.
+          type: array
+          items:
+            type: object
+            required: [error_code, grave]
+            additionalProperties: false
+            properties:
+              error_code: {type: string}
+              grave: {type: boolean}
   doubt_inherited:
     description: At its turn, it was unanswered in the run that this one redrives.
     payload: &doubt
