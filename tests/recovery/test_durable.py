@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from planpact import Actions, ExecutionWaiting, Limits, PlanExecutor, StepError, UsageError
-from tests.building import codes, eventually, fates, flow, node
+from tests.building import ENVIRONMENT, codes, eventually, fates, flow, node
 from tests.recovery.staging import ID, pay, staged
 
 AGENT = node("agent", "agent")
@@ -478,6 +478,37 @@ async def test_an_error_that_was_handled_leads_down_the_same_branch_again(stage,
     result = result if how == "retry" else await (await stage.redrive()).result()
     assert (result.status, stage.effects) == ("success", ["wallet", "ship"])
     assert entries == [f"{ID}:agent"] * 2
+
+
+@pytest.mark.clauses("RED-4")
+@pytest.mark.parametrize("between", ["nothing", "a new owner", "a redrive"])
+@staged
+async def test_a_new_call_does_not_use_up_the_doubt_about_a_later_one(stage, between):
+    @durable(stage)
+    async def agent(payload, step):
+        if stage.mended:
+            await call(step, "fee")
+            await step.receive("go")
+        await step.call("pay", {"name": "card", "ms": 900}, timeout_ms=100)
+
+    await stage.finish(flow(AGENT))
+    stage.mended, owner = True, stage.owner()
+    handle = await owner.executor.redrive(ID, environment=ENVIRONMENT)
+    assert await stage.waits(handle) == [("agent[0]", "in_doubt")]
+    await stage.desk.resolve(handle.id, "agent[0]", by="p", retry=True)
+    await asyncio.sleep(1)
+    if between == "a new owner":
+        owner.crash()
+        await asyncio.sleep(60)
+        handle = await stage.resume(handle.id)
+    elif between == "a redrive":
+        await stage.desk.cancel(handle.id)
+        await handle.result()
+        handle = await stage.redrive(handle.id)
+    await stage.desk.signal(handle.id, "go")
+    await asyncio.sleep(1)
+    assert await stage.waits(handle) == [("agent[2]", "in_doubt")]
+    assert stage.effects == ["card", "fee"]
 
 
 @pytest.mark.clauses("DUR-5")

@@ -255,10 +255,11 @@ def test_a_planted_bug_in_a_worker_or_a_limit_is_found(plant, found):
 
 @pytest.mark.parametrize(
     "seed",
-    [8983, 9441, 90238, 90681, 91483],
+    [8983, 9441, 12771, 90238, 90681, 91483],
     ids=[
         "a handler times out and is retried before its new owner has entered it",
         "a redrive inherits the errors of several items",
+        "a redrive makes an undone call before one that is in doubt",
         "an owner loses its run just as it gets a permit",
         "a redrive reuses one call twice",
         "a deadline passes in the queue",

@@ -95,7 +95,7 @@ class Durable(Step):
         answered = {*replay.asked, *replay.earlier}
         for each in self.parts:
             if each.source and each.item["key"] in answered:
-                self.precedents_of_parts().take_again(each.source)
+                self.precedents_of_parts().take_again(each)
         return super()._attempt_command(attempt)._replace(replay=replay)
 
     def take_up(self) -> None:

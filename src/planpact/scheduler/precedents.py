@@ -1,7 +1,7 @@
 """Matching a redrive's calls with those that its predecessors made."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from planpact.documents.subschemas import digest
@@ -58,6 +58,9 @@ class Precedents:
         self._by_item: dict[tuple[str, str], deque[Precedent]] = {}
         self._timed: dict[tuple[str, str, int], deque[Precedent]] = {}
         self._taken: set[str] = set()
+        self._lent: set[str] = set()
+        """Doubts that a handler's call with another payload has. The handler may yet ask for the
+        very call that is in doubt, and that must still be matched."""
         self._by_source = {each.source["hash"]: each for each in precedents}
         for each in sorted(precedents, key=rank):
             self._by_payload.setdefault((each.step, each.digest), deque()).append(each)
@@ -77,21 +80,26 @@ class Precedents:
     def take(self, step: str, payload: Resolved, state: StepState) -> Precedent | None:
         if not self._by_payload:
             return None
-        if same := self._first(self._by_payload.get((step, payload.digest()))):
+        if same := self._first(self._by_payload.get((step, payload.digest())), ()):
+            self._taken.add(same.source["hash"])
             return same
         # With another payload it is another call; but its doubt, and its child's calls, stand.
-        other = self._first(self._by_item.get((step, _item_of(state))))
-        is_in_doubt = other is not None and other.fate == "unanswered"
-        return other and other._replace(fate="unanswered" if is_in_doubt else "failed", key=None)
+        if not (other := self._first(self._by_item.get((step, _item_of(state))), self._lent)):
+            return None
+        is_in_doubt = other.fate == "unanswered"
+        (self._lent if is_in_doubt and state.is_call else self._taken).add(other.source["hash"])
+        return other._replace(fate="unanswered" if is_in_doubt else "failed", key=None)
 
-    def take_again(self, source: str) -> Precedent | None:
-        """That which a call was matched with under an earlier owner."""
-        self._taken.add(source)
-        return self._by_source.get(source)
+    def take_again(self, state: StepState) -> Precedent | None:
+        """That which it was matched with under an earlier owner."""
+        found = self._by_source.get(source := state.source or "")
+        is_lent = found and found.fate == "unanswered" and state.is_call and state.key != found.key
+        (self._lent if is_lent else self._taken).add(source)
+        return found
 
-    def _first(self, candidates: deque[Precedent] | None) -> Precedent | None:
+    def _first(self, candidates: deque[Precedent] | None, but: Container[str]) -> Precedent | None:
         while candidates:
-            if (found := candidates.popleft()).source["hash"] not in self._taken:
-                self._taken.add(found.source["hash"])
+            source = (found := candidates.popleft()).source["hash"]
+            if source not in self._taken and source not in but:
                 return found
         return None

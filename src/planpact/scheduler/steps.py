@@ -191,7 +191,7 @@ class Run(RunState["Step"]):
         for each in under:
             under += each.parts
             if each.source and not each.is_call:  # A new owner will not take it up.
-                self.precedents.take_again(each.source)
+                self.precedents.take_again(each)
             totals += filter(None, (self.ended_children.pop(it, None) for it in each.children))
         self.behind += len(under)
         self.past_children = Totals.sum([*totals, Totals(steps=len(under))])
@@ -425,7 +425,7 @@ class Step(StepState):
         """Under a new owner, once it has been given its records."""
         self.in_flight = self.began = self.meta.attempt != "none"
         if self.source:
-            self.precedent = self._precedents().take_again(self.source)
+            self.precedent = self._precedents().take_again(self)
         self.follow_state()
         if self.ended:
             self._count_end()
